@@ -1,0 +1,47 @@
+# shellcheck shell=bash
+# Sourced by every check and benchmark script. Each need_* function installs a tool unless it is there already.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+TOOLS=${XDG_CACHE_HOME:-$HOME/.cache}/dtypebuf
+TARGET=$(realpath -m "${CARGO_TARGET_DIR:-target}")
+mkdir -p "$TOOLS" "$TARGET"
+
+# need_debian PACKAGE...
+need_debian() {
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$@" 2>&1 | sort -u) == installed ]] && return
+    local as_root=()
+    ((EUID == 0)) || as_root=(sudo)
+    "${as_root[@]}" apt-get -qq update
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -y --no-install-recommends install "$@"
+}
+
+# once NAME COMMAND...: runs the command unless it has succeeded under that name with the same words.
+once() {
+    local stamp=$TOOLS/$1.done
+    shift
+    [[ -e $stamp && $(<"$stamp") == "$*" ]] && return
+    "$@" >&2
+    echo "$*" >"$stamp"
+}
+
+# need_conda NAME PACKAGE...: conda-forge packages, in $TOOLS/NAME.
+need_conda() {
+    local name=$1
+    shift
+    once "$name" micromamba create -y -q -p "$TOOLS/$name" -c conda-forge "$@"
+}
+
+# Puts first on PATH the oldest supported Rust, with the standard libraries of the other platforms.
+need_cross_rust() {
+    need_conda rust {rust,rust-src}=1.94.0 \
+        rust-std-{aarch64-unknown-linux-gnu,aarch64-apple-darwin,x86_64-apple-darwin,x86_64-pc-windows-msvc}=1.94.0
+    PATH=$TOOLS/rust/bin:$PATH
+}
+
+# Sets PYTHON to an interpreter with the peers and the linters. $TOOLS/python also holds Highway and DLPack's header.
+need_python() {
+    need_conda python python=3.12 pytorch-cpu libhwy dlpack pip
+    PYTHON=$TOOLS/python/bin/python
+    once python/pip "$PYTHON" -m pip install -q 'ml_dtypes>=0.7' numkong safetensors huggingface_hub \
+        'dask[array,distributed]' matplotlib pytest ruff mypy
+}

@@ -1,0 +1,53 @@
+//! Generates the C header and names the shared library.
+
+use std::env;
+use std::error::Error;
+use std::path::{Path, PathBuf};
+
+const CONVENTIONS: &str = include_str!("src/ffi/conventions.h");
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let out_dir = PathBuf::from(env::var("OUT_DIR")?);
+    write_header(&out_dir)?;
+    if env::var("CARGO_CFG_TARGET_OS")? == "linux" {
+        set_soname(&out_dir);
+    }
+    println!("cargo::rustc-env=DTYPEBUF_TARGET={}", env::var("TARGET")?);
+    println!("cargo::rustc-env=DTYPEBUF_HOST={}", env::var("HOST")?);
+    println!("cargo::rerun-if-changed=src/ffi");
+    Ok(())
+}
+
+/// A test holds the committed `include/dtypebuf.h` to this output.
+fn write_header(out_dir: &Path) -> Result<(), cbindgen::Error> {
+    let mut config = cbindgen::Config::default();
+    config.language = cbindgen::Language::C;
+    config.header = Some(CONVENTIONS.trim_end().into());
+    config.include_guard = Some("DTYPEBUF_H".into());
+    config.no_includes = true;
+    config.sys_includes = vec!["stddef.h".into(), "stdint.h".into()];
+    config.after_includes = Some("\n/** Defined by <dlpack/dlpack.h>. */\nstruct DLManagedTensorVersioned;".into());
+    config.export.rename.insert("DLManagedTensorVersioned".into(), "struct DLManagedTensorVersioned".into());
+    config.cpp_compat = true;
+    config.usize_is_size_t = true;
+    config.line_length = 120;
+    config.tab_width = 4;
+    let bindings = cbindgen::Builder::new().with_config(config).with_src("src/ffi/mod.rs").generate()?;
+    bindings.write_to_file(out_dir.join("dtypebuf.h"));
+    Ok(())
+}
+
+fn set_soname(out_dir: &Path) {
+    let soname = concat!("libdtypebuf.so.", env!("CARGO_PKG_VERSION_MAJOR"));
+    // Not `rustc-cdylib-link-arg`: Cargo passes that on to the shared libraries of crates that depend on this one.
+    println!("cargo::rustc-link-arg=-Wl,-soname,{soname}");
+
+    // The loader asks for the SONAME, so a program linked against the build folder needs that name there.
+    #[cfg(unix)]
+    if let Some(profile_dir) = out_dir.ancestors().nth(3) {
+        for dir in [profile_dir, &profile_dir.join("deps")] {
+            // The link may exist already, and an installed library does not need it.
+            let _ = std::os::unix::fs::symlink("libdtypebuf.so", dir.join(soname));
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! A dtype, a shape and strides over shared storage.

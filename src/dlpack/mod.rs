@@ -1,0 +1,1 @@
+//! Exchanging buffers through DLPack.

@@ -1,0 +1,38 @@
+//! The extreme values of each dtype.
+
+use super::{DType, Kind};
+use crate::error::{Result, error};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Limit {
+    Lowest,
+    Max,
+    MinNormal,
+    MinPositive,
+    /// The gap between 1 and the next value.
+    Epsilon,
+}
+
+impl DType {
+    /// The limit's bit pattern, in the low [`DType::bits`] bits.
+    pub(crate) fn limit(self, which: Limit) -> Result<u64> {
+        Ok(match (self.kind(), which) {
+            (Kind::Text, _) => return Err(error!(Unsupported, "type is {self}, which has no limits")),
+            (Kind::Float(format), Limit::Lowest) => format.sign_mask() | format.max_finite(),
+            (Kind::Float(format), Limit::Max) => format.max_finite(),
+            (Kind::Float(format), Limit::MinNormal) => 1 << format.mantissa_bits,
+            (Kind::Float(format), Limit::Epsilon) => format.power_of_two(-(format.mantissa_bits as i32)),
+            (Kind::Signed, Limit::Lowest) => 1 << (self.bits() - 1),
+            (Kind::Signed, Limit::Max) => u64::MAX >> (65 - self.bits()),
+            (Kind::Unsigned, Limit::Max) => u64::MAX >> (64 - self.bits()),
+            (Kind::Unsigned | Kind::Bool, Limit::Lowest) => 0,
+            _ => 1,
+        })
+    }
+
+    /// Writes an element, given as its bit pattern, to the [`DType::size`] bytes of `out`.
+    pub(crate) fn store_code(self, code: u64, out: &mut [u8]) {
+        let start = if cfg!(target_endian = "big") { 8 - self.size() } else { 0 };
+        out.copy_from_slice(&code.to_ne_bytes()[start..][..self.size()]);
+    }
+}

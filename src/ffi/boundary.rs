@@ -1,0 +1,130 @@
+//! What every export shares: stopping panics, and reading and writing the caller's memory.
+
+use super::status::{DTB_OK, dtb_status, report};
+use crate::dtype::DType;
+use crate::error::{Result, ensure, error};
+use std::ffi::{CStr, c_char};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::NonNull;
+use std::slice;
+
+/// Runs the body of the export `function`, and turns its error or panic into a status and a last error.
+#[inline(always)]
+pub(super) fn guard(function: &str, body: impl FnOnce() -> Result<()>) -> dtb_status {
+    let run = || match body() {
+        Ok(()) => DTB_OK,
+        Err(error) => report(function, &error),
+    };
+    catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| report(function, &error!(Internal, "the library panicked")))
+}
+
+#[inline]
+pub(super) fn non_null<T>(name: &str, pointer: *const T) -> Result<NonNull<T>> {
+    NonNull::new(pointer.cast_mut()).ok_or_else(move || error!(NullPointer, "{name} is NULL"))
+}
+
+/// Checks a pointer to `count` items, which may be NULL when there are none.
+#[inline]
+pub(super) fn array<T>(name: &str, pointer: *const T, count: usize) -> Result<NonNull<T>> {
+    if count == 0 {
+        return Ok(NonNull::dangling());
+    }
+    NonNull::new(pointer.cast_mut()).ok_or_else(move || error!(NullPointer, "{name} is NULL, but the count is {count}"))
+}
+
+/// Checks a pointer to `count` elements, and gives their bytes.
+#[inline]
+pub(super) fn elements<T>(name: &str, pointer: *const T, dtype: DType, count: usize) -> Result<NonNull<[u8]>> {
+    let byte_count = dtype.byte_count(count)?;
+    let start = array(name, pointer.cast::<u8>(), count)?;
+    let fits = start.addr().checked_add(byte_count).is_some();
+    ensure!(fits, OutOfRange, "count is {count}, which runs {name} past the end of the address space");
+    Ok(NonNull::slice_from_raw_parts(start, byte_count))
+}
+
+/// # Safety
+/// `text` is NULL or a NUL-terminated string that outlives `'a`.
+pub(super) unsafe fn c_string<'a>(name: &str, text: *const c_char) -> Result<&'a CStr> {
+    // SAFETY: the caller's promise.
+    Ok(unsafe { CStr::from_ptr(non_null(name, text)?.as_ptr()) })
+}
+
+/// Checks `out`, then stores in it what `produce` gives. A failure leaves it alone.
+///
+/// # Safety
+/// `out` is NULL or writable.
+#[inline]
+pub(super) unsafe fn output<T>(out: *mut T, produce: impl FnOnce() -> Result<T>) -> Result<()> {
+    let out = non_null("out", out)?;
+    let value = produce()?;
+    // SAFETY: the caller's promise.
+    unsafe { out.write_unaligned(value) };
+    Ok(())
+}
+
+/// The meaning of a C enumeration's `value`, given each of its constants with its meaning.
+#[inline]
+pub(super) fn choose<T: Copy>(name: &str, value: u32, constants: &[(u32, T)]) -> Result<T> {
+    let found = constants.iter().find(|(constant, _)| *constant == value);
+    found
+        .map(|&(_, meaning)| meaning)
+        .ok_or_else(move || error!(InvalidArgument, "{name} is {value}, which is none of its constants"))
+}
+
+/// A struct that may grow between releases.
+///
+/// # Safety
+/// It is `repr(C)`, starts with `struct_size: usize`, and is valid with any bytes in it.
+pub(super) unsafe trait Versioned: Copy {}
+
+/// No release's struct will be larger, so a larger size is an uninitialised field.
+const MAX_STRUCT_SIZE: usize = 4096;
+
+/// Reads a struct of any release. The fields that it lacks, and all of them for NULL, are zero.
+///
+/// # Safety
+/// `pointer` is NULL, or readable for a `usize` and for as many bytes as that says.
+#[inline]
+pub(super) unsafe fn read_versioned<T: Versioned>(name: &str, pointer: *const T) -> Result<T> {
+    // SAFETY: `Versioned` allows any bytes.
+    let mut value: T = unsafe { std::mem::zeroed() };
+    if pointer.is_null() {
+        return Ok(value);
+    }
+    // SAFETY: the caller's promise.
+    let size = unsafe { pointer.cast::<usize>().read_unaligned() };
+    if size == size_of::<T>() {
+        // SAFETY: as above.
+        return Ok(unsafe { pointer.read_unaligned() });
+    }
+    let plausible = (size_of::<usize>()..=MAX_STRUCT_SIZE).contains(&size) && size.is_multiple_of(size_of::<u32>());
+    ensure!(plausible, InvalidArgument, "{name}->struct_size is {size}; set it to the struct's sizeof");
+    // SAFETY: as above.
+    let bytes = unsafe { slice::from_raw_parts(pointer.cast::<u8>(), size) };
+    let (known, unknown) = bytes.split_at(size.min(size_of::<T>()));
+    let is_blank = unknown.iter().all(|&byte| byte == 0);
+    ensure!(
+        is_blank,
+        Unsupported,
+        "{name}->struct_size is {size}, and it sets a field that this release does not know"
+    );
+    // SAFETY: `known` is no longer than `T`, which allows any bytes.
+    unsafe { (&raw mut value).cast::<u8>().copy_from_nonoverlapping(known.as_ptr(), known.len()) };
+    Ok(value)
+}
+
+/// Writes the fields after `struct_size` that the caller's struct has.
+///
+/// # Safety
+/// [`read_versioned`] has accepted `pointer`, which is writable too.
+pub(super) unsafe fn write_versioned<T: Versioned>(pointer: NonNull<T>, value: &T) {
+    const HEAD: usize = size_of::<usize>();
+    // SAFETY: the copy stays within both the caller's size and ours.
+    unsafe {
+        let size = pointer.cast::<usize>().read_unaligned().min(size_of::<T>());
+        pointer
+            .cast::<u8>()
+            .add(HEAD)
+            .copy_from_nonoverlapping(NonNull::from(value).cast::<u8>().add(HEAD), size - HEAD);
+    }
+}

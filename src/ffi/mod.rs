@@ -1,0 +1,18 @@
+//! The C API: one boundary, then one file per object. The doc comments here become `include/dtypebuf.h`.
+
+#![allow(non_camel_case_types)]
+
+mod boundary;
+
+// The header declares things in this order.
+mod status;
+
+mod dtype;
+
+mod options;
+
+mod workspace;
+
+mod buffer;
+
+mod dlpack;

@@ -1,0 +1,1 @@
+//! Printing and parsing one element.
