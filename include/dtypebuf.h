@@ -69,6 +69,94 @@ typedef uint32_t dtb_nan;
 typedef uint32_t dtb_byte_order;
 
 /**
+ * The choices for a conversion.
+ */
+typedef struct dtb_convert_options {
+    /**
+     * sizeof(dtb_convert_options).
+     */
+    size_t struct_size;
+    /**
+     * How to round.
+     */
+    dtb_rounding rounding;
+    /**
+     * What to do beyond the target's range.
+     */
+    dtb_overflow overflow;
+    /**
+     * Which NaN to write.
+     */
+    dtb_nan nan;
+    /**
+     * The byte order of the source.
+     */
+    dtb_byte_order src_byte_order;
+    /**
+     * The byte order of the destination.
+     */
+    dtb_byte_order dst_byte_order;
+    /**
+     * 0 or 1: the caller's thread only. Otherwise at most this many, all ended when the call returns.
+     */
+    uint32_t threads;
+    /**
+     * For stochastic rounding: the draw of element i depends on seed and first_index + i alone.
+     */
+    uint64_t seed;
+    /**
+     * For stochastic rounding: the index of the first element within the whole job.
+     */
+    uint64_t first_index;
+} dtb_convert_options;
+
+/**
+ * What conversions have lost. Zero it and set struct_size before the first call.
+ */
+typedef struct dtb_loss {
+    /**
+     * sizeof(dtb_loss).
+     */
+    size_t struct_size;
+    /**
+     * The elements converted.
+     */
+    uint64_t count;
+    /**
+     * Results whose value differs from the source's. A NaN that stays a NaN does not count.
+     */
+    uint64_t inexact;
+    /**
+     * Finite sources that round to a value outside the target's range.
+     */
+    uint64_t overflowed;
+    /**
+     * Sources that were not zero and became zero.
+     */
+    uint64_t zeroed;
+    /**
+     * NaNs in the source.
+     */
+    uint64_t nans;
+    /**
+     * Infinities in the source.
+     */
+    uint64_t infinities;
+    /**
+     * The largest absolute error, where source and result are both finite.
+     */
+    double max_error;
+    /**
+     * The sum of the squared errors, where source and result are both finite.
+     */
+    double sum_squared_error;
+    /**
+     * The sum of the squared sources, where source and result are both finite.
+     */
+    double sum_squared_source;
+} dtb_loss;
+
+/**
  * Status: the call succeeded.
  */
 #define DTB_OK 0
@@ -374,6 +462,18 @@ const char *dtb_status_name(dtb_status status);
 const char *dtb_last_error(void);
 
 /**
+ * The library's version, such as "1.0.0". The string is static.
+ */
+const char *dtb_version(void);
+
+/**
+ * The CPU path in use: "portable", "avx2", "avx512", "avx512-bf16", "avx512-fp16", "neon" or "neon-bf16".
+ * The environment variable DTYPEBUF_CPU, read once, caps it at the path that it names; any other name is ignored.
+ * The string is static.
+ */
+const char *dtb_cpu_path(void);
+
+/**
  * The name that numpy and ml_dtypes use, such as "int8" or "bfloat16", or "unknown". The string is static.
  */
 const char *dtb_dtype_name(dtb_dtype type);
@@ -434,6 +534,69 @@ dtb_status dtb_dtype_byte_count(dtb_dtype type, size_t count, size_t *out);
  * `out` has room for one element.
  */
 dtb_status dtb_dtype_limit(dtb_dtype type, dtb_limit which, void *out);
+
+/**
+ * Converts floats to IEEE half precision: to nearest with ties to even, subnormals kept, overflow to infinity.
+ * It never allocates, and `dst` may equal `src`.
+ *
+ * # Safety
+ * `src` holds `count` floats, and `dst` has room for 2 * `count` bytes.
+ */
+dtb_status convert_f32_to_f16(const float *src, size_t count, void *dst);
+
+/**
+ * Converts IEEE half precision to floats, exactly. It never allocates.
+ *
+ * # Safety
+ * `src` holds 2 * `count` bytes, and `dst` has room for `count` floats.
+ */
+dtb_status convert_f16_to_f32(const void *src, size_t count, float *dst);
+
+/**
+ * Converts floats to bfloat16: to nearest with ties to even, subnormals kept, overflow to infinity.
+ * It never allocates, and `dst` may equal `src`.
+ *
+ * # Safety
+ * `src` holds `count` floats, and `dst` has room for 2 * `count` bytes.
+ */
+dtb_status convert_f32_to_bf16(const float *src, size_t count, void *dst);
+
+/**
+ * Converts bfloat16 to floats, which is a shift by 16 bits. It never allocates.
+ *
+ * # Safety
+ * `src` holds 2 * `count` bytes, and `dst` has room for `count` floats.
+ */
+dtb_status convert_bf16_to_f32(const void *src, size_t count, float *dst);
+
+/**
+ * Converts `count` elements from any numeric dtype to any other, rounding once.
+ * `dst` may equal `src` when the target is no wider; any other overlap is DTB_ERROR_OVERLAP.
+ *
+ * # Safety
+ * `src` holds `count` elements of `src_type`, and `dst` has room for as many of `dst_type`.
+ */
+dtb_status dtb_convert(const void *src,
+                       dtb_dtype src_type,
+                       size_t count,
+                       void *dst,
+                       dtb_dtype dst_type,
+                       const struct dtb_convert_options *options);
+
+/**
+ * As dtb_convert(), and adds to `*loss` what the conversion lost, so that chunks sum up.
+ * With `dst` NULL it only measures.
+ *
+ * # Safety
+ * As for dtb_convert().
+ */
+dtb_status dtb_convert_with_loss(const void *src,
+                                 dtb_dtype src_type,
+                                 size_t count,
+                                 void *dst,
+                                 dtb_dtype dst_type,
+                                 const struct dtb_convert_options *options,
+                                 struct dtb_loss *loss);
 
 #ifdef __cplusplus
 }  // extern "C"

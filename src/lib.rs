@@ -5,6 +5,10 @@ mod error;
 
 mod dtype;
 
+mod scalar;
+
+mod kernel;
+
 mod convert;
 
 mod text;
@@ -17,6 +21,9 @@ mod dlpack;
 
 mod ffi;
 
-pub use convert::{ByteOrder, ConvertOptions, Nan, Overflow, Rounding};
+pub use convert::{
+    ByteOrder, ConvertOptions, Loss, Nan, Overflow, Rounding, convert, convert_bytes, convert_bytes_with_loss,
+};
 pub use dtype::{DType, Element};
 pub use error::{Error, Message, Result};
+pub use kernel::cpu_path;

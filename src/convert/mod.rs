@@ -1,5 +1,78 @@
 //! Converting runs of elements from one dtype to another.
 
+mod gauge;
 mod options;
+mod pipeline;
+mod plan;
+mod route;
+mod span;
+mod sweep;
+mod threads;
 
-pub use options::{ByteOrder, ConvertOptions, Nan, Overflow, Rounding};
+pub use crate::kernel::Loss;
+pub use crate::scalar::Rounding;
+pub use options::{ByteOrder, ConvertOptions, Nan, Overflow};
+pub(crate) use plan::Plan;
+
+use crate::dtype::{DType, Element};
+use crate::error::{Result, ensure};
+use std::ptr;
+
+/// Converts each element of `src` into `dst`, which has the same length.
+///
+/// ```
+/// use dtypebuf::{ConvertOptions, convert};
+///
+/// let mut halves = [half::f16::ZERO];
+/// // Just above a tie, which rounding through f32 would lose.
+/// convert(&[1.0 + 2f64.powi(-11) + 2f64.powi(-40)], &mut halves, &ConvertOptions::default())?;
+/// assert_eq!(halves[0].to_bits(), 0x3c01);
+/// # Ok::<(), dtypebuf::Error>(())
+/// ```
+pub fn convert<S: Element, D: Element>(src: &[S], dst: &mut [D], options: &ConvertOptions) -> Result<()> {
+    convert_bytes(bytemuck::must_cast_slice(src), S::DTYPE, bytemuck::must_cast_slice_mut(dst), D::DTYPE, options)
+}
+
+/// As [`convert`], for types that are chosen at run time or that Rust lacks. The bytes need no alignment.
+pub fn convert_bytes(
+    src: &[u8],
+    src_type: DType,
+    dst: &mut [u8],
+    dst_type: DType,
+    options: &ConvertOptions,
+) -> Result<()> {
+    let plan = Plan::new(src_type, dst_type, options)?;
+    let count = element_count(src, src_type, Some(dst), dst_type)?;
+    // SAFETY: both slices hold `count` elements, and the borrows keep them apart.
+    unsafe { plan.run(src.as_ptr(), dst.as_mut_ptr(), count, 0) };
+    Ok(())
+}
+
+/// As [`convert_bytes`], and adds to `loss` what the conversion lost. Without a `dst` it only measures.
+pub fn convert_bytes_with_loss(
+    src: &[u8],
+    src_type: DType,
+    dst: Option<&mut [u8]>,
+    dst_type: DType,
+    options: &ConvertOptions,
+    loss: &mut Loss,
+) -> Result<()> {
+    let plan = Plan::new(src_type, dst_type, options)?;
+    let count = element_count(src, src_type, dst.as_deref(), dst_type)?;
+    // SAFETY: as above.
+    unsafe { plan.run_with_loss(src.as_ptr(), dst.map_or(ptr::null_mut(), <[u8]>::as_mut_ptr), count, loss) };
+    Ok(())
+}
+
+fn element_count(src: &[u8], src_type: DType, dst: Option<&[u8]>, dst_type: DType) -> Result<usize> {
+    let (bytes, count) = (src.len(), src.len() >> src_type.size().trailing_zeros());
+    ensure!(
+        count * src_type.size() == bytes,
+        InvalidArgument,
+        "src has {bytes} bytes, which is no whole number of {src_type}"
+    );
+    let needed = dst_type.byte_count(count)?;
+    let room = dst.map_or(needed, <[u8]>::len);
+    ensure!(room == needed, InvalidArgument, "dst has {room} bytes, but {count} {dst_type} take {needed}");
+    Ok(count)
+}

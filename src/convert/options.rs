@@ -1,25 +1,6 @@
 //! What a caller can choose about a conversion.
 
-/// Which neighbour stands in for a value that the target cannot hold.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Rounding {
-    /// [`Rounding::NearestEven`] to a float and [`Rounding::TowardZero`] to an integer.
-    #[default]
-    Default,
-    /// The nearer one; on a tie, the even one.
-    NearestEven,
-    /// The nearer one; on a tie, the one farther from zero.
-    NearestAway,
-    /// The one nearer to zero.
-    TowardZero,
-    /// The larger one.
-    Up,
-    /// The smaller one.
-    Down,
-    /// Either, with the odds that make the expected result equal the source.
-    Stochastic,
-}
+use crate::scalar::Rounding;
 
 /// What becomes of a value beyond the target's range.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

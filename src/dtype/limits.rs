@@ -22,12 +22,20 @@ impl DType {
             (Kind::Float(format), Limit::Max) => format.max_finite(),
             (Kind::Float(format), Limit::MinNormal) => 1 << format.mantissa_bits,
             (Kind::Float(format), Limit::Epsilon) => format.power_of_two(-(format.mantissa_bits as i32)),
-            (Kind::Signed, Limit::Lowest) => 1 << (self.bits() - 1),
-            (Kind::Signed, Limit::Max) => u64::MAX >> (65 - self.bits()),
-            (Kind::Unsigned, Limit::Max) => u64::MAX >> (64 - self.bits()),
-            (Kind::Unsigned | Kind::Bool, Limit::Lowest) => 0,
+            (Kind::Signed | Kind::Unsigned | Kind::Bool, Limit::Lowest) => self.integer_range().0 as u64,
+            (Kind::Signed | Kind::Unsigned | Kind::Bool, Limit::Max) => self.integer_range().1,
             _ => 1,
         })
+    }
+
+    /// The lowest and the largest value of an integer type or of bool.
+    #[inline]
+    pub(crate) fn integer_range(self) -> (i64, u64) {
+        match self.kind() {
+            Kind::Signed => (i64::MIN >> (64 - self.bits()), u64::MAX >> (65 - self.bits())),
+            Kind::Unsigned => (0, u64::MAX >> (64 - self.bits())),
+            _ => (0, 1),
+        }
     }
 
     /// Writes an element, given as its bit pattern, to the [`DType::size`] bytes of `out`.

@@ -8,7 +8,7 @@ mod names;
 
 pub use element::Element;
 pub(crate) use foreign::CodeSystem;
-pub(crate) use format::FloatFormat;
+pub(crate) use format::{FloatFormat, Specials};
 pub(crate) use limits::Limit;
 
 use crate::error::{Result, ensure, error};
@@ -120,8 +120,9 @@ impl DType {
 
     /// The type whose discriminant is `value`.
     #[inline]
-    pub(crate) fn from_discriminant(value: u32) -> Option<Self> {
-        TABLE.get(value.wrapping_sub(1) as usize).map(|row| row.dtype)
+    pub(crate) const fn from_discriminant(value: u32) -> Option<Self> {
+        let row = value.wrapping_sub(1) as usize;
+        if row < TABLE.len() { Some(TABLE[row].dtype) } else { None }
     }
 
     #[inline]
@@ -166,6 +167,11 @@ impl DType {
             Kind::Float(format) => Some(format),
             _ => None,
         }
+    }
+
+    #[inline]
+    pub(crate) fn has_negative_zero(self) -> bool {
+        self.float_format().is_some_and(FloatFormat::has_negative_zero)
     }
 
     /// The bytes that `count` elements take. No object is larger than `isize::MAX` bytes, so more is an error.

@@ -86,6 +86,35 @@ pub const DTB_CODES_PADDLE: dtb_code_system = 1;
 /// Code system: ONNX's TensorProto.DataType.
 pub const DTB_CODES_ONNX: dtb_code_system = 2;
 
+// The constants above are the discriminants of `DType`, in the order of its table.
+const _: () = {
+    let constants = [
+        DTB_BOOL,
+        DTB_I8,
+        DTB_I16,
+        DTB_I32,
+        DTB_I64,
+        DTB_U8,
+        DTB_U16,
+        DTB_U32,
+        DTB_U64,
+        DTB_F16,
+        DTB_BF16,
+        DTB_F32,
+        DTB_F64,
+        DTB_F8_E4M3FN,
+        DTB_F8_E5M2,
+        DTB_F8_E4M3FNUZ,
+        DTB_F8_E5M2FNUZ,
+        DTB_UTF8,
+    ];
+    let mut row = 0;
+    while row < constants.len() {
+        assert!(DType::from_discriminant(constants[row]).unwrap() as usize == row + 1);
+        row += 1;
+    }
+};
+
 #[inline]
 pub(super) fn read_dtype(name: &str, value: dtb_dtype) -> Result<DType> {
     DType::from_discriminant(value)

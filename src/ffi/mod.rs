@@ -7,9 +7,13 @@ mod boundary;
 // The header declares things in this order.
 mod status;
 
+mod library;
+
 mod dtype;
 
 mod options;
+
+mod convert;
 
 mod workspace;
 

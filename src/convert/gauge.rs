@@ -1,0 +1,123 @@
+//! Converting while measuring what the conversion loses.
+
+use super::options::ByteOrder;
+use super::pipeline::{Pipeline, Scratch};
+use super::plan::Plan;
+use super::span::Span;
+use super::threads::{for_each_chunk, thread_count};
+use crate::dtype::{DType, Kind};
+use crate::kernel::memory::{Traffic, prefetch_after};
+use crate::kernel::{Kernel, Loss, MEASURED_BLOCK, Meter, Rules, active_path};
+use crate::scalar::Rounding;
+use std::sync::{Mutex, PoisonError};
+
+impl Plan {
+    /// As [`Plan::run`], and adds to `loss`. With `dst` null it only measures.
+    ///
+    /// # Safety
+    /// As for [`Plan::run`].
+    pub unsafe fn run_with_loss(&self, src: *const u8, dst: *mut u8, count: usize, loss: &mut Loss) {
+        let span = self.span(src, dst, count, 0);
+        let gauge = Gauge::new(self, Traffic::of(span.src_bytes(), span.dst_bytes()));
+        let total = Mutex::new(loss);
+        let commit = |loss: Loss| total.lock().unwrap_or_else(PoisonError::into_inner).add(&loss);
+        // SAFETY: the caller's promise.
+        let work = |chunk| unsafe { gauge.convert(chunk) };
+        for_each_chunk(span, thread_count(span, self.options.threads), work, Some(&commit));
+    }
+}
+
+/// A meter, with the exact conversions that bring both sides to its types.
+struct Comparison {
+    source: Pipeline,
+    result: Pipeline,
+    meter: Kernel<[u8], Option<Loss>>,
+}
+
+impl Comparison {
+    fn new(plan: &Plan, meter: Meter, [source, result]: [DType; 2]) -> Self {
+        let widen = |from, order, to| Pipeline::new(from, Rules::plain(to), [order, ByteOrder::Native]);
+        Self {
+            source: widen(plan.pipeline.src, plan.options.src_byte_order, source),
+            result: widen(plan.pipeline.rules.target, plan.options.dst_byte_order, result),
+            meter: active_path().meter(meter).expect("every path has every meter"),
+        }
+    }
+
+    fn measure(&self, sources: &[u8], results: &[u8], rules: &Rules, index: u64) -> Option<Loss> {
+        let (mut wide_sources, mut wide_results) = (Scratch::<MEASURED_BLOCK>::new(), Scratch::<MEASURED_BLOCK>::new());
+        let sources = if self.source.is_copy { sources } else { self.source.run(sources, wide_sources.space(), 0) };
+        self.meter.run(sources, self.result.run(results, wide_results.space(), 0), rules, index)
+    }
+}
+
+struct Gauge<'p> {
+    pipeline: &'p Pipeline,
+    traffic: Traffic,
+    /// The quick way, for the conversions and the blocks that allow it.
+    ordinary: Option<Comparison>,
+    exact: Comparison,
+    /// For the conversions in which an inexact result may or may not be an overflow.
+    overflow: Option<Comparison>,
+}
+
+impl<'p> Gauge<'p> {
+    fn new(plan: &'p Plan, traffic: Traffic) -> Self {
+        let Pipeline { src, rules: Rules { target: dst, rounding, .. }, .. } = plan.pipeline;
+        let is_float = |dtype: DType| dtype.float_format().is_some();
+        let fits_f32 = |dtype: DType| dtype.bits() <= 16 || dtype == DType::F32;
+        // Otherwise a tiny source may round away from zero, to a result that is too far off for an exact difference.
+        let stays_near = rounding.is_nearest() || rounding == Rounding::TowardZero;
+        let is_ordinary = fits_f32(src) && fits_f32(dst) && is_float(dst) && stays_near;
+        let exact = [src, dst].map(|dtype| if dtype.bits() == 64 { dtype } else { DType::F64 });
+        let rounds = dst.kind() != Kind::Bool && (is_float(src) || is_float(dst));
+        let overflow = Meter::Overflow { stochastic: rounding == Rounding::Stochastic };
+        Self {
+            pipeline: &plan.pipeline,
+            traffic,
+            ordinary: is_ordinary.then(|| Comparison::new(plan, Meter::Ordinary, [DType::F32; 2])),
+            exact: Comparison::new(plan, Meter::Exact(exact[0], exact[1]), exact),
+            overflow: rounds.then(|| Comparison::new(plan, overflow, [DType::F64; 2])),
+        }
+    }
+
+    /// Each block is measured while the cache holds it, so memory is passed over once.
+    ///
+    /// # Safety
+    /// As for [`Plan::run_with_loss`], in the default floating-point environment.
+    unsafe fn convert(&self, span: Span) -> Loss {
+        let mut total = Loss { count: span.count as u64, ..Loss::default() };
+        let mut scratch = Scratch::<MEASURED_BLOCK>::new();
+        for block in span.parts(MEASURED_BLOCK) {
+            let is_direct = !block.dst.is_null() && !block.is_in_place;
+            if self.traffic != Traffic::Cached {
+                prefetch_after(block.src, block.src_bytes());
+            }
+            // SAFETY: the caller's promise. In place, the source is no longer borrowed when the destination is.
+            unsafe {
+                let space = if is_direct { block.destination() } else { scratch.space() };
+                let results = self.pipeline.run(block.source(), space, block.index);
+                total.add(&self.measure(block.source(), results, block.index));
+                if block.is_in_place {
+                    block.destination().write_copy_of_slice(results);
+                }
+            }
+        }
+        total
+    }
+
+    fn measure(&self, sources: &[u8], results: &[u8], index: u64) -> Loss {
+        let rules = &self.pipeline.rules;
+        self.ordinary.as_ref().and_then(|ordinary| ordinary.measure(sources, results, rules, index)).unwrap_or_else(
+            || {
+                let mut loss = self.exact.measure(sources, results, rules, index).unwrap_or_default();
+                loss.overflowed = match &self.overflow {
+                    Some(overflow) => overflow.measure(sources, &[], rules, index).unwrap_or_default().overflowed,
+                    None if rules.target == DType::Bool => 0,
+                    None => loss.inexact,
+                };
+                loss
+            },
+        )
+    }
+}

@@ -1,0 +1,175 @@
+//! Converting arrays.
+
+use super::boundary::{Versioned, elements, guard, non_null, read_versioned, write_versioned};
+use super::dtype::{dtb_dtype, read_dtype};
+use super::options::{dtb_convert_options, read_convert_options};
+use super::status::dtb_status;
+use crate::convert::{Loss, Plan};
+use crate::dtype::DType;
+use crate::error::{Result, ensure};
+use std::ffi::c_void;
+use std::ptr;
+
+/// Checks both sides of a conversion, and gives their starts.
+#[inline(always)]
+fn sides(src: *const c_void, from: DType, count: usize, dst: *mut c_void, to: DType) -> Result<(*const u8, *mut u8)> {
+    let (src, dst) = (elements("src", src, from, count)?, elements("dst", dst, to, count)?);
+    let (src_start, dst_start) = (src.addr().get(), dst.addr().get());
+    let are_apart = src_start + src.len() <= dst_start || dst_start + dst.len() <= src_start;
+    ensure!(
+        are_apart || (src_start == dst_start && dst.len() <= src.len()),
+        Overlap,
+        "src ({count} {from} at {src_start:#x}) and dst ({to} at {dst_start:#x}) overlap; \
+         only src == dst with a target that is no wider works"
+    );
+    Ok((src.cast().as_ptr(), dst.cast().as_ptr()))
+}
+
+/// # Safety
+/// As for [`dtb_convert`].
+#[inline(always)]
+unsafe fn convert_plain(src: *const c_void, from: DType, count: usize, dst: *mut c_void, to: DType) -> Result<()> {
+    let (src, dst) = sides(src, from, count, dst, to)?;
+    // SAFETY: the caller's promise, and the check above.
+    unsafe { Plan::run_plain(src, from, count, dst, to) };
+    Ok(())
+}
+
+/// Converts floats to IEEE half precision: to nearest with ties to even, subnormals kept, overflow to infinity.
+/// It never allocates, and `dst` may equal `src`.
+///
+/// # Safety
+/// `src` holds `count` floats, and `dst` has room for 2 * `count` bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn convert_f32_to_f16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
+    // SAFETY: the caller's promise.
+    guard("convert_f32_to_f16", || unsafe { convert_plain(src.cast(), DType::F32, count, dst, DType::F16) })
+}
+
+/// Converts IEEE half precision to floats, exactly. It never allocates.
+///
+/// # Safety
+/// `src` holds 2 * `count` bytes, and `dst` has room for `count` floats.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn convert_f16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
+    // SAFETY: the caller's promise.
+    guard("convert_f16_to_f32", || unsafe { convert_plain(src, DType::F16, count, dst.cast(), DType::F32) })
+}
+
+/// Converts floats to bfloat16: to nearest with ties to even, subnormals kept, overflow to infinity.
+/// It never allocates, and `dst` may equal `src`.
+///
+/// # Safety
+/// `src` holds `count` floats, and `dst` has room for 2 * `count` bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn convert_f32_to_bf16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
+    // SAFETY: the caller's promise.
+    guard("convert_f32_to_bf16", || unsafe { convert_plain(src.cast(), DType::F32, count, dst, DType::BF16) })
+}
+
+/// Converts bfloat16 to floats, which is a shift by 16 bits. It never allocates.
+///
+/// # Safety
+/// `src` holds 2 * `count` bytes, and `dst` has room for `count` floats.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn convert_bf16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
+    // SAFETY: the caller's promise.
+    guard("convert_bf16_to_f32", || unsafe { convert_plain(src, DType::BF16, count, dst.cast(), DType::F32) })
+}
+
+/// Converts `count` elements from any numeric dtype to any other, rounding once.
+/// `dst` may equal `src` when the target is no wider; any other overlap is DTB_ERROR_OVERLAP.
+///
+/// # Safety
+/// `src` holds `count` elements of `src_type`, and `dst` has room for as many of `dst_type`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dtb_convert(
+    src: *const c_void,
+    src_type: dtb_dtype,
+    count: usize,
+    dst: *mut c_void,
+    dst_type: dtb_dtype,
+    options: *const dtb_convert_options,
+) -> dtb_status {
+    // SAFETY: the caller's promise, and the checks.
+    guard("dtb_convert", || unsafe {
+        let (from, to) = (read_dtype("src_type", src_type)?, read_dtype("dst_type", dst_type)?);
+        let plan = Plan::new(from, to, &read_convert_options("options", options)?)?;
+        let (src, dst) = sides(src, from, count, dst, to)?;
+        plan.run(src, dst, count, 0);
+        Ok(())
+    })
+}
+
+/// What conversions have lost. Zero it and set struct_size before the first call.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct dtb_loss {
+    /// sizeof(dtb_loss).
+    pub struct_size: usize,
+    /// The elements converted.
+    pub count: u64,
+    /// Results whose value differs from the source's. A NaN that stays a NaN does not count.
+    pub inexact: u64,
+    /// Finite sources that round to a value outside the target's range.
+    pub overflowed: u64,
+    /// Sources that were not zero and became zero.
+    pub zeroed: u64,
+    /// NaNs in the source.
+    pub nans: u64,
+    /// Infinities in the source.
+    pub infinities: u64,
+    /// The largest absolute error, where source and result are both finite.
+    pub max_error: f64,
+    /// The sum of the squared errors, where source and result are both finite.
+    pub sum_squared_error: f64,
+    /// The sum of the squared sources, where source and result are both finite.
+    pub sum_squared_source: f64,
+}
+
+// SAFETY: it is made of numbers, and starts with its size.
+unsafe impl Versioned for dtb_loss {}
+
+/// Builds one of the two loss structs from the other.
+macro_rules! copy_loss {
+    ($from:expr => $to:ident { $($extra:tt)* }) => {
+        copy_loss!($from => $to { $($extra)* } count, inexact, overflowed, zeroed, nans, infinities, max_error,
+                   sum_squared_error, sum_squared_source)
+    };
+    ($from:expr => $to:ident { $($extra:tt)* } $($field:ident),+) => {
+        $to { $($field: $from.$field,)+ $($extra)* }
+    };
+}
+
+/// As dtb_convert(), and adds to `*loss` what the conversion lost, so that chunks sum up.
+/// With `dst` NULL it only measures.
+///
+/// # Safety
+/// As for dtb_convert().
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dtb_convert_with_loss(
+    src: *const c_void,
+    src_type: dtb_dtype,
+    count: usize,
+    dst: *mut c_void,
+    dst_type: dtb_dtype,
+    options: *const dtb_convert_options,
+    loss: *mut dtb_loss,
+) -> dtb_status {
+    // SAFETY: the caller's promise, and the checks.
+    guard("dtb_convert_with_loss", || unsafe {
+        let (from, to) = (read_dtype("src_type", src_type)?, read_dtype("dst_type", dst_type)?);
+        let plan = Plan::new(from, to, &read_convert_options("options", options)?)?;
+        let (report, before) = (non_null("loss", loss)?, read_versioned("loss", loss)?);
+        let (src, dst) = if dst.is_null() {
+            to.byte_count(count)?;
+            (elements("src", src, from, count)?.cast().as_ptr() as *const u8, ptr::null_mut())
+        } else {
+            sides(src, from, count, dst, to)?
+        };
+        let mut total = copy_loss!(before => Loss {});
+        plan.run_with_loss(src, dst, count, &mut total);
+        write_versioned(report, &copy_loss!(total => dtb_loss { struct_size: before.struct_size }));
+        Ok(())
+    })
+}

@@ -1,0 +1,114 @@
+//! Shields float arithmetic from the caller's rounding mode, flush-to-zero and traps.
+
+use std::hint::black_box;
+
+/// While it lives, this thread's floating-point controls are the defaults. Exception flags may be left raised.
+///
+/// The compiler may move inlined arithmetic across its ends, but not a call through a pointer, such as a kernel's.
+pub(crate) struct DefaultFloatEnv(Option<controls::Saved>);
+
+impl DefaultFloatEnv {
+    #[inline(always)]
+    pub fn enter() -> Self {
+        Self(controls::reset())
+    }
+}
+
+impl Drop for DefaultFloatEnv {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(saved) = &self.0 {
+            controls::restore(saved);
+        }
+    }
+}
+
+#[inline]
+pub(crate) fn with_default_float_env<R>(body: impl FnOnce() -> R) -> R {
+    let _env = DefaultFloatEnv::enter();
+    // Hiding the inputs and the result pins the arithmetic between the two changes.
+    black_box(black_box(body)())
+}
+
+#[cfg(target_arch = "x86_64")]
+mod controls {
+    use std::arch::asm;
+
+    /// MXCSR.
+    pub type Saved = u32;
+    const DEFAULT: Saved = 0x1f80;
+    const FLAGS: Saved = 0x3f;
+
+    #[inline(always)]
+    pub fn reset() -> Option<Saved> {
+        let mut saved = 0;
+        // SAFETY: it writes the four bytes of `saved`.
+        unsafe { asm!("stmxcsr [{}]", in(reg) &raw mut saved, options(nostack, preserves_flags)) };
+        (saved & !FLAGS != DEFAULT).then(|| {
+            restore(&DEFAULT);
+            saved
+        })
+    }
+
+    #[inline(always)]
+    pub fn restore(saved: &Saved) {
+        // SAFETY: the value is the default, or the one that the caller came with and gets back.
+        unsafe { asm!("ldmxcsr [{}]", in(reg) saved, options(nostack)) };
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+mod controls {
+    use std::arch::asm;
+
+    /// FPCR, whose default is zero.
+    pub type Saved = u64;
+
+    #[inline(always)]
+    pub fn reset() -> Option<Saved> {
+        let saved: Saved;
+        // SAFETY: it only reads the register.
+        unsafe { asm!("mrs {}, fpcr", out(reg) saved, options(nostack, preserves_flags)) };
+        (saved != 0).then(|| {
+            restore(&0);
+            saved
+        })
+    }
+
+    #[inline(always)]
+    pub fn restore(saved: &Saved) {
+        // SAFETY: the value is the default, or the one that the caller came with and gets back.
+        unsafe { asm!("msr fpcr, {}", in(reg) *saved, options(nostack, preserves_flags)) };
+    }
+}
+
+#[cfg(all(target_os = "linux", not(any(target_arch = "x86_64", target_arch = "aarch64"))))]
+mod controls {
+    use std::ffi::c_int;
+
+    /// Room for the `fenv_t` of any CPU.
+    pub type Saved = [u64; 8];
+    /// As glibc and musl define it.
+    const FE_DFL_ENV: *const Saved = std::ptr::without_provenance(usize::MAX);
+
+    #[link(name = "m")]
+    unsafe extern "C" {
+        fn fegetenv(env: *mut Saved) -> c_int;
+        fn fesetenv(env: *const Saved) -> c_int;
+    }
+
+    pub fn reset() -> Option<Saved> {
+        let mut saved = Saved::default();
+        // SAFETY: `saved` has room for the environment.
+        unsafe {
+            fegetenv(&mut saved);
+            fesetenv(FE_DFL_ENV);
+        }
+        Some(saved)
+    }
+
+    pub fn restore(saved: &Saved) {
+        // SAFETY: `fegetenv` filled it.
+        unsafe { fesetenv(saved) };
+    }
+}

@@ -1,0 +1,182 @@
+//! Loops over a scalar function, which the compiler vectorises.
+
+use super::cpu::{Cpu, Loop, Rules, Space};
+use super::unaligned::{Unaligned, elements, slots};
+use crate::dtype::Element;
+use crate::scalar::cast::Cast;
+use crate::scalar::float::{Carrier, Float};
+use crate::scalar::narrow::{self, Wide};
+use crate::scalar::{Rounder, Word, encode};
+use bytemuck::Pod;
+use std::marker::PhantomData;
+
+/// Converts each element, given its offset.
+#[inline(always)]
+fn map<S: Pod, D: Pod>(src: &[u8], dst: &mut Space, convert: impl Fn(S, usize) -> D) -> usize {
+    let src = elements::<S>(src);
+    let dst = &mut slots::<D>(dst)[..src.len()];
+    for offset in 0..src.len() {
+        dst[offset].write(Unaligned(convert(src[offset].0, offset)));
+    }
+    size_of_val(dst)
+}
+
+/// Cuts `src` into the runs of elements that one rounder serves.
+#[inline(always)]
+pub(super) fn rounding_runs<S, R: Rounder>(
+    mut src: &[u8],
+    rules: &Rules,
+    mut index: u64,
+    mut visit: impl FnMut(&[u8], R),
+) {
+    while !src.is_empty() {
+        let (rounder, count) = R::starting_at(rules.rounding, rules.seed, index);
+        let (run, rest) = src.split_at(src.len().min(count.saturating_mul(size_of::<S>())));
+        visit(run, rounder);
+        (src, index) = (rest, index.wrapping_add(count as u64));
+    }
+}
+
+/// Converts each element, given its rounder.
+#[inline(always)]
+fn map_rounding<S: Pod, D: Pod, R: Rounder>(
+    src: &[u8],
+    dst: &mut Space,
+    rules: &Rules,
+    index: u64,
+    convert: impl Fn(S, R) -> D,
+) -> usize {
+    let mut written = 0;
+    rounding_runs::<S, R>(
+        src,
+        rules,
+        index,
+        #[inline(always)]
+        |run, rounder| {
+            written += map(
+                run,
+                &mut dst[written..],
+                #[inline(always)]
+                |value, offset| convert(value, rounder.at(offset)),
+            );
+        },
+    );
+    written
+}
+
+/// Between C's own types, by the default rules.
+pub(super) struct Native<S, D>(PhantomData<S>, PhantomData<D>);
+
+impl<C: Cpu, S: Cast<D>, D: Pod> Loop<C> for Native<S, D> {
+    #[inline(always)]
+    fn run(_: C, src: &[u8], dst: &mut Space, _: &Rules, _: u64) -> usize {
+        map(src, dst, |value: S, _| if C::CONVERTS_WIDE { value.cast::<true>() } else { value.cast::<false>() })
+    }
+}
+
+/// To bool. With `IGNORE_SIGN`, a lone top bit is a zero too.
+pub(super) struct IsNonzero<W, const IGNORE_SIGN: bool>(PhantomData<W>);
+
+impl<W: Word, const IGNORE_SIGN: bool> IsNonzero<W, IGNORE_SIGN> {
+    #[inline(always)]
+    pub fn test(code: W) -> bool {
+        (if IGNORE_SIGN { code & W::SIGNED_MAX } else { code }) != W::of(0)
+    }
+}
+
+impl<C: Cpu, W: Word, const IGNORE_SIGN: bool> Loop<C> for IsNonzero<W, IGNORE_SIGN> {
+    #[inline(always)]
+    fn run(_: C, src: &[u8], dst: &mut Space, _: &Rules, _: u64) -> usize {
+        map(src, dst, |code, _| u8::from(Self::test(code)))
+    }
+}
+
+/// A plain copy.
+pub(super) struct Duplicate;
+
+impl<C: Cpu> Loop<C> for Duplicate {
+    #[inline(always)]
+    fn run(_: C, src: &[u8], dst: &mut Space, _: &Rules, _: u64) -> usize {
+        dst[..src.len()].write_copy_of_slice(src).len()
+    }
+}
+
+/// From one byte order to the other.
+pub(super) struct SwapBytes<W>(PhantomData<W>);
+
+impl<C: Cpu, W: Word> Loop<C> for SwapBytes<W> {
+    #[inline(always)]
+    fn run(_: C, src: &[u8], dst: &mut Space, _: &Rules, _: u64) -> usize {
+        map(src, dst, |code: W, _| code.swap_bytes())
+    }
+}
+
+/// Holds an integer to the target's range.
+pub(super) struct Clamp<T>(PhantomData<T>);
+
+impl<C: Cpu, T: Element + Ord> Loop<C> for Clamp<T>
+where
+    i64: Cast<T>,
+    u64: Cast<T>,
+{
+    #[inline(always)]
+    fn run(_: C, src: &[u8], dst: &mut Space, rules: &Rules, _: u64) -> usize {
+        let ((own_lowest, own_max), (lowest, max)) = (T::DTYPE.integer_range(), rules.target.integer_range());
+        let (lowest, max): (T, T) = (lowest.max(own_lowest).cast::<true>(), max.min(own_max).cast::<true>());
+        map(src, dst, |value: T, _| value.max(lowest).min(max))
+    }
+}
+
+/// Saturates the infinities or replaces the NaNs among the target's codes.
+pub(super) struct Tidy<W>(PhantomData<W>);
+
+impl<C: Cpu, W: Word> Loop<C> for Tidy<W> {
+    #[inline(always)]
+    fn run(_: C, src: &[u8], dst: &mut Space, rules: &Rules, _: u64) -> usize {
+        let format = rules.target_format();
+        map(src, dst, |code: W, _| encode::tidy(code, format, rules.saturate, rules.canonical_nan))
+    }
+}
+
+/// To the f32 that stands in for a wider value when it rounds to nearest.
+pub(super) struct ToOdd<S>(PhantomData<S>);
+
+impl<C: Cpu, S: Wide> Loop<C> for ToOdd<S> {
+    #[inline(always)]
+    fn run(_: C, src: &[u8], dst: &mut Space, _: &Rules, _: u64) -> usize {
+        map(src, dst, |value: S, _| value.to_odd_f32())
+    }
+}
+
+/// To a narrower float, in any mode.
+pub(super) struct Round<S, D, R>(PhantomData<S>, PhantomData<D>, PhantomData<R>);
+
+impl<C: Cpu, S: Carrier, D: Float, R: Rounder> Loop<C> for Round<S, D, R> {
+    #[inline(always)]
+    fn run(_: C, src: &[u8], dst: &mut Space, rules: &Rules, index: u64) -> usize {
+        map_rounding(src, dst, rules, index, |bits, rounder: R| encode::encode::<S, D>(bits, rounder, rules.saturate))
+    }
+}
+
+/// To a whole number of the same type, in any mode.
+pub(super) struct ToIntegral<F, R>(PhantomData<F>, PhantomData<R>);
+
+impl<C: Cpu, F: Carrier, R: Rounder> Loop<C> for ToIntegral<F, R> {
+    #[inline(always)]
+    fn run(_: C, src: &[u8], dst: &mut Space, rules: &Rules, index: u64) -> usize {
+        map_rounding(src, dst, rules, index, |value: F, rounder: R| narrow::to_integral(value, rounder))
+    }
+}
+
+/// From a 64-bit integer to an f64 with the target's precision, in any mode.
+pub(super) struct ToPrecision<R, const SIGNED: bool>(PhantomData<R>);
+
+impl<C: Cpu, R: Rounder, const SIGNED: bool> Loop<C> for ToPrecision<R, SIGNED> {
+    #[inline(always)]
+    fn run(_: C, src: &[u8], dst: &mut Space, rules: &Rules, index: u64) -> usize {
+        let precision = rules.target_format().mantissa_bits + 1;
+        map_rounding(src, dst, rules, index, |bits, rounder: R| {
+            narrow::to_precision::<SIGNED>(bits, precision, rounder)
+        })
+    }
+}

@@ -1,0 +1,213 @@
+//! Loops that measure what the conversion of one block lost.
+
+use super::cpu::{Cpu, Kernel, Loop, Rules, TILE, Tile};
+use super::lanes::rounding_runs;
+use super::loss::Loss;
+use super::steps::with;
+use super::unaligned::elements;
+use crate::dtype::DType;
+use crate::scalar::cast::halves_as_f64;
+use crate::scalar::float::{F32_SIGN, normal_to_f32};
+use crate::scalar::{Deterministic, Rounder, Stochastic, Word, narrow};
+use bytemuck::Pod;
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+
+/// The most elements that a [`Meter`] takes.
+pub(crate) const MEASURED_BLOCK: usize = 1024;
+
+/// A measurement of source values, which are a kernel's `src`, against their results, which are its `dst`.
+#[derive(Clone, Copy)]
+pub(crate) enum Meter {
+    /// Both sides are f32, and each difference is exact in f32 unless the source is beyond the target's range. It
+    /// declines a block that has such a source.
+    Ordinary,
+    /// Each side is f64, i64 or u64. It leaves `overflowed` at zero.
+    Exact(DType, DType),
+    /// Counts `overflowed` alone, among f64 sources.
+    Overflow { stochastic: bool },
+}
+
+pub(super) fn meter<C: Cpu>(cpu: C, meter: Meter) -> Option<Kernel<[u8], Option<Loss>>> {
+    macro_rules! exact {
+        ($T:ident = $dtype:expr, $body:expr) => {
+            with!($T = $dtype, [DType::F64 => f64, DType::I64 => i64, DType::U64 => u64], $body)
+        };
+    }
+    match meter {
+        Meter::Ordinary => Some(Kernel::new::<C, OrdinaryLoss>(cpu)),
+        Meter::Exact(from, to) => exact!(S = from, exact!(D = to, Some(Kernel::new::<C, ExactLoss<S, D>>(cpu)))),
+        Meter::Overflow { stochastic } => with!(R = rounder(stochastic), Some(Kernel::new::<C, Overflows<R>>(cpu))),
+    }
+}
+
+/// Adds up squares in a fixed number of lanes and a fixed order, so that every path gives the same bits.
+#[inline(always)]
+fn sum_of_squares<C: Cpu, T: Pod + Into<f64>>(values: &[u8]) -> f64 {
+    // The square of an f32 is exact in f64, so fusing the addition changes nothing.
+    let add_square = |sum: f64, value: T| {
+        let value = value.into();
+        if C::HAS_FMA && size_of::<T>() == 4 { value.mul_add(value, sum) } else { sum + value * value }
+    };
+    let mut sums = [0.0; TILE];
+    let tiles = elements::<Tile<T>>(values);
+    for tile in tiles {
+        let tile = tile.0;
+        for lane in 0..TILE {
+            sums[lane] = add_square(sums[lane], tile[lane]);
+        }
+    }
+    let sums = std::hint::black_box(sums);
+    let eighths: [f64; 8] =
+        std::array::from_fn(|lane| (sums[lane] + sums[lane + 8]) + (sums[lane + 16] + sums[lane + 24]));
+    let pairs: [f64; 2] =
+        std::array::from_fn(|lane| (eighths[lane] + eighths[lane + 4]) + (eighths[lane + 2] + eighths[lane + 6]));
+    elements::<T>(&values[size_of_val(tiles)..]).iter().fold(pairs[0] + pairs[1], |sum, value| add_square(sum, value.0))
+}
+
+struct OrdinaryLoss;
+
+impl<C: Cpu> Loop<C, [u8], Option<Loss>> for OrdinaryLoss {
+    #[inline(always)]
+    fn run(_: C, src: &[u8], results: &mut [u8], rules: &Rules, _: u64) -> Option<Loss> {
+        let sources = elements::<f32>(src);
+        let results = &elements::<f32>(results)[..sources.len()];
+        let mut errors = [MaybeUninit::<u32>::uninit(); MEASURED_BLOCK];
+        let errors = &mut errors[..sources.len()];
+        let (mut max_source, mut max_error, mut inexact, mut zeroed) = (0, 0, 0u32, 0u32);
+        for offset in 0..sources.len() {
+            let (source, result) = (sources[offset].0, results[offset].0);
+            let error = (source - result).to_bits() & !F32_SIGN;
+            errors[offset].write(error);
+            max_source = max_source.max((source.to_bits() & !F32_SIGN) as i32);
+            max_error = max_error.max(error as i32);
+            inexact += u32::from(error != 0);
+            zeroed += u32::from((error != 0) & (result == 0.0));
+        }
+        let format = rules.target_format();
+        if max_source as u32 > normal_to_f32(format, format.max_finite() as u32) {
+            return None;
+        }
+        // SAFETY: the loop wrote every error.
+        let errors = bytemuck::must_cast_slice(unsafe { errors.assume_init_ref() });
+        Some(Loss {
+            inexact: inexact.into(),
+            zeroed: zeroed.into(),
+            max_error: f32::from_bits(max_error as u32).into(),
+            sum_squared_error: sum_of_squares::<C, f32>(errors),
+            sum_squared_source: sum_of_squares::<C, f32>(src),
+            ..Loss::default()
+        })
+    }
+}
+
+/// A value as the nearest f64 and what that leaves over.
+trait Exact: Pod {
+    fn parts(self) -> (f64, f64);
+}
+
+impl Exact for f64 {
+    #[inline(always)]
+    fn parts(self) -> (f64, f64) {
+        (self, 0.0)
+    }
+}
+
+impl Exact for i64 {
+    #[inline(always)]
+    fn parts(self) -> (f64, f64) {
+        exact_sum(halves_as_f64::<true>(self as u64))
+    }
+}
+
+impl Exact for u64 {
+    #[inline(always)]
+    fn parts(self) -> (f64, f64) {
+        exact_sum(halves_as_f64::<false>(self))
+    }
+}
+
+/// Dekker's sum, for an `upper` that is zero or the larger in magnitude.
+#[inline(always)]
+fn exact_sum((upper, lower): (f64, f64)) -> (f64, f64) {
+    let sum = upper + lower;
+    (sum, lower - (sum - upper))
+}
+
+struct ExactLoss<S, D>(PhantomData<(S, D)>);
+
+impl<C: Cpu, S: Exact, D: Exact> Loop<C, [u8], Option<Loss>> for ExactLoss<S, D> {
+    #[inline(always)]
+    fn run(_: C, src: &[u8], results: &mut [u8], _: &Rules, _: u64) -> Option<Loss> {
+        let sources = elements::<S>(src);
+        // Each result gives way to its error.
+        let results = &mut results.as_chunks_mut::<8>().0[..sources.len()];
+        let mut finite_sources = [MaybeUninit::<f64>::uninit(); MEASURED_BLOCK];
+        let finite_sources = &mut finite_sources[..sources.len()];
+        let (mut loss, mut max_error) = (Loss::default(), 0);
+        for offset in 0..sources.len() {
+            let (source, source_rest) = S::parts(sources[offset].0);
+            let (result, result_rest) = D::parts(bytemuck::must_cast(results[offset]));
+            let is_same = ((source == result) & (source_rest == result_rest)) | (source.is_nan() & result.is_nan());
+            loss.inexact += u64::from(!is_same);
+            loss.zeroed += u64::from((source != 0.0) & (result == 0.0));
+            loss.nans += u64::from(source.is_nan());
+            loss.infinities += u64::from(source.abs() == f64::INFINITY);
+            let are_finite = (source.abs() < f64::INFINITY) & (result.abs() < f64::INFINITY);
+            let error = if are_finite { ((source - result) + (source_rest - result_rest)).abs() } else { 0.0 };
+            max_error = max_error.max(error.to_bits() as i64);
+            results[offset] = error.to_ne_bytes();
+            finite_sources[offset].write(if are_finite { source } else { 0.0 });
+        }
+        // SAFETY: the loop wrote every source.
+        let finite_sources = bytemuck::must_cast_slice(unsafe { finite_sources.assume_init_ref() });
+        Some(Loss {
+            max_error: f64::from_bits(max_error as u64),
+            sum_squared_error: sum_of_squares::<C, f64>(results.as_flattened()),
+            sum_squared_source: sum_of_squares::<C, f64>(finite_sources),
+            ..loss
+        })
+    }
+}
+
+struct Overflows<R>(PhantomData<R>);
+
+impl<C: Cpu, R: Rounder> Loop<C, [u8], Option<Loss>> for Overflows<R> {
+    #[inline(always)]
+    fn run(_: C, src: &[u8], _: &mut [u8], rules: &Rules, index: u64) -> Option<Loss> {
+        let overflowed = if let Some(format) = rules.target.float_format() {
+            // Rounding in f64's own code is rounding with an unbounded exponent.
+            let dropped = u64::from(52 - format.mantissa_bits);
+            let largest = format.max_finite() + (u64::from(1023 - format.bias) << format.mantissa_bits);
+            count_finite(src, rules, index, |value, rounder: R| {
+                rounder.shift_right(value.abs().to_bits(), dropped, value.is_sign_negative()).exceeds(largest)
+            })
+        } else {
+            let (lowest, max) = rules.target.integer_range();
+            let (lowest, beyond) = (lowest as f64, (max / 2 + 1) as f64 * 2.0);
+            count_finite(src, rules, index, |value, rounder: R| {
+                let whole = narrow::to_integral(value, rounder);
+                (whole < lowest) | (whole >= beyond)
+            })
+        };
+        Some(Loss { overflowed, ..Loss::default() })
+    }
+}
+
+#[inline(always)]
+fn count_finite<R: Rounder>(src: &[u8], rules: &Rules, index: u64, matches: impl Fn(f64, R) -> bool) -> u64 {
+    let mut count = 0;
+    rounding_runs::<f64, R>(
+        src,
+        rules,
+        index,
+        #[inline(always)]
+        |run, rounder| {
+            for (offset, value) in elements::<f64>(run).iter().enumerate() {
+                let value = value.0;
+                count += u64::from((value.abs() < f64::INFINITY) & matches(value, rounder.at(offset)));
+            }
+        },
+    );
+    count
+}

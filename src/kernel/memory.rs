@@ -1,0 +1,142 @@
+//! Moving data that the cache does not hold.
+
+use super::cpu::Space;
+
+pub(crate) const LINE: usize = 64;
+
+/// How a run of elements should go through memory.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Traffic {
+    /// Plain loads and stores.
+    Cached,
+    /// Both sides are fetched ahead.
+    Prefetched,
+    /// The source is fetched ahead, and the stores go past the cache, which saves reading the destination first.
+    Streamed,
+}
+
+impl Traffic {
+    /// No cache that matters is smaller, so shorter runs need not ask.
+    pub const ALWAYS_CACHED: usize = 1 << 20;
+
+    #[inline]
+    pub fn of(src_bytes: usize, dst_bytes: usize) -> Self {
+        if src_bytes + dst_bytes <= Self::ALWAYS_CACHED {
+            Self::Cached
+        } else {
+            hardware::traffic(src_bytes, dst_bytes)
+        }
+    }
+}
+
+/// Asks for the lines that a loop will need after it has moved on a little from these.
+#[inline(always)]
+pub(crate) fn prefetch_after(start: *const u8, byte_count: usize) {
+    const DISTANCE: usize = 1024;
+    for line in 0..byte_count.div_ceil(LINE) {
+        hardware::prefetch(start.wrapping_add(DISTANCE + line * LINE));
+    }
+}
+
+/// Copies past the cache, and makes the copies visible to other threads when it is dropped.
+pub(crate) struct Streamer;
+
+impl Streamer {
+    #[inline(always)]
+    pub fn copy(&mut self, src: &[u8], dst: &mut Space) {
+        if dst.as_ptr().addr().is_multiple_of(LINE) && src.len().is_multiple_of(LINE) {
+            hardware::stream_lines(src, dst);
+        } else {
+            dst.write_copy_of_slice(src);
+        }
+    }
+}
+
+impl Drop for Streamer {
+    fn drop(&mut self) {
+        hardware::fence();
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod hardware {
+    use super::{LINE, Space, Traffic};
+    use std::arch::x86_64::*;
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    pub fn traffic(src_bytes: usize, dst_bytes: usize) -> Traffic {
+        // Remembered, because CPUID takes microseconds under a hypervisor. Racing threads agree.
+        static CACHE_BYTES: AtomicUsize = AtomicUsize::new(0);
+        static MODEL: AtomicUsize = AtomicUsize::new(0);
+        let remembered = |cell: &AtomicUsize, find: fn() -> usize| match cell.load(Relaxed) {
+            0 => {
+                cell.store(find(), Relaxed);
+                cell.load(Relaxed)
+            }
+            known => known,
+        };
+        let is_beyond_cache = src_bytes + dst_bytes > remembered(&CACHE_BYTES, last_level_cache_bytes) / 4 * 3;
+
+        // A core of a Skylake server streams more slowly than it stores, and waits on its last-level cache too.
+        const SKYLAKE_SERVER: usize = 0x5_0650;
+        let is_skylake_server = remembered(&MODEL, || __cpuid(1).eax as usize & 0xfff_0ff0) == SKYLAKE_SERVER;
+        match (is_beyond_cache, is_skylake_server) {
+            (true, _) if !is_skylake_server || dst_bytes < src_bytes => Traffic::Streamed,
+            (_, true) => Traffic::Prefetched,
+            _ => Traffic::Cached,
+        }
+    }
+
+    /// Intel and AMD describe each cache in the same layout, under a leaf of their own.
+    fn last_level_cache_bytes() -> usize {
+        const TYPICAL: usize = 8 << 20;
+        let leaves = [4, 0x8000_001d].into_iter().filter(|&leaf| __cpuid(leaf & 0x8000_0000).eax >= leaf);
+        let caches =
+            leaves.flat_map(|leaf| (0..8).map(move |n| __cpuid_count(leaf, n)).take_while(|c| c.eax & 31 != 0));
+        let sizes = caches.map(|CpuidResult { ebx, ecx, .. }| {
+            let (ways, partitions, line, sets) = (ebx >> 22, (ebx >> 12) & 0x3ff, ebx & 0xfff, ecx);
+            [ways, partitions, line, sets].iter().map(|&less_one| less_one as usize + 1).product()
+        });
+        sizes.max().unwrap_or(TYPICAL)
+    }
+
+    #[inline(always)]
+    pub fn prefetch(address: *const u8) {
+        // SAFETY: a prefetch accesses nothing, whatever the address.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) };
+    }
+
+    /// `dst` starts on a line.
+    #[inline(always)]
+    pub fn stream_lines(src: &[u8], dst: &mut Space) {
+        for (from, to) in src.as_chunks::<LINE>().0.iter().zip(dst.as_chunks_mut::<LINE>().0) {
+            for (quarter, vector) in bytemuck::must_cast::<_, [__m128i; 4]>(*from).into_iter().enumerate() {
+                // SAFETY: the store is aligned and within the line, and the `Streamer` fences it.
+                unsafe { _mm_stream_si128(to.as_mut_ptr().cast::<__m128i>().add(quarter), vector) };
+            }
+        }
+    }
+
+    pub fn fence() {
+        // SAFETY: every x86-64 CPU has it.
+        unsafe { _mm_sfence() };
+    }
+}
+
+/// Arm's cores notice a stream of whole lines by themselves, and stop caching it.
+#[cfg(not(target_arch = "x86_64"))]
+mod hardware {
+    use super::{Space, Traffic};
+
+    pub fn traffic(_: usize, _: usize) -> Traffic {
+        Traffic::Cached
+    }
+
+    pub fn prefetch(_: *const u8) {}
+
+    pub fn stream_lines(src: &[u8], dst: &mut Space) {
+        dst.write_copy_of_slice(src);
+    }
+
+    pub fn fence() {}
+}

@@ -1,0 +1,63 @@
+//! AVX2 with F16C and FMA: Haswell, Zen and later.
+
+use crate::kernel::cpu::{Cpu, Tile, define_cpu};
+use bytemuck::must_cast as cast;
+use std::arch::x86_64::*;
+
+define_cpu!(Avx2, is_x86_feature_detected: "avx2", "f16c", "fma");
+
+impl Cpu for Avx2 {
+    const WIDENS_F16: bool = true;
+    const HAS_FMA: bool = true;
+    const CONVERTS_WIDE: bool = false;
+
+    #[inline(always)]
+    fn f32_to_f16(self, tile: Tile<u32>) -> Tile<u16> {
+        let [a, b, c, d] = cast(tile);
+        let narrow = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>;
+        // SAFETY: `self` proves the instruction set.
+        cast(unsafe { [narrow(a), narrow(b), narrow(c), narrow(d)] })
+    }
+
+    #[inline(always)]
+    fn f16_to_f32(self, tile: Tile<u16>) -> Tile<u32> {
+        let [a, b, c, d] = cast(tile);
+        // SAFETY: as above.
+        cast(unsafe { [_mm256_cvtph_ps(a), _mm256_cvtph_ps(b), _mm256_cvtph_ps(c), _mm256_cvtph_ps(d)] })
+    }
+
+    #[inline(always)]
+    fn f32_to_bf16(self, tile: Tile<u32>) -> Tile<u16> {
+        let [a, b, c, d] = cast(tile);
+        // SAFETY: as above.
+        unsafe {
+            let is_nan = _mm256_or_ps(_mm256_cmp_ps::<_CMP_UNORD_Q>(a, b), _mm256_cmp_ps::<_CMP_UNORD_Q>(c, d));
+            if _mm256_movemask_ps(is_nan) != 0 {
+                return cast([round_to_bf16(cut_nans(a), cut_nans(b)), round_to_bf16(cut_nans(c), cut_nans(d))]);
+            }
+            cast([round_to_bf16(a, b), round_to_bf16(c, d)])
+        }
+    }
+}
+
+/// Quiets each NaN and clears its lower half, so that rounding leaves it alone.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn cut_nans(floats: __m256) -> __m256 {
+    let is_nan = _mm256_castps_si256(_mm256_cmp_ps::<_CMP_UNORD_Q>(floats, floats));
+    let quiet = _mm256_or_si256(_mm256_castps_si256(floats), _mm256_and_si256(is_nan, _mm256_set1_epi32(0x40_0000)));
+    _mm256_castsi256_ps(_mm256_andnot_si256(_mm256_srli_epi32::<16>(is_nan), quiet))
+}
+
+/// Splits 16 floats into their upper and lower halves, so that each later instruction rounds all 16.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn round_to_bf16(a: __m256, b: __m256) -> __m256i {
+    let by_half = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15));
+    let (a, b) = (_mm256_shuffle_epi8(cast(a), by_half), _mm256_shuffle_epi8(cast(b), by_half));
+    let (lower, upper) = (_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b));
+    // The average is (lower + 0x7fff + odd) / 2, whose top bit is the carry into the upper half.
+    let addend = _mm256_or_si256(_mm256_and_si256(upper, _mm256_set1_epi16(1)), _mm256_set1_epi16(0x7ffe));
+    let carry = _mm256_srli_epi16::<15>(_mm256_avg_epu16(lower, addend));
+    _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_add_epi16(upper, carry))
+}

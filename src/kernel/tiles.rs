@@ -1,0 +1,131 @@
+//! Loops over the conversions that a CPU may do with instructions of its own.
+
+use super::cpu::{Cpu, Loop, Rules, Space, TILE, Tile, each};
+use super::unaligned::{Unaligned, elements, slots};
+use crate::scalar::encode::Adjustment;
+use crate::scalar::float::{Bf16, F16, Float};
+use crate::scalar::{Rounding, decode};
+use bytemuck::Pod;
+use std::marker::PhantomData;
+
+/// `convert` must be `#[inline(always)]`, or the instructions in it become calls.
+#[inline(always)]
+pub(super) fn map_tiles<S: Pod, D: Pod>(
+    cpu: impl Cpu,
+    src: &[u8],
+    dst: &mut Space,
+    convert: impl Fn(Tile<S>) -> Tile<D>,
+) -> usize {
+    let count = src.len() / size_of::<S>();
+    let (src, dst) = (&src[..count * size_of::<S>()], &mut dst[..count * size_of::<D>()]);
+    if count < TILE {
+        cpu.store_part(convert(cpu.load_part(src)), dst);
+        return dst.len();
+    }
+    for (tile, slot) in elements::<Tile<S>>(src).iter().zip(slots(dst)) {
+        slot.write(Unaligned(convert(tile.0)));
+    }
+    let rest = count % TILE;
+    if rest > 0 {
+        // The last tile overlaps the one before it, and writes the same bits there again.
+        let last = elements::<Tile<S>>(&src[(count - TILE) * size_of::<S>()..])[0].0;
+        slots(&mut dst[(count - TILE) * size_of::<D>()..])[0].write(Unaligned(convert(last)));
+    }
+    dst.len()
+}
+
+/// A float that is narrower than f32.
+pub(super) trait SmallFloat: Float {
+    fn encode(cpu: impl Cpu, tile: Tile<u32>) -> Tile<Self::Code>;
+    fn decode<C: Cpu>(cpu: C, tile: Tile<Self::Code>) -> Tile<u32>;
+}
+
+impl SmallFloat for F16 {
+    #[inline(always)]
+    fn encode(cpu: impl Cpu, tile: Tile<u32>) -> Tile<u16> {
+        cpu.f32_to_f16(tile)
+    }
+
+    #[inline(always)]
+    fn decode<C: Cpu>(cpu: C, tile: Tile<u16>) -> Tile<u32> {
+        cpu.f16_to_f32(tile)
+    }
+}
+
+impl SmallFloat for Bf16 {
+    #[inline(always)]
+    fn encode(cpu: impl Cpu, tile: Tile<u32>) -> Tile<u16> {
+        cpu.f32_to_bf16(tile)
+    }
+
+    #[inline(always)]
+    fn decode<C: Cpu>(cpu: C, tile: Tile<u16>) -> Tile<u32> {
+        cpu.bf16_to_f32(tile)
+    }
+}
+
+impl<F: Float<Code = u8>> SmallFloat for F {
+    #[inline(always)]
+    fn encode(cpu: impl Cpu, tile: Tile<u32>) -> Tile<u8> {
+        cpu.f32_to_fp8::<F>(tile)
+    }
+
+    #[inline(always)]
+    fn decode<C: Cpu>(cpu: C, tile: Tile<u8>) -> Tile<u32> {
+        if !(C::WIDENS_F16 && decode::fits_f16::<F>()) {
+            return each(tile, decode::decode::<F>);
+        }
+        let scaled = cpu.f16_to_f32(each(tile, decode::scaled_f16::<F>));
+        each(scaled, |bits| (f32::from_bits(bits) * decode::f16_scale::<F>()).to_bits())
+    }
+}
+
+/// To f32.
+pub(super) struct Decode<F>(PhantomData<F>);
+
+impl<C: Cpu, F: SmallFloat> Loop<C> for Decode<F> {
+    #[inline(always)]
+    fn run(cpu: C, src: &[u8], dst: &mut Space, _: &Rules, _: u64) -> usize {
+        map_tiles(
+            cpu,
+            src,
+            dst,
+            #[inline(always)]
+            |tile| F::decode(cpu, tile),
+        )
+    }
+}
+
+/// From f32, by the default rules.
+pub(super) struct Encode<F>(PhantomData<F>);
+
+impl<C: Cpu, F: SmallFloat> Loop<C> for Encode<F> {
+    #[inline(always)]
+    fn run(cpu: C, src: &[u8], dst: &mut Space, _: &Rules, _: u64) -> usize {
+        map_tiles(
+            cpu,
+            src,
+            dst,
+            #[inline(always)]
+            |tile| F::encode(cpu, tile),
+        )
+    }
+}
+
+/// From f32 to nearest, with ties away from zero, saturation or canonical NaNs.
+pub(super) struct EncodeAdjusted<F>(PhantomData<F>);
+
+impl<C: Cpu, F: SmallFloat> Loop<C> for EncodeAdjusted<F> {
+    #[inline(always)]
+    fn run(cpu: C, src: &[u8], dst: &mut Space, rules: &Rules, _: u64) -> usize {
+        let ties_away = rules.rounding == Rounding::NearestAway;
+        let adjustment = Adjustment::new(F::FORMAT, ties_away, rules.saturate, rules.canonical_nan);
+        map_tiles(
+            cpu,
+            src,
+            dst,
+            #[inline(always)]
+            |tile| F::encode(cpu, each(tile, |bits| adjustment.apply(bits))),
+        )
+    }
+}

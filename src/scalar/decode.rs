@@ -1,0 +1,56 @@
+//! From a small float to the f32 of the same value.
+
+use super::float::{Carrier, F32_INFINITY, F32_NAN, Float, normal_to_f32};
+use super::word::Word;
+use crate::dtype::Specials;
+
+/// For f16 and the 8-bit floats, whose subnormals are all normal in f32.
+#[inline(always)]
+pub(crate) fn decode<F: Float>(code: F::Code) -> u32 {
+    let format = F::FORMAT;
+    let code = code.into() as u32;
+    let sign_mask = format.sign_mask() as u32;
+    let (sign, magnitude) = ((code & sign_mask) << (32 - format.bits()), code & (sign_mask - 1));
+    let normal = normal_to_f32(format, magnitude);
+    let quantum = f32::power_of_two(1 - (format.bias + format.mantissa_bits) as i32);
+    let subnormal = (magnitude as i32 as f32 * quantum).to_bits();
+    let finite = if magnitude.exceeds(format.mantissa_mask() as u32) { normal } else { subnormal };
+    let overflow = format.overflow() as u32;
+    match format.specials {
+        Specials::Ieee => {
+            let infinity = if magnitude.exceeds(overflow - 1) { F32_INFINITY } else { 0 };
+            sign | finite | infinity | if magnitude.exceeds(overflow) { F32_NAN } else { 0 }
+        }
+        Specials::NanOnly => sign | if magnitude == overflow { F32_NAN } else { finite },
+        Specials::NanAtNegativeZero if code == overflow => F32_NAN,
+        Specials::NanAtNegativeZero => sign | finite,
+    }
+}
+
+#[inline(always)]
+pub(crate) fn decode_bf16(code: u16) -> u32 {
+    u32::from(code) << 16
+}
+
+/// Whether [`scaled_f16`] serves this 8-bit format. It does not where the exponent of f16's infinity is finite.
+pub(crate) const fn fits_f16<F: Float>() -> bool {
+    F::FORMAT.exponent_bits < 5 || F::FORMAT.has_infinity()
+}
+
+/// The f16 with an 8-bit float's fields, for a CPU that widens f16 itself. Its value is short by [`f16_scale`].
+#[inline(always)]
+pub(crate) fn scaled_f16<F: Float<Code = u8>>(code: u8) -> u16 {
+    let format = F::FORMAT;
+    let shift = 10 - format.mantissa_bits;
+    // Sign extension puts the sign on top, and the mask clears its copies.
+    let placed = ((code as i8 as u16) << shift) & (0x8000 | (0x7f << shift));
+    match format.specials {
+        Specials::NanOnly if placed & 0x7fff == 0x7f << shift => placed ^ (0x7f << shift) ^ 0x7e00,
+        Specials::NanAtNegativeZero if placed == 0x8000 => 0x7e00,
+        _ => placed,
+    }
+}
+
+pub(crate) const fn f16_scale<F: Float>() -> f32 {
+    (1 << 15u32.saturating_sub(F::FORMAT.bias)) as f32
+}

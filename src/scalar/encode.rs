@@ -1,0 +1,95 @@
+//! From f32 or f64 to the code of a narrower float.
+
+use super::float::{Carrier, F32_INFINITY, F32_NAN, F32_SIGN, Float, normal_to_f32};
+use super::rounding::Rounder;
+use super::word::Word;
+use crate::dtype::{FloatFormat, Specials};
+
+/// Any rounding mode, in integer arithmetic.
+#[inline(always)]
+pub(crate) fn encode<S: Carrier, D: Float>(bits: S::Code, rounder: impl Rounder, saturate: bool) -> D::Code {
+    let (from, to, word) = (S::FORMAT, D::FORMAT, S::Code::of);
+    let (is_negative, magnitude) = (bits.has_top_bit(), bits & S::Code::SIGNED_MAX);
+    let point = word(from.mantissa_bits.into());
+
+    // Lowering the exponent field to the target's bias leaves the target's code above the bits to discard. Below the
+    // target's normal range the field stops at 1, which is the implicit bit, and the shift grows instead.
+    let lowest_normal = word((from.bias - to.bias).into());
+    let lowering = ((magnitude >> point).max(word(1)) - word(1)).min(lowest_normal);
+    let shift = word((from.mantissa_bits - to.mantissa_bits).into()) + lowest_normal - lowering;
+    let unbounded = rounder.shift_right(magnitude - (lowering << point), shift, is_negative);
+
+    let is_finite = word(from.overflow()).exceeds(magnitude);
+    let stays_finite = saturate | (is_finite & rounder.truncates(is_negative));
+    let code = unbounded.min(word(if stays_finite { to.max_finite() } else { to.overflow() }));
+    attach_sign_and_nan::<S, D>(bits, code)
+}
+
+/// Nearest-even, for f16 and the 8-bit floats.
+#[inline(always)]
+pub(crate) fn encode_nearest<D: Float>(bits: u32) -> D::Code {
+    let to = D::FORMAT;
+    let dropped = 23 - to.mantissa_bits;
+    let lowest_normal = normal_to_f32(to, 1 << to.mantissa_bits) as i32;
+    let magnitude = ((bits & !F32_SIGN) as i32).min(normal_to_f32(to, to.overflow() as u32) as i32);
+    let binade = (magnitude & F32_INFINITY as i32).max(lowest_normal);
+    // The last place of `anchor` is the target's last place, so the FPU's own addition rounds there, and the sum's low
+    // bits count those places.
+    let anchor = binade as u32 + (dropped << 23);
+    let places = (f32::from_bits(magnitude as u32) + f32::from_bits(anchor)).to_bits() - anchor;
+    attach_sign_and_nan::<f32, D>(bits, places + ((binade - lowest_normal) as u32 >> dropped))
+}
+
+/// Nearest-even. A carry out of the discarded half moves up through the mantissa and, past the largest, to infinity.
+#[inline(always)]
+pub(crate) fn encode_bf16(bits: u32) -> u16 {
+    let rounded = bits.wrapping_add(0x7fff + ((bits >> 16) & 1));
+    ((if f32::from_bits(bits).is_nan() { bits | F32_NAN } else { rounded }) >> 16) as u16
+}
+
+/// Completes the `magnitude` that the source `bits` rounded to.
+#[inline(always)]
+fn attach_sign_and_nan<S: Carrier, D: Float>(bits: S::Code, magnitude: S::Code) -> D::Code {
+    let (from, to, word) = (S::FORMAT, D::FORMAT, S::Code::of);
+    let payload = (bits >> word((from.mantissa_bits - to.mantissa_bits).into())) & word(to.mantissa_mask());
+    let nan = word(to.nan()) | if to.has_infinity() { payload } else { word(0) };
+    let magnitude = if (bits & S::Code::SIGNED_MAX).exceeds(word(from.overflow())) { nan } else { magnitude };
+    let sign = (bits >> word((from.bits() - to.bits()).into())) & word(to.sign_mask());
+    let is_signed = to.has_negative_zero() | (magnitude != word(0));
+    D::Code::of((magnitude | if is_signed { sign } else { word(0) }).into())
+}
+
+/// Changes an f32 so that plain nearest-even encoding gives ties away from zero, saturation or canonical NaNs.
+#[derive(Clone, Copy)]
+pub(crate) struct Adjustment {
+    /// A set lowest bit lifts a tie just above the tie, and moves nothing else across one.
+    nudge: u32,
+    ceiling: u32,
+    canonical_nan: bool,
+}
+
+impl Adjustment {
+    #[inline(always)]
+    pub fn new(to: FloatFormat, ties_away: bool, saturate: bool, canonical_nan: bool) -> Self {
+        let ceiling = if saturate { normal_to_f32(to, to.max_finite() as u32) } else { F32_INFINITY };
+        Self { nudge: ties_away.into(), ceiling, canonical_nan }
+    }
+
+    #[inline(always)]
+    pub fn apply(self, bits: u32) -> u32 {
+        let number = (bits & F32_SIGN) | (((bits & !F32_SIGN) | self.nudge) as i32).min(self.ceiling as i32) as u32;
+        let nan = (bits & if self.canonical_nan { 0 } else { u32::MAX }) | F32_NAN;
+        if f32::from_bits(bits).is_nan() { nan } else { number }
+    }
+}
+
+/// Replaces an infinity by the largest finite value, or a NaN by the canonical one, in a code of `format`.
+#[inline(always)]
+pub(crate) fn tidy<W: Word>(code: W, format: FloatFormat, saturate: bool, canonical_nan: bool) -> W {
+    let magnitude = code & W::SIGNED_MAX;
+    let is_infinite = format.has_infinity() & (magnitude == W::of(format.overflow()));
+    // Where the only NaN is the code of negative zero, it is canonical already.
+    let last_number = if format.specials == Specials::NanOnly { format.max_finite() } else { format.overflow() };
+    let is_nan = magnitude > W::of(last_number);
+    if canonical_nan & is_nan { W::of(format.nan()) } else { code - W::of((saturate & is_infinite).into()) }
+}

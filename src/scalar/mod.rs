@@ -1,0 +1,14 @@
+//! Converting one value. Nothing here branches on the value or calls out, so a loop over any of it vectorises.
+//! The float arithmetic assumes the default floating-point environment.
+
+pub(crate) mod cast;
+pub(crate) mod decode;
+pub(crate) mod encode;
+pub(crate) mod float;
+pub(crate) mod narrow;
+mod rounding;
+mod word;
+
+pub use rounding::Rounding;
+pub(crate) use rounding::{Deterministic, Rounder, Stochastic};
+pub(crate) use word::Word;
