@@ -3,16 +3,20 @@
 
 #![cfg(target_os = "linux")]
 
+mod reference;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
+use std::sync::Mutex;
+use std::{env, fs, iter, thread};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
-fn run(command: &mut Command) -> Result<(), String> {
+/// Gives what the command wrote to its standard output.
+fn run(command: &mut Command) -> Result<Vec<u8>, String> {
     let output = command.output().map_err(|error| format!("{command:?}: {error}"))?;
     let printed = String::from_utf8_lossy(&output.stderr);
-    if output.status.success() { Ok(()) } else { Err(format!("{command:?}: {}\n{printed}", output.status)) }
+    if output.status.success() { Ok(output.stdout) } else { Err(format!("{command:?}: {}\n{printed}", output.status)) }
 }
 
 fn compile(source: &Path) -> Result<PathBuf, String> {
@@ -48,7 +52,20 @@ fn every_c_program_passes() {
         .filter(|path| path.file_name().unwrap().to_string_lossy().contains(&word))
         .collect();
     assert!(!sources.is_empty());
-    let test = |source: &PathBuf| run(&mut Command::new(compile(source)?));
-    let failures: Vec<_> = sources.iter().filter_map(|source| test(source).err()).collect();
+    let queue = Mutex::new(sources.iter());
+    let work = || -> Vec<String> {
+        let test = |source: &PathBuf| run(&mut Command::new(compile(source)?));
+        iter::from_fn(|| queue.lock().unwrap().next()).filter_map(|source| test(source).err()).collect()
+    };
+    let failures: Vec<_> = thread::scope(|scope| {
+        let workers: Vec<_> = (0..thread::available_parallelism().unwrap().get()).map(|_| scope.spawn(work)).collect();
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+    });
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn the_reference_agrees_with_apfloat() {
+    let printer = compile(&Path::new(ROOT).join("c_tests/tools/print_reference.c")).unwrap();
+    assert!(reference::check(&run(&mut Command::new(printer)).unwrap()) > 1_000_000);
 }

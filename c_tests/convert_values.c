@@ -1,0 +1,79 @@
+/*
+ * Every pair of types under every rounding, overflow and NaN rule gives the reference's bits and loss, whatever the
+ * state of the floating-point unit. It prints a digest of them all, which TEST_DIGEST holds to another machine's.
+ */
+#define _GNU_SOURCE
+#include "support/conversion.h"
+
+/* Longer than two of the library's blocks, and short enough that one wrong error shows in the sums. */
+enum { CHUNK = 1100 };
+
+static size_t next_hostile_state(void) {
+    static size_t turn;
+    return 1 + turn++ % (COUNT_OF(FLOAT_STATES) - 1);
+}
+
+static void check_chunk(conversion c, const uint64_t *codes, size_t count, bool in_every_state) {
+    static uint64_t src[CHUNK], dst[CHUNK], expected[CHUNK];
+    dtb_loss expected_loss = NO_LOSS;
+    store_source(&c, codes, count, src);
+    predict(&c, codes, count, expected, &expected_loss);
+
+    dtb_loss first_loss = NO_LOSS;
+    for (size_t turn = 0; turn < (in_every_state ? COUNT_OF(FLOAT_STATES) : 2); turn++) {
+        c.float_state = turn ? next_hostile_state() : 0;
+        c.entry = CONVERT;
+        run(&c, src, count, memset(dst, 0xa5, count * width(c.to)));
+        check_results(&c, src, count, dst, expected);
+
+        c.entry = CONVERT_WITH_LOSS;
+        bool dry = turn % 2;
+        dtb_loss loss = run(&c, src, count, dry ? NULL : memset(dst, 0xa5, count * width(c.to)));
+        check_results(&c, src, count, dst, expected);
+        check_loss(&c, src, &loss, &expected_loss);
+        if (turn == 0) first_loss = loss;
+        if (!same_loss(&loss, &first_loss)) fail_with_loss(&c, &loss, &first_loss);
+    }
+    add_loss_to_digest(&first_loss);
+}
+
+static void check_rules(const samples *s, dtb_nan nan, bool has_landmarks) {
+    conversion c = plain(s->from, s->to);
+    c.options.nan = nan;
+    for (c.options.rounding = 0; c.options.rounding <= DTB_ROUND_STOCHASTIC; c.options.rounding++) {
+        for (c.options.overflow = 0; c.options.overflow <= DTB_OVERFLOW_SATURATE; c.options.overflow++) {
+            c.options.seed = random_bits();
+            bool is_default = !c.options.rounding && !c.options.overflow && !nan;
+            for (size_t start = 0; start < s->count; start += CHUNK) {
+                size_t count = s->count - start < CHUNK ? s->count - start : CHUNK;
+                c.options.first_index = start;
+                check_chunk(c, s->codes + start, count, is_default && has_landmarks);
+            }
+        }
+    }
+}
+
+static void test(void) {
+    static samples s;
+    uint32_t thin = thinning(UINT32_MAX);
+    FOR_EACH_PAIR(from, to) {
+        /* In order, special values fill whole vectors and leave the others alone. */
+        start_samples(&s, from, to);
+        add_bulk(&s, width(from) == 1 ? 1 : thin);
+        check_rules(&s, DTB_NAN_PRESERVE, false);
+
+        /* Shuffled, they share vectors with ordinary ones. */
+        start_with_landmarks(&s, from, to);
+        if (thin == 1) add_bulk(&s, 16);
+        shuffle(&s);
+        check_rules(&s, DTB_NAN_PRESERVE, true);
+        if (is_float(&FORMATS[to]) || thin == 1) check_rules(&s, DTB_NAN_CANONICAL, true);
+    }
+}
+
+int main(void) {
+    if (on_every_path(test)) return 1;
+    if (getenv("TEST_DIGEST")) CHECK_EQ(digest, strtoull(getenv("TEST_DIGEST"), NULL, 16));
+    printf("%016" PRIx64 "\n", digest);
+    return 0;
+}

@@ -1,0 +1,83 @@
+/*
+ * Counts the calls of the malloc family and of mmap, and fails them on request. A program's definitions come before
+ * the C library's, so the library under test calls these. For one thread only.
+ */
+#ifndef ALLOCATIONS_H
+#define ALLOCATIONS_H
+
+#include "../check.h"
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdbool.h>
+#include <sys/mman.h>
+
+void *__libc_malloc(size_t size);
+void *__libc_calloc(size_t count, size_t size);
+void *__libc_realloc(void *block, size_t size);
+void *__libc_memalign(size_t alignment, size_t size);
+void __libc_free(void *block);
+
+/* Volatile, because compilers assume that malloc changes no variable. */
+static volatile struct {
+    long attempts;
+    long first_to_fail, last_to_fail; /* counted from 1, as `attempts` is */
+    long live_blocks, live_pages;
+} allocations;
+
+static bool allocation_fails(void) {
+    long attempt = ++allocations.attempts;
+    bool fails = attempt >= allocations.first_to_fail && attempt <= allocations.last_to_fail;
+    if (fails) errno = ENOMEM;
+    return fails;
+}
+
+static void *counted(void *block) {
+    allocations.live_blocks += block != NULL;
+    return block;
+}
+
+void *malloc(size_t size) { return allocation_fails() ? NULL : counted(__libc_malloc(size)); }
+void *calloc(size_t count, size_t size) { return allocation_fails() ? NULL : counted(__libc_calloc(count, size)); }
+
+void *aligned_alloc(size_t alignment, size_t size) {
+    return allocation_fails() ? NULL : counted(__libc_memalign(alignment, size));
+}
+
+int posix_memalign(void **out, size_t alignment, size_t size) {
+    return (*out = aligned_alloc(alignment, size)) ? 0 : ENOMEM;
+}
+
+void *realloc(void *block, size_t size) {
+    if (!block) return malloc(size);
+    return allocation_fails() ? NULL : __libc_realloc(block, size);
+}
+
+void free(void *block) {
+    allocations.live_blocks -= block != NULL;
+    __libc_free(block);
+}
+
+static long pages_of(size_t length) { return (long)((length + 4095) / 4096); }
+
+void *mmap64(void *address, size_t length, int protection, int flags, int file, off64_t offset) {
+    static void *(*next)(void *, size_t, int, int, int, off64_t);
+    if (!next) *(void **)&next = dlsym(RTLD_NEXT, "mmap64");
+    if (allocation_fails()) return MAP_FAILED;
+    void *start = next(address, length, protection, flags, file, offset);
+    if (start != MAP_FAILED && !(flags & MAP_FIXED)) allocations.live_pages += pages_of(length);
+    return start;
+}
+
+void *mmap(void *address, size_t length, int protection, int flags, int file, off_t offset) {
+    return mmap64(address, length, protection, flags, file, offset);
+}
+
+int munmap(void *address, size_t length) {
+    static int (*next)(void *, size_t);
+    if (!next) *(void **)&next = dlsym(RTLD_NEXT, "munmap");
+    int result = next(address, length);
+    if (result == 0) allocations.live_pages -= pages_of(length);
+    return result;
+}
+
+#endif

@@ -1,0 +1,161 @@
+/* One conversion under test: making the call, and holding its results to the reference. */
+#ifndef CONVERSION_H
+#define CONVERSION_H
+
+#include "float_state.h"
+#include "paths.h"
+#include "reference_loss.h"
+#include "samples.h"
+
+typedef struct {
+    dtb_dtype from, to;
+    dtb_convert_options options;
+    enum { CONVERT, CONVERT_WITH_LOSS, NAMED_CONVERTER } entry;
+    size_t float_state; /* an index into FLOAT_STATES */
+} conversion;
+
+static const dtb_dtype NAMED_PAIRS[][2] = {
+    {DTB_F32, DTB_F16}, {DTB_F32, DTB_BF16}, {DTB_F16, DTB_F32}, {DTB_BF16, DTB_F32},
+};
+static const dtb_loss NO_LOSS = {.struct_size = sizeof(dtb_loss)};
+
+static inline size_t width(dtb_dtype type) { return (size_t)FORMATS[type].bits / 8; }
+
+static inline conversion plain(dtb_dtype from, dtb_dtype to) {
+    return (conversion){.from = from, .to = to, .options = {.struct_size = sizeof(dtb_convert_options)}};
+}
+
+static inline conversion named_converter(size_t which) {
+    conversion c = plain(NAMED_PAIRS[which][0], NAMED_PAIRS[which][1]);
+    c.entry = NAMED_CONVERTER;
+    return c;
+}
+
+static inline conversion with_random_options(dtb_dtype from, dtb_dtype to) {
+    conversion c = plain(from, to);
+    c.options.rounding = random_below(DTB_ROUND_STOCHASTIC + 1);
+    c.options.overflow = random_below(DTB_OVERFLOW_SATURATE + 1);
+    c.options.nan = random_below(DTB_NAN_CANONICAL + 1);
+    c.options.src_byte_order = random_below(DTB_ORDER_BIG + 1);
+    c.options.dst_byte_order = random_below(DTB_ORDER_BIG + 1);
+    c.options.seed = random_bits();
+    c.options.first_index = random_bits();
+    c.float_state = random_below(COUNT_OF(FLOAT_STATES));
+    return c;
+}
+
+static inline void describe(const conversion *c) {
+    static const char *const entries[] = {"dtb_convert", "dtb_convert_with_loss", "the named converter"};
+    const dtb_convert_options *o = &c->options;
+    fprintf(stderr, "%s on %s, %s to %s: rounding %u, overflow %u, nan %u, byte orders %u and %u, threads %u, ",
+            entries[c->entry], dtb_cpu_path(), dtb_dtype_name(c->from), dtb_dtype_name(c->to), o->rounding, o->overflow,
+            o->nan, o->src_byte_order, o->dst_byte_order, o->threads);
+    fprintf(stderr, "seed %#" PRIx64 ", first_index %#" PRIx64 ", FPU control %#x\n", o->seed, o->first_index,
+            FLOAT_STATES[c->float_state]);
+}
+
+#define FAIL_IN(c, ...) (describe(c), FAIL(__VA_ARGS__))
+
+/* The loss stays empty unless the entry reports it. */
+static inline dtb_loss run(const conversion *c, const void *src, size_t count, void *dst) {
+    dtb_loss loss = NO_LOSS;
+    dtb_status status;
+    set_float_control(FLOAT_STATES[c->float_state]);
+    uint32_t before = float_control(); /* a CPU ignores the settings that it lacks */
+    if (c->entry == CONVERT) status = dtb_convert(src, c->from, count, dst, c->to, &c->options);
+    else if (c->entry == CONVERT_WITH_LOSS)
+        status = dtb_convert_with_loss(src, c->from, count, dst, c->to, &c->options, &loss);
+    else if (c->to == DTB_F16) status = convert_f32_to_f16(src, count, dst);
+    else if (c->to == DTB_BF16) status = convert_f32_to_bf16(src, count, dst);
+    else if (c->from == DTB_F16) status = convert_f16_to_f32(src, count, dst);
+    else status = convert_bf16_to_f32(src, count, dst);
+    uint32_t after = float_control();
+    set_float_control(FLOAT_STATES[0]);
+    if (status != DTB_OK) FAIL_IN(c, "%s", dtb_last_error());
+    if (after != before) FAIL_IN(c, "the FPU control went from %#x to %#x", before, after);
+    return loss;
+}
+
+static inline bool is_big_endian(dtb_byte_order order) {
+    return order == DTB_ORDER_BIG || (order == DTB_ORDER_NATIVE && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
+}
+
+static inline void store(void *elements, dtb_dtype type, dtb_byte_order order, size_t position, uint64_t code) {
+    size_t size = width(type);
+    unsigned char *bytes = (unsigned char *)elements + position * size;
+    for (size_t i = 0; i < size; i++, code >>= 8) bytes[is_big_endian(order) ? size - 1 - i : i] = (unsigned char)code;
+}
+
+static inline uint64_t load(const void *elements, dtb_dtype type, dtb_byte_order order, size_t position) {
+    size_t size = width(type);
+    const unsigned char *bytes = (const unsigned char *)elements + position * size;
+    uint64_t code = 0;
+    for (size_t i = 0; i < size; i++) code = code << 8 | bytes[is_big_endian(order) ? i : size - 1 - i];
+    return code;
+}
+
+static inline void store_source(const conversion *c, const uint64_t *codes, size_t count, void *src) {
+    for (size_t i = 0; i < count; i++) store(src, c->from, c->options.src_byte_order, i, codes[i]);
+}
+
+/* Writes the reference's results, and adds to *loss unless that is NULL. */
+static inline void predict(const conversion *c, const uint64_t *codes, size_t count, void *expected, dtb_loss *loss) {
+    for (size_t i = 0; i < count; i++) {
+        outcome result = reference(c->from, c->to, &c->options, codes[i], i);
+        store(expected, c->to, c->options.dst_byte_order, i, result.code);
+        add_to_digest(result.code);
+        if (loss) add_loss(loss, c->from, codes[i], c->to, result);
+    }
+}
+
+static inline void check_results(const conversion *c, const void *src, size_t count, const void *dst,
+                                 const void *expected) {
+    if (memcmp(dst, expected, count * width(c->to)) == 0) return;
+    for (size_t i = 0;; i++) {
+        uint64_t actual = load(dst, c->to, c->options.dst_byte_order, i);
+        uint64_t wanted = load(expected, c->to, c->options.dst_byte_order, i);
+        if (actual != wanted)
+            FAIL_IN(c, "element %zu of %zu, written to %p: %#" PRIx64 " gave %#" PRIx64 ", not %#" PRIx64, i, count,
+                    dst, load(src, c->from, c->options.src_byte_order, i), actual, wanted);
+    }
+}
+
+static inline void print_loss(const char *label, const dtb_loss *l) {
+    fprintf(stderr, "%s: count %" PRIu64 ", inexact %" PRIu64 ", overflowed %" PRIu64 ", zeroed %" PRIu64, label,
+            l->count, l->inexact, l->overflowed, l->zeroed);
+    fprintf(stderr, ", nans %" PRIu64 ", infinities %" PRIu64 ", max_error %a, sums %a and %a\n", l->nans,
+            l->infinities, l->max_error, l->sum_squared_error, l->sum_squared_source);
+}
+
+static inline void fail_with_loss(const conversion *c, const dtb_loss *actual, const dtb_loss *expected) {
+    print_loss("  actual", actual);
+    print_loss("expected", expected);
+    FAIL_IN(c, "the loss is wrong");
+}
+
+/* Where the report is wrong, it looks for a single element that shows the fault. */
+static inline void check_loss(const conversion *c, const void *src, const dtb_loss *actual, const dtb_loss *expected) {
+    if (loss_agrees(actual, expected)) return;
+    conversion single = *c;
+    for (size_t i = 0; i < expected->count; i++, single.options.first_index++) {
+        uint64_t code = load(src, c->from, c->options.src_byte_order, i);
+        dtb_loss reported = run(&single, (const char *)src + i * width(c->from), 1, NULL), wanted = NO_LOSS;
+        add_loss(&wanted, c->from, code, c->to, reference(c->from, c->to, &single.options, code, 0));
+        if (loss_agrees(&reported, &wanted)) continue;
+        fprintf(stderr, "for the input %#" PRIx64 "\n", code);
+        fail_with_loss(&single, &reported, &wanted);
+    }
+    fail_with_loss(c, actual, expected);
+}
+
+/* The bits of the two sums and the maximum, which the reference fixes only to within rounding. */
+static inline void add_loss_to_digest(const dtb_loss *loss) {
+    const double figures[] = {loss->max_error, loss->sum_squared_error, loss->sum_squared_source};
+    for (size_t i = 0; i < COUNT_OF(figures); i++) add_to_digest(load(figures, DTB_F64, DTB_ORDER_NATIVE, i));
+}
+
+static inline bool same_loss(const dtb_loss *a, const dtb_loss *b) {
+    return memcmp(&a->count, &b->count, sizeof *a - offsetof(dtb_loss, count)) == 0;
+}
+
+#endif
