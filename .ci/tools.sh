@@ -6,13 +6,15 @@ TOOLS=${XDG_CACHE_HOME:-$HOME/.cache}/dtypebuf
 TARGET=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 mkdir -p "$TOOLS" "$TARGET"
 
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
 # need_debian PACKAGE...
 need_debian() {
     [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$@" 2>&1 | sort -u) == installed ]] && return
-    local as_root=()
-    ((EUID == 0)) || as_root=(sudo)
-    "${as_root[@]}" apt-get -qq update
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -y --no-install-recommends install "$@"
+    as_root apt-get -qq update
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -y --no-install-recommends install "$@"
 }
 
 # once NAME COMMAND...: runs the command unless it has succeeded under that name with the same words.
