@@ -12,6 +12,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     if env::var("CARGO_CFG_TARGET_OS")? == "linux" {
         set_soname(&out_dir);
     }
+    if env::var("TARGET")?.contains("linux-gnu") {
+        // With its own copy of the unwinder, the library needs no libgcc_s.
+        println!("cargo::rustc-link-arg=-Wl,--whole-archive,-l:libgcc_eh.a,--no-whole-archive");
+    }
     println!("cargo::rustc-env=DTYPEBUF_TARGET={}", env::var("TARGET")?);
     println!("cargo::rustc-env=DTYPEBUF_HOST={}", env::var("HOST")?);
     println!("cargo::rerun-if-changed=src/ffi");

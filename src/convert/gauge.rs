@@ -6,7 +6,6 @@ use super::plan::Plan;
 use super::span::Span;
 use super::threads::{for_each_chunk, thread_count};
 use crate::dtype::{DType, Kind};
-use crate::kernel::memory::{Traffic, prefetch_after};
 use crate::kernel::{Kernel, Loss, MEASURED_BLOCK, Meter, Rules, active_path};
 use crate::scalar::Rounding;
 use std::sync::{Mutex, PoisonError};
@@ -18,11 +17,11 @@ impl Plan {
     /// As for [`Plan::run`].
     pub unsafe fn run_with_loss(&self, src: *const u8, dst: *mut u8, count: usize, loss: &mut Loss) {
         let span = self.span(src, dst, count, 0);
-        let gauge = Gauge::new(self, Traffic::of(span.src_bytes(), span.dst_bytes()));
+        let (gauge, is_dry_run) = (Gauge::new(self), dst.is_null());
         let total = Mutex::new(loss);
         let commit = |loss: Loss| total.lock().unwrap_or_else(PoisonError::into_inner).add(&loss);
         // SAFETY: the caller's promise.
-        let work = |chunk| unsafe { gauge.convert(chunk) };
+        let work = |chunk| unsafe { gauge.convert(chunk, is_dry_run) };
         for_each_chunk(span, thread_count(span, self.options.threads), work, Some(&commit));
     }
 }
@@ -53,7 +52,6 @@ impl Comparison {
 
 struct Gauge<'p> {
     pipeline: &'p Pipeline,
-    traffic: Traffic,
     /// The quick way, for the conversions and the blocks that allow it.
     ordinary: Option<Comparison>,
     exact: Comparison,
@@ -62,7 +60,7 @@ struct Gauge<'p> {
 }
 
 impl<'p> Gauge<'p> {
-    fn new(plan: &'p Plan, traffic: Traffic) -> Self {
+    fn new(plan: &'p Plan) -> Self {
         let Pipeline { src, rules: Rules { target: dst, rounding, .. }, .. } = plan.pipeline;
         let is_float = |dtype: DType| dtype.float_format().is_some();
         let fits_f32 = |dtype: DType| dtype.bits() <= 16 || dtype == DType::F32;
@@ -71,13 +69,11 @@ impl<'p> Gauge<'p> {
         let is_ordinary = fits_f32(src) && fits_f32(dst) && is_float(dst) && stays_near;
         let exact = [src, dst].map(|dtype| if dtype.bits() == 64 { dtype } else { DType::F64 });
         let rounds = dst.kind() != Kind::Bool && (is_float(src) || is_float(dst));
-        let overflow = Meter::Overflow { stochastic: rounding == Rounding::Stochastic };
         Self {
             pipeline: &plan.pipeline,
-            traffic,
             ordinary: is_ordinary.then(|| Comparison::new(plan, Meter::Ordinary, [DType::F32; 2])),
             exact: Comparison::new(plan, Meter::Exact(exact[0], exact[1]), exact),
-            overflow: rounds.then(|| Comparison::new(plan, overflow, [DType::F64; 2])),
+            overflow: rounds.then(|| Comparison::new(plan, Meter::Overflow(rounding), [DType::F64; 2])),
         }
     }
 
@@ -85,14 +81,11 @@ impl<'p> Gauge<'p> {
     ///
     /// # Safety
     /// As for [`Plan::run_with_loss`], in the default floating-point environment.
-    unsafe fn convert(&self, span: Span) -> Loss {
+    unsafe fn convert(&self, span: Span, is_dry_run: bool) -> Loss {
         let mut total = Loss { count: span.count as u64, ..Loss::default() };
         let mut scratch = Scratch::<MEASURED_BLOCK>::new();
         for block in span.parts(MEASURED_BLOCK) {
-            let is_direct = !block.dst.is_null() && !block.is_in_place;
-            if self.traffic != Traffic::Cached {
-                prefetch_after(block.src, block.src_bytes());
-            }
+            let is_direct = !is_dry_run && !block.is_in_place;
             // SAFETY: the caller's promise. In place, the source is no longer borrowed when the destination is.
             unsafe {
                 let space = if is_direct { block.destination() } else { scratch.space() };

@@ -3,6 +3,7 @@
 mod gauge;
 mod options;
 mod pipeline;
+mod plain;
 mod plan;
 mod route;
 mod span;
@@ -12,6 +13,7 @@ mod threads;
 pub use crate::kernel::Loss;
 pub use crate::scalar::Rounding;
 pub use options::{ByteOrder, ConvertOptions, Nan, Overflow};
+pub(crate) use plain::{PlainPair, plain_pair};
 pub(crate) use plan::Plan;
 
 use crate::dtype::{DType, Element};

@@ -36,7 +36,7 @@ fn float_to_integer(src: DType, rules: &Rules, emit: &mut impl FnMut(Step)) {
         emit(Step::Decode(src));
     }
     if rules.rounding != Rounding::TowardZero {
-        emit(Step::ToIntegral { of: carrier, stochastic: rules.rounding == Rounding::Stochastic });
+        emit(Step::ToIntegral { of: carrier, rounding: rules.rounding });
     }
     emit(Step::Cast(carrier, rules.target));
 }
@@ -50,7 +50,7 @@ fn to_float(src: DType, rules: &Rules, emit: &mut impl FnMut(Step)) {
     } else if dst == DType::F64 || (dst == DType::F32 && is_nearest_even) {
         emit(Step::Cast(carrier, dst));
     } else if carrier == DType::F64 || !rules.rounding.is_nearest() {
-        emit(Step::Round { from: carrier, to: dst, stochastic: rules.rounding == Rounding::Stochastic });
+        emit(Step::Round { from: carrier, to: dst, rounding: rules.rounding });
         saturate = false;
     } else if is_nearest_even && !saturate && !canonical_nan {
         emit(Step::Encode(dst));
@@ -76,7 +76,7 @@ fn to_carrier(src: DType, rules: &Rules, emit: &mut impl FnMut(Step)) -> DType {
         DType::F64 => return src,
         _ if rules.rounding == Rounding::NearestEven => (Step::Cast(src, dst), dst),
         _ if src.bits() <= 32 => (Step::Cast(src, DType::F64), DType::F64),
-        _ => (Step::ToPrecision { from: src, stochastic: rules.rounding == Rounding::Stochastic }, DType::F64),
+        _ => (Step::ToPrecision { from: src, rounding: rules.rounding }, DType::F64),
     };
     emit(step);
     carrier

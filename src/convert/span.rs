@@ -2,14 +2,12 @@
 
 use crate::dtype::DType;
 use crate::kernel::Space;
-use std::ops::Range;
 use std::slice;
 
 /// Raw pointers, because the two sides may be the same memory.
 #[derive(Clone, Copy)]
 pub(super) struct Span {
     pub src: *const u8,
-    /// Null when the results are only measured.
     pub dst: *mut u8,
     pub src_size: usize,
     pub dst_size: usize,
@@ -29,21 +27,26 @@ impl Span {
     }
 
     #[inline(always)]
-    pub fn part(self, Range { start, end }: Range<usize>) -> Self {
+    pub fn skip(self, count: usize) -> Self {
         Self {
-            src: self.src.wrapping_add(start * self.src_size),
-            dst: if self.dst.is_null() { self.dst } else { self.dst.wrapping_add(start * self.dst_size) },
-            count: end.min(self.count) - start,
-            index: self.index.wrapping_add(start as u64),
+            src: self.src.wrapping_add(count * self.src_size),
+            dst: self.dst.wrapping_add(count * self.dst_size),
+            count: self.count - count,
+            index: self.index.wrapping_add(count as u64),
             ..self
         }
+    }
+
+    #[inline(always)]
+    pub fn take(self, most: usize) -> Self {
+        Self { count: self.count.min(most), ..self }
     }
 
     /// Consecutive parts of `length` elements, the last perhaps shorter.
     #[inline(always)]
     pub fn parts(self, length: usize) -> impl Iterator<Item = Self> {
         let starts = std::iter::successors(Some(0), move |start| Some(start + length));
-        starts.take_while(move |&start| start < self.count).map(move |start| self.part(start..start + length))
+        starts.take_while(move |&start| start < self.count).map(move |start| self.skip(start).take(length))
     }
 
     #[inline(always)]
@@ -54,6 +57,11 @@ impl Span {
     #[inline(always)]
     pub fn dst_bytes(self) -> usize {
         self.count * self.dst_size
+    }
+
+    #[inline(always)]
+    pub fn bytes_moved(self) -> usize {
+        self.src_bytes() + self.dst_bytes()
     }
 
     /// # Safety

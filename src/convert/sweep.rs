@@ -2,10 +2,7 @@
 
 use super::pipeline::{BLOCK, Pipeline, Scratch};
 use super::span::Span;
-use crate::kernel::memory::{LINE, Streamer, Traffic, prefetch_after};
-
-/// Shorter runs gain less from aligned vectors than a second call costs.
-pub(super) const WORTH_ALIGNING: usize = 1024;
+use crate::kernel::memory::{LINE, STREAMS, Streamer, Traffic, prefetch_after};
 
 /// # Safety
 /// The span is valid, with sides that are apart or in place, and the floating-point environment is the default.
@@ -13,25 +10,33 @@ pub(super) const WORTH_ALIGNING: usize = 1024;
 pub(super) unsafe fn sweep(pipeline: &Pipeline, span: Span, traffic: Traffic) {
     // SAFETY: the caller's promise, which holds for the parts too.
     unsafe {
-        if span.is_in_place {
-            return in_place(pipeline, span);
+        match traffic {
+            _ if span.is_in_place => in_place(pipeline, span),
+            // The C library's copy knows the machine at least as well.
+            _ if pipeline.is_copy => direct(pipeline, span),
+            Traffic::Cached => aligned(span, |part| direct(pipeline, part)),
+            Traffic::Interleaved { streamed } => interleaved(pipeline, span, streamed),
         }
-        if span.count < WORTH_ALIGNING || pipeline.is_copy {
-            return direct(pipeline, span);
-        }
-        let head = unaligned_head(span, traffic);
-        if head > 0 {
-            direct(pipeline, span.part(0..head));
-        }
-        let body = span.part(head..span.count);
-        if traffic == Traffic::Cached { direct(pipeline, body) } else { interleaved(pipeline, body, traffic) }
     }
 }
 
-/// How many elements come before the first whole line of the side that needs its lines whole the most.
-fn unaligned_head(span: Span, traffic: Traffic) -> usize {
-    let by_source = span.src_size > span.dst_size && traffic != Traffic::Streamed;
-    let (start, size) = if by_source { (span.src, span.src_size) } else { (span.dst.cast_const(), span.dst_size) };
+/// Visits a span so that the vectors of its wider side do not straddle cache lines.
+#[inline(always)]
+pub(super) fn aligned(mut span: Span, visit: impl Fn(Span)) {
+    /// Shorter runs gain less than a second call costs.
+    const WORTH_ALIGNING: usize = 1024;
+    let (start, size) =
+        if span.src_size > span.dst_size { (span.src, span.src_size) } else { (span.dst.cast_const(), span.dst_size) };
+    let head = elements_before_line(start, size);
+    if span.count >= WORTH_ALIGNING && head > 0 {
+        visit(span.take(head));
+        span = span.skip(head);
+    }
+    visit(span);
+}
+
+#[inline(always)]
+fn elements_before_line(start: *const u8, size: usize) -> usize {
     (start.addr().wrapping_neg() % LINE) >> size.trailing_zeros()
 }
 
@@ -57,32 +62,30 @@ unsafe fn in_place(pipeline: &Pipeline, span: Span) {
     }
 }
 
-/// One stream of accesses cannot keep memory busy, so this takes short blocks from several in turn.
+/// Takes short blocks from several streams in turn.
 #[inline(never)]
-unsafe fn interleaved(pipeline: &Pipeline, span: Span, traffic: Traffic) {
-    const STREAMS: usize = 4;
+unsafe fn interleaved(pipeline: &Pipeline, span: Span, streamed: usize) {
     // Longer bursts of prefetches fill the CPU's queue of misses, and stall it.
-    let length = (8 * LINE / span.src_size.max(span.dst_size)).max(128);
+    const LENGTH: usize = 128;
+    let head = elements_before_line(span.dst, span.dst_size).min(span.count);
+    let most_rounds = (span.count - head) / LENGTH / STREAMS;
     // An odd number of blocks keeps the streams out of each other's cache sets.
-    let rounds = (span.count / length / STREAMS).saturating_sub(1) | 1;
-    let rounds = rounds.min(span.count / length / STREAMS);
+    let rounds = most_rounds.min(most_rounds.saturating_sub(1) | 1);
     let (mut scratch, mut streamer) = (Scratch::<BLOCK>::new(), Streamer);
-    for round in 0..rounds {
-        for stream in 0..STREAMS {
-            let start = (stream * rounds + round) * length;
-            let block = span.part(start..start + length);
-            prefetch_after(block.src, block.src_bytes());
-            // SAFETY: as for `sweep`, with the sides apart.
-            unsafe {
-                if traffic == Traffic::Streamed {
+    // SAFETY: as for `sweep`, with the sides apart.
+    unsafe {
+        direct(pipeline, span.take(head));
+        for round in 0..rounds {
+            for stream in 0..STREAMS {
+                let block = span.skip(head + (stream * rounds + round) * LENGTH).take(LENGTH);
+                prefetch_after(block.src, block.src_bytes());
+                if stream < streamed {
                     streamer.copy(pipeline.run(block.source(), scratch.space(), block.index), block.destination());
                 } else {
-                    prefetch_after(block.dst, block.dst_bytes());
                     direct(pipeline, block);
                 }
             }
         }
+        direct(pipeline, span.skip(head + rounds * STREAMS * LENGTH));
     }
-    // SAFETY: as above.
-    unsafe { direct(pipeline, span.part(rounds * STREAMS * length..span.count)) };
 }

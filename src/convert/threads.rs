@@ -13,7 +13,7 @@ const BYTES_PER_THREAD: usize = 4 << 20;
 /// How many threads to use, the caller's included.
 #[inline]
 pub(super) fn thread_count(span: Span, allowed: u32) -> usize {
-    let useful = ((span.src_bytes() + span.dst_bytes()) / BYTES_PER_THREAD).min(allowed as usize);
+    let useful = (span.bytes_moved() / BYTES_PER_THREAD).min(allowed as usize);
     if useful < 2 { 1 } else { useful.min(os::cpu_count()) }
 }
 
@@ -43,7 +43,7 @@ pub(super) fn for_each_chunk<T>(
             if overwrites {
                 wait_until_finished(chunk.min(chunk * span.dst_size / span.src_size + 1));
             }
-            let outcome = work(span.part(chunk * CHUNK..(chunk + 1) * CHUNK));
+            let outcome = work(span.skip(chunk * CHUNK).take(CHUNK));
             if overwrites || commit.is_some() {
                 wait_until_finished(chunk);
                 if let Some(commit) = commit {

@@ -175,7 +175,7 @@ impl DType {
     }
 
     /// The bytes that `count` elements take. No object is larger than `isize::MAX` bytes, so more is an error.
-    #[inline]
+    #[inline(always)]
     pub fn byte_count(self, count: usize) -> Result<usize> {
         ensure!(self.kind() != Kind::Text, Unsupported, "type is {self}, which has no fixed width");
         let bytes = count.checked_mul(self.size()).filter(|&bytes| bytes <= isize::MAX as usize);

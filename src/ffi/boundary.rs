@@ -24,7 +24,7 @@ pub(super) fn non_null<T>(name: &str, pointer: *const T) -> Result<NonNull<T>> {
 }
 
 /// Checks a pointer to `count` items, which may be NULL when there are none.
-#[inline]
+#[inline(always)]
 pub(super) fn array<T>(name: &str, pointer: *const T, count: usize) -> Result<NonNull<T>> {
     if count == 0 {
         return Ok(NonNull::dangling());
@@ -33,7 +33,7 @@ pub(super) fn array<T>(name: &str, pointer: *const T, count: usize) -> Result<No
 }
 
 /// Checks a pointer to `count` elements, and gives their bytes.
-#[inline]
+#[inline(always)]
 pub(super) fn elements<T>(name: &str, pointer: *const T, dtype: DType, count: usize) -> Result<NonNull<[u8]>> {
     let byte_count = dtype.byte_count(count)?;
     let start = array(name, pointer.cast::<u8>(), count)?;

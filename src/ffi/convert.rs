@@ -4,7 +4,7 @@ use super::boundary::{Versioned, elements, guard, non_null, read_versioned, writ
 use super::dtype::{dtb_dtype, read_dtype};
 use super::options::{dtb_convert_options, read_convert_options};
 use super::status::dtb_status;
-use crate::convert::{Loss, Plan};
+use crate::convert::{Loss, PlainPair, Plan, plain_pair};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use std::ffi::c_void;
@@ -28,11 +28,10 @@ fn sides(src: *const c_void, from: DType, count: usize, dst: *mut c_void, to: DT
 /// # Safety
 /// As for [`dtb_convert`].
 #[inline(always)]
-unsafe fn convert_plain(src: *const c_void, from: DType, count: usize, dst: *mut c_void, to: DType) -> Result<()> {
-    let (src, dst) = sides(src, from, count, dst, to)?;
+unsafe fn convert_plain(pair: PlainPair, src: *const c_void, count: usize, dst: *mut c_void) -> Result<()> {
+    let (src, dst) = sides(src, pair.from, count, dst, pair.to)?;
     // SAFETY: the caller's promise, and the check above.
-    unsafe { Plan::run_plain(src, from, count, dst, to) };
-    Ok(())
+    unsafe { pair.run(src, dst, count) }
 }
 
 /// Converts floats to IEEE half precision: to nearest with ties to even, subnormals kept, overflow to infinity.
@@ -43,7 +42,7 @@ unsafe fn convert_plain(src: *const c_void, from: DType, count: usize, dst: *mut
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f32_to_f16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
     // SAFETY: the caller's promise.
-    guard("convert_f32_to_f16", || unsafe { convert_plain(src.cast(), DType::F32, count, dst, DType::F16) })
+    guard("convert_f32_to_f16", || unsafe { convert_plain(plain_pair!(F32 => F16), src.cast(), count, dst) })
 }
 
 /// Converts IEEE half precision to floats, exactly. It never allocates.
@@ -53,7 +52,7 @@ pub unsafe extern "C" fn convert_f32_to_f16(src: *const f32, count: usize, dst: 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
     // SAFETY: the caller's promise.
-    guard("convert_f16_to_f32", || unsafe { convert_plain(src, DType::F16, count, dst.cast(), DType::F32) })
+    guard("convert_f16_to_f32", || unsafe { convert_plain(plain_pair!(F16 => F32), src, count, dst.cast()) })
 }
 
 /// Converts floats to bfloat16: to nearest with ties to even, subnormals kept, overflow to infinity.
@@ -64,7 +63,7 @@ pub unsafe extern "C" fn convert_f16_to_f32(src: *const c_void, count: usize, ds
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f32_to_bf16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
     // SAFETY: the caller's promise.
-    guard("convert_f32_to_bf16", || unsafe { convert_plain(src.cast(), DType::F32, count, dst, DType::BF16) })
+    guard("convert_f32_to_bf16", || unsafe { convert_plain(plain_pair!(F32 => BF16), src.cast(), count, dst) })
 }
 
 /// Converts bfloat16 to floats, which is a shift by 16 bits. It never allocates.
@@ -74,7 +73,7 @@ pub unsafe extern "C" fn convert_f32_to_bf16(src: *const f32, count: usize, dst:
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_bf16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
     // SAFETY: the caller's promise.
-    guard("convert_bf16_to_f32", || unsafe { convert_plain(src, DType::BF16, count, dst.cast(), DType::F32) })
+    guard("convert_bf16_to_f32", || unsafe { convert_plain(plain_pair!(BF16 => F32), src, count, dst.cast()) })
 }
 
 /// Converts `count` elements from any numeric dtype to any other, rounding once.

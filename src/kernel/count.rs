@@ -2,7 +2,7 @@
 
 use super::cpu::{Cpu, Kernel, Loop, Rules};
 use super::lanes::IsNonzero;
-use super::steps::with;
+use super::select::with;
 use super::unaligned::elements;
 use crate::dtype::DType;
 use crate::scalar::Word;

@@ -1,11 +1,13 @@
 //! What a CPU path supplies, and how a loop becomes a kernel for it.
 
+use super::step::Step;
 use crate::dtype::{DType, FloatFormat};
 use crate::scalar::float::{F16, Float};
 use crate::scalar::{Rounding, decode, encode};
 use bytemuck::Pod;
 use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 /// The elements that a CPU's own instructions convert at a time.
 pub(super) const TILE: usize = 32;
@@ -50,7 +52,9 @@ pub(super) trait Loop<C, Dst: ?Sized = Space, Output = usize> {
 
 /// A loop compiled for a path that this CPU supports. A converting one gives the number of bytes that it wrote, from
 /// the start of `dst`.
-pub(crate) struct Kernel<Dst: ?Sized = Space, Output = usize>(unsafe fn(&[u8], &mut Dst, &Rules, u64) -> Output);
+pub(crate) struct Kernel<Dst: ?Sized = Space, Output = usize>(Entry<Dst, Output>);
+
+type Entry<Dst = Space, Output = usize> = unsafe fn(&[u8], &mut Dst, &Rules, u64) -> Output;
 
 impl<Dst: ?Sized, Output> Kernel<Dst, Output> {
     pub(super) fn new<C: InstructionSet, L: Loop<C, Dst, Output>>(_: C) -> Self {
@@ -61,6 +65,26 @@ impl<Dst: ?Sized, Output> Kernel<Dst, Output> {
     pub fn run(self, src: &[u8], dst: &mut Dst, rules: &Rules, index: u64) -> Output {
         // SAFETY: `new` took the proof that the CPU has the instructions.
         unsafe { self.0(src, dst, rules, index) }
+    }
+}
+
+/// The kernel of one step, remembered after its first look-up.
+pub(crate) struct KernelCell(AtomicPtr<()>);
+
+impl KernelCell {
+    pub const fn new() -> Self {
+        Self(AtomicPtr::new(std::ptr::null_mut()))
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> Option<Kernel> {
+        let address = self.0.load(Ordering::Relaxed);
+        // SAFETY: `set` stored this very type of function.
+        (!address.is_null()).then(|| Kernel(unsafe { std::mem::transmute::<*mut (), Entry>(address) }))
+    }
+
+    pub fn set(&self, kernel: Kernel) {
+        self.0.store(kernel.0 as *mut (), Ordering::Relaxed);
     }
 }
 
@@ -129,6 +153,12 @@ pub(super) trait Cpu: InstructionSet {
     /// Whether the instructions that convert between floats and 64-bit integers beat bit tricks on vectors.
     const CONVERTS_WIDE: bool = true;
 
+    /// The kernel of a step that this instruction set does in a way of its own.
+    #[inline(always)]
+    fn own_kernel(self, _: Step) -> Option<Kernel> {
+        None
+    }
+
     #[inline(always)]
     fn f32_to_f16(self, tile: Tile<u32>) -> Tile<u16> {
         each(tile, encode::encode_nearest::<F16>)
@@ -177,6 +207,22 @@ pub(super) trait Cpu: InstructionSet {
             |piece| _ = dst[piece.clone()].write_copy_of_slice(&bytes[piece]),
         );
     }
+}
+
+/// A few instructions on top of another path.
+#[allow(dead_code, reason = "some targets have only the portable path")]
+pub(super) trait Extension: InstructionSet {
+    /// A part of this instruction set.
+    type Base: Cpu;
+
+    #[inline(always)]
+    fn base(self) -> Self::Base {
+        // SAFETY: `self` proves the whole, and so the part.
+        unsafe { Self::Base::assume() }
+    }
+
+    /// The kernel of a step that these instructions do better.
+    fn own_kernel(self, step: Step) -> Option<Kernel>;
 }
 
 /// Covers part of a tile with two ranges of a constant length, which may overlap. Copying those needs no call.

@@ -1,6 +1,7 @@
 //! Loops over a scalar function, which the compiler vectorises.
 
 use super::cpu::{Cpu, Loop, Rules, Space};
+use super::memory;
 use super::unaligned::{Unaligned, elements, slots};
 use crate::dtype::Element;
 use crate::scalar::cast::Cast;
@@ -15,8 +16,13 @@ use std::marker::PhantomData;
 fn map<S: Pod, D: Pod>(src: &[u8], dst: &mut Space, convert: impl Fn(S, usize) -> D) -> usize {
     let src = elements::<S>(src);
     let dst = &mut slots::<D>(dst)[..src.len()];
-    for offset in 0..src.len() {
-        dst[offset].write(Unaligned(convert(src[offset].0, offset)));
+    // A loop with a prefetch in it does not vectorise, so the prefetches stand between short loops.
+    let length = 8 * memory::LINE / size_of::<S>().max(size_of::<D>());
+    for (chunk, (values, slots)) in src.chunks(length).zip(dst.chunks_mut(length)).enumerate() {
+        memory::prefetch_after(slots.as_ptr().cast(), length * size_of::<D>());
+        for (offset, (value, slot)) in values.iter().zip(slots).enumerate() {
+            slot.write(Unaligned(convert(value.0, chunk * length + offset)));
+        }
     }
     size_of_val(dst)
 }

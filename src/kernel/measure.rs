@@ -3,12 +3,13 @@
 use super::cpu::{Cpu, Kernel, Loop, Rules, TILE, Tile};
 use super::lanes::rounding_runs;
 use super::loss::Loss;
-use super::steps::with;
+use super::memory;
+use super::select::with;
 use super::unaligned::elements;
 use crate::dtype::DType;
 use crate::scalar::cast::halves_as_f64;
 use crate::scalar::float::{F32_SIGN, normal_to_f32};
-use crate::scalar::{Deterministic, Rounder, Stochastic, Word, narrow};
+use crate::scalar::{BySign, Rounder, Rounding, Stochastic, TiesToEven, Word, narrow};
 use bytemuck::Pod;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
@@ -25,7 +26,7 @@ pub(crate) enum Meter {
     /// Each side is f64, i64 or u64. It leaves `overflowed` at zero.
     Exact(DType, DType),
     /// Counts `overflowed` alone, among f64 sources.
-    Overflow { stochastic: bool },
+    Overflow(Rounding),
 }
 
 pub(super) fn meter<C: Cpu>(cpu: C, meter: Meter) -> Option<Kernel<[u8], Option<Loss>>> {
@@ -37,7 +38,7 @@ pub(super) fn meter<C: Cpu>(cpu: C, meter: Meter) -> Option<Kernel<[u8], Option<
     match meter {
         Meter::Ordinary => Some(Kernel::new::<C, OrdinaryLoss>(cpu)),
         Meter::Exact(from, to) => exact!(S = from, exact!(D = to, Some(Kernel::new::<C, ExactLoss<S, D>>(cpu)))),
-        Meter::Overflow { stochastic } => with!(R = rounder(stochastic), Some(Kernel::new::<C, Overflows<R>>(cpu))),
+        Meter::Overflow(rounding) => with!(R = rounder(rounding), Some(Kernel::new::<C, Overflows<R>>(cpu))),
     }
 }
 
@@ -52,6 +53,8 @@ fn sum_of_squares<C: Cpu, T: Pod + Into<f64>>(values: &[u8]) -> f64 {
     let mut sums = [0.0; TILE];
     let tiles = elements::<Tile<T>>(values);
     for tile in tiles {
+        // This loop leaves memory idle, so it is the time to fetch the next block.
+        memory::prefetch((&raw const *tile).cast::<T>().wrapping_add(MEASURED_BLOCK).cast(), size_of::<Tile<T>>());
         let tile = tile.0;
         for lane in 0..TILE {
             sums[lane] = add_square(sums[lane], tile[lane]);

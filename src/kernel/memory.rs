@@ -4,38 +4,42 @@ use super::cpu::Space;
 
 pub(crate) const LINE: usize = 64;
 
+/// The interleaved streams of accesses that it takes to keep memory busy.
+pub(crate) const STREAMS: usize = 4;
+
 /// How a run of elements should go through memory.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Traffic {
-    /// Plain loads and stores.
+    /// From start to end.
     Cached,
-    /// Both sides are fetched ahead.
-    Prefetched,
-    /// The source is fetched ahead, and the stores go past the cache, which saves reading the destination first.
-    Streamed,
+    /// In [`STREAMS`] streams. The stores of `streamed` of them go past the cache, which saves reading the destination.
+    Interleaved { streamed: usize },
 }
 
 impl Traffic {
     /// No cache that matters is smaller, so shorter runs need not ask.
     pub const ALWAYS_CACHED: usize = 1 << 20;
 
+    /// For a job that reads and writes `byte_count` bytes in all.
     #[inline]
-    pub fn of(src_bytes: usize, dst_bytes: usize) -> Self {
-        if src_bytes + dst_bytes <= Self::ALWAYS_CACHED {
-            Self::Cached
-        } else {
-            hardware::traffic(src_bytes, dst_bytes)
-        }
+    pub fn of(byte_count: usize) -> Self {
+        if byte_count <= Self::ALWAYS_CACHED { Self::Cached } else { hardware::traffic(byte_count) }
     }
 }
 
-/// Asks for the lines that a loop will need after it has moved on a little from these.
+#[inline(always)]
+pub(super) fn prefetch(start: *const u8, byte_count: usize) {
+    for line in 0..byte_count.div_ceil(LINE) {
+        hardware::prefetch(start.wrapping_add(line * LINE));
+    }
+}
+
+/// Asks for the lines that a loop will need after it has moved on a little from these. The CPU's own prefetcher is
+/// slow to follow stores, even within the cache, so every converting loop does this for its destination.
 #[inline(always)]
 pub(crate) fn prefetch_after(start: *const u8, byte_count: usize) {
     const DISTANCE: usize = 1024;
-    for line in 0..byte_count.div_ceil(LINE) {
-        hardware::prefetch(start.wrapping_add(DISTANCE + line * LINE));
-    }
+    prefetch(start.wrapping_add(DISTANCE), byte_count);
 }
 
 /// Copies past the cache, and makes the copies visible to other threads when it is dropped.
@@ -60,11 +64,11 @@ impl Drop for Streamer {
 
 #[cfg(target_arch = "x86_64")]
 mod hardware {
-    use super::{LINE, Space, Traffic};
+    use super::{LINE, STREAMS, Space, Traffic};
     use std::arch::x86_64::*;
     use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-    pub fn traffic(src_bytes: usize, dst_bytes: usize) -> Traffic {
+    pub fn traffic(byte_count: usize) -> Traffic {
         // Remembered, because CPUID takes microseconds under a hypervisor. Racing threads agree.
         static CACHE_BYTES: AtomicUsize = AtomicUsize::new(0);
         static MODEL: AtomicUsize = AtomicUsize::new(0);
@@ -75,15 +79,17 @@ mod hardware {
             }
             known => known,
         };
-        let is_beyond_cache = src_bytes + dst_bytes > remembered(&CACHE_BYTES, last_level_cache_bytes) / 4 * 3;
+        let is_beyond_cache = byte_count > remembered(&CACHE_BYTES, last_level_cache_bytes) / 4 * 3;
 
-        // A core of a Skylake server streams more slowly than it stores, and waits on its last-level cache too.
+        // A core of a Skylake server streams more slowly than it stores, though a mix beats both, and it waits on its
+        // last-level cache almost as on memory.
         const SKYLAKE_SERVER: usize = 0x5_0650;
         let is_skylake_server = remembered(&MODEL, || __cpuid(1).eax as usize & 0xfff_0ff0) == SKYLAKE_SERVER;
         match (is_beyond_cache, is_skylake_server) {
-            (true, _) if !is_skylake_server || dst_bytes < src_bytes => Traffic::Streamed,
-            (_, true) => Traffic::Prefetched,
-            _ => Traffic::Cached,
+            (true, false) => Traffic::Interleaved { streamed: STREAMS },
+            (true, true) => Traffic::Interleaved { streamed: 1 },
+            (false, true) => Traffic::Interleaved { streamed: 0 },
+            (false, false) => Traffic::Cached,
         }
     }
 
@@ -128,7 +134,7 @@ mod hardware {
 mod hardware {
     use super::{Space, Traffic};
 
-    pub fn traffic(_: usize, _: usize) -> Traffic {
+    pub fn traffic(_: usize) -> Traffic {
         Traffic::Cached
     }
 

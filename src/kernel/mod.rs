@@ -8,14 +8,15 @@ mod loss;
 mod measure;
 pub(crate) mod memory;
 mod paths;
-mod steps;
+mod select;
+mod step;
 mod tiles;
 mod unaligned;
 
-pub(crate) use cpu::{Kernel, Rules, Space};
+pub(crate) use cpu::{Kernel, KernelCell, Rules, Space};
 pub(crate) use float_env::{DefaultFloatEnv, with_default_float_env};
 pub use loss::Loss;
 pub(crate) use measure::{MEASURED_BLOCK, Meter};
 pub use paths::cpu_path;
 pub(crate) use paths::{active_path, count_nonzero};
-pub(crate) use steps::Step;
+pub(crate) use step::Step;

@@ -1,6 +1,7 @@
 //! Loops over the conversions that a CPU may do with instructions of its own.
 
 use super::cpu::{Cpu, Loop, Rules, Space, TILE, Tile, each};
+use super::memory;
 use super::unaligned::{Unaligned, elements, slots};
 use crate::scalar::encode::Adjustment;
 use crate::scalar::float::{Bf16, F16, Float};
@@ -23,6 +24,7 @@ pub(super) fn map_tiles<S: Pod, D: Pod>(
         return dst.len();
     }
     for (tile, slot) in elements::<Tile<S>>(src).iter().zip(slots(dst)) {
+        memory::prefetch_after(slot.as_ptr().cast(), size_of::<Tile<D>>());
         slot.write(Unaligned(convert(tile.0)));
     }
     let rest = count % TILE;

@@ -107,8 +107,7 @@ float_to_integer!(f64 => i8, i16, i32, i64, u8, u16, u32, u64);
 fn truncate(value: f64) -> u64 {
     let bits = value.to_bits();
     let significand = (bits << 11) | (1 << 63);
-    let shift = (1023 + 63u64).wrapping_sub((bits >> 52) & 0x7ff);
-    let magnitude = if shift < 64 { significand >> shift } else { 0 };
+    let magnitude = significand.shift_out((1023 + 63u64).wrapping_sub((bits >> 52) & 0x7ff));
     if bits.has_top_bit() { magnitude.wrapping_neg() } else { magnitude }
 }
 

@@ -19,9 +19,10 @@ pub(crate) fn encode<S: Carrier, D: Float>(bits: S::Code, rounder: impl Rounder,
     let shift = word((from.mantissa_bits - to.mantissa_bits).into()) + lowest_normal - lowering;
     let unbounded = rounder.shift_right(magnitude - (lowering << point), shift, is_negative);
 
-    let is_finite = word(from.overflow()).exceeds(magnitude);
-    let stays_finite = saturate | (is_finite & rounder.truncates(is_negative));
-    let code = unbounded.min(word(if stays_finite { to.max_finite() } else { to.overflow() }));
+    // Magnitudes below `capped` stop at the largest finite value; the rest may go one further, to infinity or NaN.
+    let capped = if rounder.truncates(is_negative) { word(from.overflow()) } else { word(0) };
+    let capped = capped | word(if saturate { from.overflow() + 1 } else { 0 });
+    let code = unbounded.min(word(if capped.exceeds(magnitude) { to.max_finite() } else { to.overflow() }));
     attach_sign_and_nan::<S, D>(bits, code)
 }
 
@@ -34,10 +35,12 @@ pub(crate) fn encode_nearest<D: Float>(bits: u32) -> D::Code {
     let magnitude = ((bits & !F32_SIGN) as i32).min(normal_to_f32(to, to.overflow() as u32) as i32);
     let binade = (magnitude & F32_INFINITY as i32).max(lowest_normal);
     // The last place of `anchor` is the target's last place, so the FPU's own addition rounds there, and the sum's low
-    // bits count those places.
-    let anchor = binade as u32 + (dropped << 23);
-    let places = (f32::from_bits(magnitude as u32) + f32::from_bits(anchor)).to_bits() - anchor;
-    attach_sign_and_nan::<f32, D>(bits, places + ((binade - lowest_normal) as u32 >> dropped))
+    // bits count those places. The anchor's exponent then supplies the target's, and its low bits the change of bias.
+    let lift = dropped << 23;
+    let rebias = ((lowest_normal as u32 + lift) >> dropped).wrapping_neg() & (2 * to.sign_mask() as u32 - 1);
+    let anchor = binade as u32 + lift + rebias;
+    let code = (f32::from_bits(magnitude as u32) + f32::from_bits(anchor)).to_bits() + (anchor >> dropped);
+    attach_sign_and_nan::<f32, D>(bits, code)
 }
 
 /// Nearest-even. A carry out of the discarded half moves up through the mantissa and, past the largest, to infinity.
@@ -47,15 +50,15 @@ pub(crate) fn encode_bf16(bits: u32) -> u16 {
     ((if f32::from_bits(bits).is_nan() { bits | F32_NAN } else { rounded }) >> 16) as u16
 }
 
-/// Completes the `magnitude` that the source `bits` rounded to.
+/// Completes the `magnitude`, in the low bits, that the source `bits` rounded to. A NaN must have overflowed.
 #[inline(always)]
 fn attach_sign_and_nan<S: Carrier, D: Float>(bits: S::Code, magnitude: S::Code) -> D::Code {
     let (from, to, word) = (S::FORMAT, D::FORMAT, S::Code::of);
     let payload = (bits >> word((from.mantissa_bits - to.mantissa_bits).into())) & word(to.mantissa_mask());
-    let nan = word(to.nan()) | if to.has_infinity() { payload } else { word(0) };
-    let magnitude = if (bits & S::Code::SIGNED_MAX).exceeds(word(from.overflow())) { nan } else { magnitude };
+    let needs_payload = to.has_infinity() & (bits & S::Code::SIGNED_MAX).exceeds(word(from.overflow()));
+    let magnitude = if needs_payload { word(to.nan()) | payload } else { magnitude };
     let sign = (bits >> word((from.bits() - to.bits()).into())) & word(to.sign_mask());
-    let is_signed = to.has_negative_zero() | (magnitude != word(0));
+    let is_signed = to.has_negative_zero() | (magnitude & word(to.sign_mask() - 1) != word(0));
     D::Code::of((magnitude | if is_signed { sign } else { word(0) }).into())
 }
 

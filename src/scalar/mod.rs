@@ -10,5 +10,5 @@ mod rounding;
 mod word;
 
 pub use rounding::Rounding;
-pub(crate) use rounding::{Deterministic, Rounder, Stochastic};
+pub(crate) use rounding::{BySign, Rounder, Stochastic, TiesToEven};
 pub(crate) use word::Word;

@@ -54,7 +54,9 @@ pub(crate) fn to_precision<const SIGNED: bool>(bits: u64, precision: u32, rounde
     let is_negative = SIGNED & bits.has_top_bit();
     let magnitude = if is_negative { bits.wrapping_neg() } else { bits };
     let shift = u64::from(64 - (magnitude >> precision).leading_zeros());
-    let kept = rounder.shift_right(magnitude, shift, is_negative);
+    // The top bit lies above the bits that round, and `shift_right` needs room for its carry.
+    let top = magnitude & !u64::SIGNED_MAX;
+    let kept = (top >> shift) + rounder.shift_right(magnitude - top, shift, is_negative);
     let scale = f64::from_bits((u64::from(is_negative) << 63) | ((1023 + shift) << 52));
     u64_to_f64(kept) * scale
 }

@@ -1,4 +1,4 @@
-//! Rounding. Every mode is one comparison: the magnitude goes up when the discarded fraction exceeds a threshold.
+//! Rounding. Every mode adds a fraction of the last place to the magnitude, and then truncates.
 
 use super::word::Word;
 
@@ -29,87 +29,96 @@ impl Rounding {
     }
 }
 
-/// Chooses between a value's two neighbours. A fraction fills all of a word but its top bit, so that signed
-/// comparisons serve, which are the only kind that x86 has before AVX-512.
+/// A rounding mode, as the fraction that it adds. A fraction fills all of a word but its top bit.
 pub(crate) trait Rounder: Copy {
-    /// Whether a tiny fraction must keep its size, and not only stay above zero.
-    const WEIGHS_FRACTION: bool;
+    /// Whether a tiny value must keep its size, and not only stay above zero.
+    const WEIGHS_FRACTION: bool = false;
 
     /// A rounder for the elements from `index` on, and for how many of them it holds.
     fn starting_at(mode: Rounding, seed: u64, index: u64) -> (Self, usize);
 
     /// The rounder of the element `offset` places on.
-    fn at(self, offset: usize) -> Self;
+    #[inline(always)]
+    fn at(self, _offset: usize) -> Self {
+        self
+    }
 
-    /// The largest fraction that rounds down to `whole`.
-    fn threshold<W: Word>(self, whole: W, is_negative: bool) -> W;
+    /// What to add to a magnitude whose whole part is `whole`.
+    fn increment<W: Word>(self, whole: W, is_negative: bool) -> W;
 
     /// Whether values of this sign always round toward zero.
-    fn truncates(self, is_negative: bool) -> bool;
+    #[inline(always)]
+    fn truncates(self, _is_negative: bool) -> bool {
+        false
+    }
 
-    /// `magnitude` over 2<sup>`shift`</sup>, rounded. A shift of the word's width or more needs the top two bits clear.
+    /// `magnitude` over 2<sup>`shift`</sup>, rounded. Its top bit is clear, and the next too if the shift leaves the word.
     #[inline(always)]
     fn shift_right<W: Word>(self, magnitude: W, shift: W, is_negative: bool) -> W {
         let widest = W::of(u64::from(W::BITS) - 1);
         let near = shift.min(widest);
-        let whole = magnitude >> near;
-        let mut fraction = (magnitude << (widest - near)) & W::SIGNED_MAX;
-        if Self::WEIGHS_FRACTION {
-            fraction = fraction >> (shift - near).min(widest);
-        }
-        whole + W::of(fraction.exceeds(self.threshold(whole, is_negative)).into())
+        let magnitude = if Self::WEIGHS_FRACTION { magnitude.shift_out(shift - near) } else { magnitude };
+        (magnitude + (self.increment(magnitude >> near, is_negative) >> (widest - near))) >> near
     }
 }
 
-/// The five modes that depend on the value alone.
+const NOTHING: u64 = 0;
+const HALF: u64 = 1 << 62;
+const ALMOST_ONE: u64 = u64::MAX >> 1;
+
+#[inline(always)]
+fn fraction<W: Word>(widest: u64) -> W {
+    W::of(widest >> (64 - W::BITS))
+}
+
 #[derive(Clone, Copy)]
-pub(crate) struct Deterministic {
+pub(crate) struct TiesToEven;
+
+impl Rounder for TiesToEven {
+    #[inline(always)]
+    fn starting_at(_: Rounding, _: u64, _: u64) -> (Self, usize) {
+        (Self, usize::MAX)
+    }
+
+    #[inline(always)]
+    fn increment<W: Word>(self, whole: W, _: bool) -> W {
+        fraction::<W>(HALF - 1) + (whole & W::of(1))
+    }
+}
+
+/// The four modes whose increment depends on the sign alone.
+#[derive(Clone, Copy)]
+pub(crate) struct BySign {
     positive: u64,
     negative: u64,
-    /// 1 where a tie leaves an odd neighbour.
-    leaves_odd: u64,
 }
 
-impl Deterministic {
-    const ALWAYS: u64 = 0;
-    const HALF: u64 = 1 << 62;
-    const NEVER: u64 = u64::MAX >> 1;
-}
-
-impl Rounder for Deterministic {
-    const WEIGHS_FRACTION: bool = false;
-
+impl Rounder for BySign {
     #[inline(always)]
     fn starting_at(mode: Rounding, _: u64, _: u64) -> (Self, usize) {
-        let (positive, negative, leaves_odd) = match mode {
-            Rounding::NearestAway => (Self::HALF - 1, Self::HALF - 1, 0),
-            Rounding::TowardZero => (Self::NEVER, Self::NEVER, 0),
-            Rounding::Up => (Self::ALWAYS, Self::NEVER, 0),
-            Rounding::Down => (Self::NEVER, Self::ALWAYS, 0),
-            _ => (Self::HALF, Self::HALF, 1),
+        let (positive, negative) = match mode {
+            Rounding::NearestAway => (HALF, HALF),
+            Rounding::Up => (ALMOST_ONE, NOTHING),
+            Rounding::Down => (NOTHING, ALMOST_ONE),
+            _ => (NOTHING, NOTHING),
         };
-        (Self { positive, negative, leaves_odd }, usize::MAX)
+        (Self { positive, negative }, usize::MAX)
     }
 
     #[inline(always)]
-    fn at(self, _: usize) -> Self {
-        self
-    }
-
-    #[inline(always)]
-    fn threshold<W: Word>(self, whole: W, is_negative: bool) -> W {
-        let [positive, negative] = [W::of(self.positive >> (64 - W::BITS)), W::of(self.negative >> (64 - W::BITS))];
-        (if is_negative { negative } else { positive }) - (whole & W::of(self.leaves_odd))
+    fn increment<W: Word>(self, _: W, is_negative: bool) -> W {
+        if is_negative { fraction(self.negative) } else { fraction(self.positive) }
     }
 
     #[inline(always)]
     fn truncates(self, is_negative: bool) -> bool {
-        (is_negative & (self.negative == Self::NEVER)) | (!is_negative & (self.positive == Self::NEVER))
+        self.increment(0u32, is_negative) == 0
     }
 }
 
-/// The threshold is a 31-bit hash of the seed and the element's index. The index's upper half goes into a key, which
-/// leaves two 32-bit multiplications for each element. Users replay these draws, so they must never change.
+/// Rounds up when the first 31 bits of the fraction exceed a hash of the seed and the element's index. The index's upper
+/// half goes into a key, which leaves two 32-bit multiplications for each element. Users replay these draws, so they
+/// must never change.
 #[derive(Clone, Copy)]
 pub(crate) struct Stochastic {
     counter: u32,
@@ -137,17 +146,10 @@ impl Rounder for Stochastic {
     }
 
     #[inline(always)]
-    fn threshold<W: Word>(self, _: W, _: bool) -> W {
+    fn increment<W: Word>(self, _: W, _: bool) -> W {
         let hash = (self.counter ^ (self.counter >> 16)).wrapping_mul(0x21f0_aaad);
-        let draw = (hash ^ (hash >> 15) ^ self.key).wrapping_mul(0x735a_2d97) >> 1;
-        // Ones below the draw, so that a wide word's extra fraction bits decide nothing.
-        let spare = W::of(u64::from(W::BITS) - 32);
-        (W::of(draw.into()) << spare) | ((W::of(1) << spare) - W::of(1))
-    }
-
-    #[inline(always)]
-    fn truncates(self, _: bool) -> bool {
-        false
+        let inverted_draw = !(hash ^ (hash >> 15) ^ self.key).wrapping_mul(0x735a_2d97) >> 1;
+        fraction(u64::from(inverted_draw) << 32)
     }
 }
 

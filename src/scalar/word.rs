@@ -25,6 +25,12 @@ pub(crate) trait Word:
 
     fn swap_bytes(self) -> Self;
 
+    /// A right shift by any amount.
+    #[inline(always)]
+    fn shift_out(self, bits: Self) -> Self {
+        if bits < Self::of(Self::BITS.into()) { self >> bits } else { Self::of(0) }
+    }
+
     #[inline(always)]
     fn has_top_bit(self) -> bool {
         Self::of(0).exceeds(self)

@@ -1,21 +1,35 @@
 //! AVX-512 as Skylake-X, Zen 4 and later have it.
 
-use crate::kernel::cpu::{Cpu, Space, TILE, Tile, define_cpu};
+use super::f16c::F16c;
+use crate::kernel::cpu::{Cpu, Kernel, Space, TILE, Tile, define_cpu};
+use crate::kernel::step::Step;
 use bytemuck::{Pod, must_cast as cast};
 use std::arch::x86_64::*;
 
 define_cpu!(Avx512, is_x86_feature_detected: "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl");
+
+impl F16c for Avx512 {
+    #[inline(always)]
+    fn narrow<const MODE: i32>(self, tile: Tile<u32>) -> Tile<u16> {
+        let [a, b] = cast(tile);
+        let narrow = _mm512_cvtps_ph::<MODE>;
+        // SAFETY: `self` proves the instruction set.
+        cast(unsafe { [narrow(a), narrow(b)] })
+    }
+}
 
 impl Cpu for Avx512 {
     const WIDENS_F16: bool = true;
     const HAS_FMA: bool = true;
 
     #[inline(always)]
+    fn own_kernel(self, step: Step) -> Option<Kernel> {
+        self.directed_kernel(step)
+    }
+
+    #[inline(always)]
     fn f32_to_f16(self, tile: Tile<u32>) -> Tile<u16> {
-        let [a, b] = cast(tile);
-        let narrow = _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>;
-        // SAFETY: `self` proves the instruction set.
-        cast(unsafe { [narrow(a), narrow(b)] })
+        self.narrow::<_MM_FROUND_TO_NEAREST_INT>(tile)
     }
 
     #[inline(always)]
@@ -75,15 +89,14 @@ fn cut_nans(floats: __m512) -> __m512 {
     cast(_mm512_mask_ternarylogic_epi32::<A_AND_B_OR_C>(cast(floats), is_nan, upper, quiet))
 }
 
-/// Splits 32 floats into their upper and lower halves, so that each later instruction rounds all 32.
 #[inline]
 #[target_feature(enable = "avx512bw")]
 fn round_to_bf16(a: __m512, b: __m512) -> __m512i {
-    let evens: __m512i = cast(std::array::from_fn::<u16, TILE, _>(|lane| 2 * lane as u16));
-    let one = _mm512_set1_epi16(1);
-    let lower = _mm512_permutex2var_epi16(cast(a), evens, cast(b));
-    let upper = _mm512_permutex2var_epi16(cast(a), _mm512_or_si512(evens, one), cast(b));
-    // An odd upper half lifts a tie above the half.
-    let lifted = _mm512_or_si512(lower, _mm512_and_si512(upper, one));
-    _mm512_mask_add_epi16(upper, _mm512_cmpgt_epu16_mask(lifted, _mm512_set1_epi16(i16::MIN)), upper, one)
+    // An odd upper half sets the lowest bit, which lifts a tie far enough to carry.
+    let round = |floats: __m512| {
+        let odd = _mm512_and_si512(_mm512_srli_epi32::<16>(cast(floats)), _mm512_set1_epi32(1));
+        _mm512_add_epi32(_mm512_or_si512(cast(floats), odd), _mm512_set1_epi32(0x7fff))
+    };
+    let upper_halves = cast(std::array::from_fn::<u16, TILE, _>(|lane| 2 * lane as u16 + 1));
+    _mm512_permutex2var_epi16(round(a), upper_halves, round(b))
 }

@@ -2,8 +2,8 @@
 
 use super::avx512::Avx512;
 use crate::dtype::DType;
-use crate::kernel::cpu::{Cpu, Kernel, Loop, Rules, Space, Tile, define_cpu};
-use crate::kernel::steps::{Extension, Step};
+use crate::kernel::cpu::{Cpu, Extension, Kernel, Loop, Rules, Space, Tile, define_cpu};
+use crate::kernel::step::Step;
 use crate::kernel::tiles::map_tiles;
 use bytemuck::must_cast as cast;
 use std::arch::x86_64::*;
@@ -13,7 +13,7 @@ define_cpu!(Avx512Bf16, is_x86_feature_detected: "avx512f", "avx512bw", "avx512c
 impl Extension for Avx512Bf16 {
     type Base = Avx512;
 
-    fn kernel(self, step: Step) -> Option<Kernel> {
+    fn own_kernel(self, step: Step) -> Option<Kernel> {
         (step == Step::Encode(DType::BF16)).then(|| Kernel::new::<Self, EncodeBf16>(self))
     }
 }

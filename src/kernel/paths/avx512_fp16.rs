@@ -4,8 +4,8 @@
 use super::avx512::Avx512;
 use super::avx512_bf16::Avx512Bf16;
 use crate::dtype::DType;
-use crate::kernel::cpu::{InstructionSet, Kernel, Loop, Rules, Space, Tile, define_cpu};
-use crate::kernel::steps::{Extension, Step};
+use crate::kernel::cpu::{Extension, InstructionSet, Kernel, Loop, Rules, Space, Tile, define_cpu};
+use crate::kernel::step::Step;
 use crate::kernel::tiles::map_tiles;
 use bytemuck::must_cast as cast;
 use std::arch::x86_64::*;
@@ -18,13 +18,13 @@ define_cpu!(
 impl Extension for Avx512Fp16 {
     type Base = Avx512;
 
-    fn kernel(self, step: Step) -> Option<Kernel> {
+    fn own_kernel(self, step: Step) -> Option<Kernel> {
         match step {
             Step::Shortcut(DType::F64, DType::F16) => Some(Kernel::new::<Self, F64ToF16>(self)),
             Step::Shortcut(DType::I16, DType::F16) => Some(Kernel::new::<Self, ShortToF16<true>>(self)),
             Step::Shortcut(DType::U16, DType::F16) => Some(Kernel::new::<Self, ShortToF16<false>>(self)),
             // SAFETY: this instruction set includes that one.
-            _ => unsafe { Avx512Bf16::assume() }.kernel(step),
+            _ => unsafe { Avx512Bf16::assume() }.own_kernel(step),
         }
     }
 }

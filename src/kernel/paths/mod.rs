@@ -8,6 +8,8 @@ mod avx512;
 mod avx512_bf16;
 #[cfg(target_arch = "x86_64")]
 mod avx512_fp16;
+#[cfg(target_arch = "x86_64")]
+mod f16c;
 #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
 mod neon;
 #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
@@ -15,10 +17,11 @@ mod neon_bf16;
 mod portable;
 
 use super::count;
-use super::cpu::{Cpu, Kernel, Rules};
+use super::cpu::{Cpu, Extension, Kernel, Rules};
 use super::loss::Loss;
 use super::measure::{self, Meter};
-use super::steps::{self, Step};
+use super::select;
+use super::step::Step;
 use crate::dtype::DType;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -56,7 +59,7 @@ impl Path {
             name,
             is_detected: C::is_detected,
             // SAFETY: these three are called only on a detected path.
-            kernel: |step| steps::generic(unsafe { C::assume() }, step),
+            kernel: |step| select::kernel(unsafe { C::assume() }, step),
             // SAFETY: as above.
             meter: |meter| measure::meter(unsafe { C::assume() }, meter),
             // SAFETY: as above.
@@ -66,13 +69,13 @@ impl Path {
 
     /// A path that replaces a few kernels of another.
     #[allow(dead_code, reason = "some targets have only the portable path")]
-    const fn extended<E: steps::Extension>(name: &'static CStr) -> Self {
+    const fn extended<E: Extension>(name: &'static CStr) -> Self {
         Self {
             is_detected: E::is_detected,
             kernel: |step| {
                 // SAFETY: it is called only on a detected path.
                 let cpu = unsafe { E::assume() };
-                cpu.kernel(step).or_else(|| steps::generic(cpu.base(), step))
+                cpu.own_kernel(step).or_else(|| select::kernel(cpu.base(), step))
             },
             ..Self::complete::<E::Base>(name)
         }

@@ -2,8 +2,8 @@
 
 use super::neon::Neon;
 use crate::dtype::DType;
-use crate::kernel::cpu::{Kernel, Loop, Rules, Space, Tile, define_cpu};
-use crate::kernel::steps::{Extension, Step};
+use crate::kernel::cpu::{Extension, Kernel, Loop, Rules, Space, Tile, define_cpu};
+use crate::kernel::step::Step;
 use crate::kernel::tiles::map_tiles;
 use bytemuck::must_cast as cast;
 use std::arch::aarch64::{float32x4_t, uint16x8_t};
@@ -14,7 +14,7 @@ define_cpu!(NeonBf16, is_aarch64_feature_detected: "neon", "bf16");
 impl Extension for NeonBf16 {
     type Base = Neon;
 
-    fn kernel(self, step: Step) -> Option<Kernel> {
+    fn own_kernel(self, step: Step) -> Option<Kernel> {
         (step == Step::Encode(DType::BF16)).then(|| Kernel::new::<Self, EncodeBf16>(self))
     }
 }

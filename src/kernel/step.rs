@@ -1,0 +1,45 @@
+//! The steps that conversions are made of.
+
+use crate::dtype::DType;
+use crate::scalar::Rounding;
+
+/// A *native* type is one that C has; a *small* float is narrower than f32.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Step {
+    Copy,
+    SwapBytes(DType),
+    /// From any type to bool.
+    IsNonzero(DType),
+    /// Between native types, by the default rules.
+    Cast(DType, DType),
+    /// Holds an integer to the target's range.
+    Clamp(DType),
+    /// From a small float to f32.
+    Decode(DType),
+    /// From f32 to a small float, by the default rules.
+    Encode(DType),
+    /// From f32 to a small float, by any rules that round to nearest.
+    EncodeAdjusted(DType),
+    /// From f64 or an integer of 32 or 64 bits to an f32 that rounds to nearest as the source would.
+    ToOdd(DType),
+    /// From f32 or f64 to a narrower float, in any mode but nearest-even, and with any overflow rule.
+    Round {
+        from: DType,
+        to: DType,
+        rounding: Rounding,
+    },
+    /// From f32 or f64 to a whole number of the same type, in any mode.
+    ToIntegral {
+        of: DType,
+        rounding: Rounding,
+    },
+    /// From a 64-bit integer to an f64 with the target's precision, in any mode but nearest-even.
+    ToPrecision {
+        from: DType,
+        rounding: Rounding,
+    },
+    /// Applies saturation and canonical NaN to codes of the target.
+    Tidy(DType),
+    /// A whole conversion by the default rules, which only some paths have.
+    Shortcut(DType, DType),
+}
