@@ -124,14 +124,15 @@ class Tables:
         yield heading("Time over ordinary data's", "Elements", *awkward_data("f32", "f32"))
         for pair, count in self.cells(list(TARGETS), 64 * K):
             kinds = awkward_data(*pair)
-            jobs = {kind: Job(*pair, count, values=kinds.get(kind)) for kind in ["ordinary", *kinds]}
+            jobs = {kind: Job(*pair, count, values) for kind, values in {"ordinary": normal(), **kinds}.items()}
             race = self.race({kind: job.dtypebuf(self.library) for kind, job in jobs.items()})
             yield row(" to ".join(pair), size(count), *(f"{figure(race.ratio([kind], 'ordinary'))}x" for kind in kinds))
 
     def scaling(self) -> Lines:
         counts = self.arguments.sizes or [UNCACHED, 10 * UNCACHED]
         yield heading("Elements per ns", *map(size, counts))
-        for pair in self.arguments.pairs or [("f32", "bf16"), ("bf16", "f32"), ("f32", "e4m3fn")]:
+        pairs: list[Pair] = self.arguments.pairs or [("f32", "bf16"), ("bf16", "f32"), ("f32", "e4m3fn")]
+        for pair in pairs:
             race = self.race({size(count): Job(*pair, count).dtypebuf(self.library) for count in counts})
             yield row(" to ".join(pair), *(figure(count / race.seconds(size(count)) / 1e9) for count in counts))
 

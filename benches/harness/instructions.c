@@ -1,0 +1,59 @@
+/* Run under callgrind, dumps the instruction count of each conversion under the name "MODE SOURCE TARGET". */
+#include <dtypebuf.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <valgrind/callgrind.h>
+
+static const struct mode {
+    const char *name;
+    dtb_convert_options options;
+    int with_loss;
+} MODES[] = {
+    {.name = "default"},
+    {.name = "nearest-even", .options.rounding = DTB_ROUND_NEAREST_EVEN},
+    {.name = "nearest-away", .options.rounding = DTB_ROUND_NEAREST_AWAY},
+    {.name = "toward-zero", .options.rounding = DTB_ROUND_TOWARD_ZERO},
+    {.name = "up", .options.rounding = DTB_ROUND_UP},
+    {.name = "down", .options.rounding = DTB_ROUND_DOWN},
+    {.name = "stochastic", .options.rounding = DTB_ROUND_STOCHASTIC},
+    {.name = "saturate", .options.overflow = DTB_OVERFLOW_SATURATE},
+    {.name = "canonical", .options.nan = DTB_NAN_CANONICAL},
+    {.name = "swapped", .options = {.src_byte_order = DTB_ORDER_BIG, .dst_byte_order = DTB_ORDER_BIG}},
+    {.name = "loss", .with_loss = 1},
+};
+
+static _Alignas(64) double values[COUNT], src[COUNT], dst[COUNT];
+
+static void check(dtb_status status) {
+    if (status == DTB_OK) return;
+    fprintf(stderr, "%s\n", dtb_last_error());
+    exit(1);
+}
+
+static void measure(const struct mode *mode, dtb_dtype source, dtb_dtype target) {
+    dtb_convert_options options = mode->options;
+    options.struct_size = sizeof options;
+    dtb_loss loss = {.struct_size = sizeof loss};
+    char name[80];
+    snprintf(name, sizeof name, "%s %s %s", mode->name, dtb_dtype_name(source), dtb_dtype_name(target));
+
+    CALLGRIND_ZERO_STATS;
+    check(mode->with_loss ? dtb_convert_with_loss(src, source, COUNT, dst, target, &options, &loss)
+                          : dtb_convert(src, source, COUNT, dst, target, &options));
+    CALLGRIND_DUMP_STATS_AT(name);
+}
+
+int main(void) {
+    puts(dtb_cpu_path());
+    for (size_t i = 0; i < COUNT; i++) values[i] = 100.0 * rand() / RAND_MAX; /* Every type's range holds these. */
+    for (const struct mode *mode = MODES; mode < MODES + sizeof MODES / sizeof *MODES; mode++) {
+        for (dtb_dtype source = DTB_BOOL; source < DTB_UTF8; source++) {
+            /* The other sources reach the same loops after an exact widening. */
+            if (mode != MODES && source != DTB_F32 && source != DTB_F64 && source != DTB_I64) continue;
+            const dtb_convert_options order = {sizeof order, .dst_byte_order = mode->options.src_byte_order};
+            check(dtb_convert(values, DTB_F64, COUNT, src, source, &order));
+            for (dtb_dtype target = DTB_BOOL; target < DTB_UTF8; target++) measure(mode, source, target);
+        }
+    }
+    return 0;
+}
