@@ -13,13 +13,20 @@ const COUNTS: [usize; 3] = [4096, 65_536, 1 << 26];
 
 /// Values between -100 and 100, spread by the golden ratio.
 fn sample<T: Element>(count: usize) -> Vec<T> {
-    let values: Vec<f64> = (0..65_536).map(|i| (f64::from(i) * 0.618_033_988_749_895).fract() * 200.0 - 100.0).collect();
+    let values: Vec<f64> =
+        (0..65_536).map(|i| (f64::from(i) * 0.618_033_988_749_895).fract() * 200.0 - 100.0).collect();
     let mut period = vec![T::zeroed(); values.len()];
     convert(&values, &mut period, &ConvertOptions::default()).unwrap();
     period.into_iter().cycle().take(count).collect()
 }
 
-fn measure<S, D>(group: &mut BenchmarkGroup<WallTime>, name: &str, src: &[S], dst: &mut [D], work: impl Fn(&[S], &mut [D])) {
+fn measure<S, D>(
+    group: &mut BenchmarkGroup<WallTime>,
+    name: &str,
+    src: &[S],
+    dst: &mut [D],
+    work: impl Fn(&[S], &mut [D]),
+) {
     group.throughput(Throughput::Elements(src.len() as u64));
     group.bench_function(BenchmarkId::new(name, src.len()), |bencher| {
         bencher.iter(|| work(black_box(src), black_box(&mut *dst)));
