@@ -24,6 +24,25 @@
 struct DLManagedTensorVersioned;
 
 /**
+ * The most axes that a buffer can have.
+ */
+#define DTB_MAX_RANK 32
+
+/**
+ * A dtype, a shape and strides over shared storage.
+ *
+ * Each handle is freed once, in any order and on any thread; the storage lives until its last handle or export goes.
+ * Only dtb_buffer_reset and dtb_buffer_free change a handle, so all other calls may use it on many threads at once.
+ * The caller orders a write to an element with every other use of that element.
+ */
+typedef struct dtb_buffer dtb_buffer;
+
+/**
+ * An arena for short-lived buffers. Every call but dtb_workspace_free may run on many threads at once.
+ */
+typedef struct dtb_workspace dtb_workspace;
+
+/**
  * The outcome of a call: DTB_OK or one of the DTB_ERROR_* constants.
  */
 typedef int32_t dtb_status;
@@ -155,6 +174,117 @@ typedef struct dtb_loss {
      */
     double sum_squared_source;
 } dtb_loss;
+
+/**
+ * What a workspace does with a buffer that does not fit: a DTB_FULL_* constant.
+ */
+typedef uint32_t dtb_when_full;
+
+/**
+ * Where the library gets memory: a DTB_ALLOC_* constant. On Linux, either kind asks for huge pages from 2 MiB up.
+ */
+typedef uint32_t dtb_allocation;
+
+/**
+ * The choices for a workspace.
+ */
+typedef struct dtb_workspace_options {
+    /**
+     * sizeof(dtb_workspace_options).
+     */
+    size_t struct_size;
+    /**
+     * What to do with a buffer that does not fit.
+     */
+    dtb_when_full when_full;
+    /**
+     * Where the workspace's own memory comes from.
+     */
+    dtb_allocation allocation;
+} dtb_workspace_options;
+
+/**
+ * The state of a workspace. Each buffer counts as its bytes rounded up to a multiple of 64.
+ */
+typedef struct dtb_workspace_stats {
+    /**
+     * sizeof(dtb_workspace_stats); the caller sets it.
+     */
+    size_t struct_size;
+    /**
+     * The size of the workspace.
+     */
+    size_t byte_capacity;
+    /**
+     * Taken from the workspace since the last reset.
+     */
+    size_t byte_used;
+    /**
+     * Allocated outside it since the last reset.
+     */
+    size_t byte_spilled;
+    /**
+     * The most that any cycle has used and spilled together.
+     */
+    size_t byte_peak;
+    /**
+     * Its buffers that are alive, spilled ones too. A buffer and its views count as one.
+     */
+    size_t live_buffers;
+} dtb_workspace_stats;
+
+/**
+ * The choices for a new buffer, which is row-major and aligned to 64 bytes.
+ */
+typedef struct dtb_buffer_options {
+    /**
+     * sizeof(dtb_buffer_options).
+     */
+    size_t struct_size;
+    /**
+     * Where the memory comes from, unless it comes from the workspace.
+     */
+    dtb_allocation allocation;
+    /**
+     * Nonzero: the elements start undefined, and must be written before they are read.
+     */
+    uint32_t skip_zeroing;
+    /**
+     * The workspace to take the memory from, or NULL.
+     */
+    struct dtb_workspace *workspace;
+} dtb_buffer_options;
+
+/**
+ * The choices for wrapping the caller's memory.
+ */
+typedef struct dtb_wrap_options {
+    /**
+     * sizeof(dtb_wrap_options).
+     */
+    size_t struct_size;
+    /**
+     * Called once, by the thread that lets go of the memory last; never when the wrap fails. May be NULL.
+     */
+    void (*release)(void *context);
+    /**
+     * The argument of `release`.
+     */
+    void *context;
+    /**
+     * Nonzero: writes through the buffer and its views are refused.
+     */
+    uint32_t read_only;
+    /**
+     * Zero.
+     */
+    uint32_t reserved;
+} dtb_wrap_options;
+
+/**
+ * How a file is mapped: a DTB_MAP_* constant.
+ */
+typedef uint32_t dtb_map_mode;
 
 /**
  * Status: the call succeeded.
@@ -446,6 +576,51 @@ typedef struct dtb_loss {
  */
 #define DTB_ORDER_BIG 2
 
+/**
+ * Allocation: what DTYPEBUF_ALLOC names ("heap" or "direct"; read once), or else whichever is quicker at the size.
+ */
+#define DTB_ALLOC_DEFAULT 0
+
+/**
+ * Allocation: from malloc.
+ */
+#define DTB_ALLOC_HEAP 1
+
+/**
+ * Allocation: pages of its own, which go back to the system when it is freed.
+ */
+#define DTB_ALLOC_DIRECT 2
+
+/**
+ * When full: allocate the buffer outside the workspace.
+ */
+#define DTB_FULL_SPILL 0
+
+/**
+ * When full: fail with DTB_ERROR_OUT_OF_MEMORY.
+ */
+#define DTB_FULL_FAIL 1
+
+/**
+ * When full: spill, and at the next reset grow to what the cycle needed.
+ */
+#define DTB_FULL_GROW 2
+
+/**
+ * Map mode: writes are refused.
+ */
+#define DTB_MAP_READ_ONLY 0
+
+/**
+ * Map mode: writes stay in this mapping, and the file does not change.
+ */
+#define DTB_MAP_COPY_ON_WRITE 1
+
+/**
+ * Map mode: writes reach the file.
+ */
+#define DTB_MAP_SHARED 2
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -597,6 +772,467 @@ dtb_status dtb_convert_with_loss(const void *src,
                                  dtb_dtype dst_type,
                                  const struct dtb_convert_options *options,
                                  struct dtb_loss *loss);
+
+/**
+ * Makes a workspace of `byte_count` bytes, rounded up to a multiple of 64.
+ *
+ * # Safety
+ * `out` is writable.
+ */
+dtb_status dtb_workspace_new(size_t byte_count,
+                             const struct dtb_workspace_options *options,
+                             struct dtb_workspace **out);
+
+/**
+ * Starts a new cycle, in which the whole workspace is free again. DTB_ERROR_BUSY while a buffer of its is alive.
+ *
+ * # Safety
+ * `workspace` is a live handle.
+ */
+dtb_status dtb_workspace_reset(struct dtb_workspace *workspace);
+
+/**
+ * Fills in `stats`.
+ *
+ * # Safety
+ * `workspace` is a live handle, and `stats->struct_size` is set.
+ */
+dtb_status dtb_workspace_get_stats(const struct dtb_workspace *workspace, struct dtb_workspace_stats *stats);
+
+/**
+ * Frees a workspace. Its live buffers stay valid, and its memory goes with the last of them.
+ *
+ * # Safety
+ * `workspace` is NULL or a live handle, which no other thread is using.
+ */
+void dtb_workspace_free(struct dtb_workspace *workspace);
+
+/**
+ * Frees a handle, and its storage if nothing else shares that.
+ *
+ * # Safety
+ * `buffer` is NULL or a live handle, which no other thread is using.
+ */
+void dtb_buffer_free(struct dtb_buffer *buffer);
+
+/**
+ * The type of the elements.
+ *
+ * # Safety
+ * `buffer` is a live handle, or NULL, which gives 0.
+ */
+dtb_dtype dtb_buffer_dtype(const struct dtb_buffer *buffer);
+
+/**
+ * The number of elements: the product of the shape.
+ *
+ * # Safety
+ * `buffer` is a live handle, or NULL, which gives 0.
+ */
+size_t dtb_buffer_count(const struct dtb_buffer *buffer);
+
+/**
+ * The number of elements that the whole storage has room for; see dtb_buffer_reset.
+ *
+ * # Safety
+ * `buffer` is a live handle, or NULL, which gives 0.
+ */
+size_t dtb_buffer_capacity(const struct dtb_buffer *buffer);
+
+/**
+ * The number of axes.
+ *
+ * # Safety
+ * `buffer` is a live handle, or NULL, which gives 0.
+ */
+size_t dtb_buffer_rank(const struct dtb_buffer *buffer);
+
+/**
+ * The length of each axis, valid until the handle is reset or freed.
+ *
+ * # Safety
+ * `buffer` is a live handle, or NULL, which gives NULL.
+ */
+const size_t *dtb_buffer_shape(const struct dtb_buffer *buffer);
+
+/**
+ * The stride of each axis, valid until the handle is reset or freed. An imported one may be zero or negative.
+ *
+ * # Safety
+ * `buffer` is a live handle, or NULL, which gives NULL.
+ */
+const ptrdiff_t *dtb_buffer_strides(const struct dtb_buffer *buffer);
+
+/**
+ * The element at index 0 of every axis; NULL for DTB_UTF8.
+ *
+ * # Safety
+ * `buffer` is a live handle, or NULL, which gives NULL.
+ */
+const void *dtb_buffer_data(const struct dtb_buffer *buffer);
+
+/**
+ * The element at index 0 of every axis; NULL if the buffer is read-only.
+ *
+ * # Safety
+ * `buffer` is a live handle, or NULL, which gives NULL.
+ */
+void *dtb_buffer_data_mut(struct dtb_buffer *buffer);
+
+/**
+ * Makes a buffer of zeros, or of empty strings. Rank 0 gives one element.
+ *
+ * # Safety
+ * `shape` has `rank` entries.
+ */
+dtb_status dtb_buffer_new(dtb_dtype type,
+                          const size_t *shape,
+                          size_t rank,
+                          const struct dtb_buffer_options *options,
+                          struct dtb_buffer **out);
+
+/**
+ * Makes a buffer as dtb_buffer_new does, with the dtype and the shape of `model`.
+ *
+ * # Safety
+ * `model` is a live handle.
+ */
+dtb_status dtb_buffer_new_like(const struct dtb_buffer *model,
+                               const struct dtb_buffer_options *options,
+                               struct dtb_buffer **out);
+
+/**
+ * Makes a buffer of `type` from a row-major array of the numeric `data_type`, converted by the default rules.
+ *
+ * # Safety
+ * `shape` has `rank` entries, and `data` has that shape.
+ */
+dtb_status dtb_buffer_from_data(const void *data,
+                                dtb_dtype data_type,
+                                dtb_dtype type,
+                                const size_t *shape,
+                                size_t rank,
+                                const struct dtb_buffer_options *options,
+                                struct dtb_buffer **out);
+
+/**
+ * Makes a buffer over the caller's row-major array of a numeric type, with no copy.
+ *
+ * # Safety
+ * `shape` has `rank` entries. `data` has that shape, and stays valid while the buffer or any view of it lives.
+ */
+dtb_status dtb_buffer_wrap(void *data,
+                           dtb_dtype type,
+                           const size_t *shape,
+                           size_t rank,
+                           const struct dtb_wrap_options *options,
+                           struct dtb_buffer **out);
+
+/**
+ * Makes a buffer over a row-major array of a numeric type that starts at any byte of a regular file.
+ * A file that is too short is DTB_ERROR_OUT_OF_RANGE; it is never created or extended.
+ *
+ * # Safety
+ * `path` is NUL-terminated, `shape` has `rank` entries, and the file does not shrink while it is mapped.
+ */
+dtb_status dtb_buffer_map_file(const char *path,
+                               uint64_t byte_offset,
+                               dtb_dtype type,
+                               const size_t *shape,
+                               size_t rank,
+                               dtb_map_mode mode,
+                               struct dtb_buffer **out);
+
+/**
+ * Writes to its file the whole DTB_MAP_SHARED mapping that the buffer is part of, and waits for that.
+ * Any other buffer is DTB_ERROR_INVALID_ARGUMENT.
+ *
+ * # Safety
+ * `buffer` is a live handle.
+ */
+dtb_status dtb_buffer_flush(const struct dtb_buffer *buffer);
+
+/**
+ * Gives the buffer a new shape, row-major and zeroed. It keeps its storage if the library allocated that, nothing
+ * shares it, and the capacity suffices. Otherwise it takes new storage, outside any workspace, and leaves the old
+ * contents alone: views keep them, and wrapped or mapped memory is let go unwritten.
+ *
+ * # Safety
+ * `buffer` is a live handle that no other thread is using, and `shape` has `rank` entries.
+ */
+dtb_status dtb_buffer_reset(struct dtb_buffer *buffer, const size_t *shape, size_t rank);
+
+/**
+ * Makes a view, with one axis, of `count` elements from the row-major position `offset` of this buffer.
+ * A view shares the storage and may outlive its parent. One that would need a copy is DTB_ERROR_UNSUPPORTED;
+ * this one needs a buffer that is row-major with no gaps.
+ *
+ * # Safety
+ * `buffer` is a live handle.
+ */
+dtb_status dtb_buffer_view(const struct dtb_buffer *buffer, size_t offset, size_t count, struct dtb_buffer **out);
+
+/**
+ * Makes a view of `count` indices of one axis, from `start`. The rank stays the same.
+ *
+ * # Safety
+ * `buffer` is a live handle.
+ */
+dtb_status dtb_buffer_slice(const struct dtb_buffer *buffer,
+                            size_t axis,
+                            size_t start,
+                            size_t count,
+                            struct dtb_buffer **out);
+
+/**
+ * Makes a view of the same elements in the same row-major order, with another shape, if strides can describe it.
+ *
+ * # Safety
+ * `buffer` is a live handle, and `shape` has `rank` entries.
+ */
+dtb_status dtb_buffer_reshape(const struct dtb_buffer *buffer,
+                              const size_t *shape,
+                              size_t rank,
+                              struct dtb_buffer **out);
+
+/**
+ * Makes a view whose axis i is the buffer's axis `axes[i]`.
+ *
+ * # Safety
+ * `buffer` is a live handle, and `axes` has `rank` entries.
+ */
+dtb_status dtb_buffer_permute(const struct dtb_buffer *buffer,
+                              const size_t *axes,
+                              size_t rank,
+                              struct dtb_buffer **out);
+
+/**
+ * Makes a view of the same bytes as another numeric type. An equal width keeps the shape. A narrower type adds a
+ * last axis, as long as the ratio of the widths; a wider type needs such an axis, and drops it.
+ *
+ * # Safety
+ * `buffer` is a live handle.
+ */
+dtb_status dtb_buffer_bitcast(const struct dtb_buffer *buffer, dtb_dtype type, struct dtb_buffer **out);
+
+/**
+ * Makes a row-major buffer with the same shape, and the elements converted to `type`.
+ * A cast to DTB_UTF8 prints them. A cast from it parses them, and a failure names the index.
+ *
+ * # Safety
+ * `buffer` is a live handle.
+ */
+dtb_status dtb_buffer_cast(const struct dtb_buffer *buffer,
+                           dtb_dtype type,
+                           const struct dtb_convert_options *convert,
+                           const struct dtb_buffer_options *options,
+                           struct dtb_buffer **out);
+
+/**
+ * Converts each element of `src` into `dst`, which has the same shape. They may overlap.
+ *
+ * # Safety
+ * `src` and `dst` are live handles.
+ */
+dtb_status dtb_buffer_copy(const struct dtb_buffer *src,
+                           struct dtb_buffer *dst,
+                           const struct dtb_convert_options *options);
+
+/**
+ * Converts `count` elements, from the row-major position `start`, into an array of a numeric type.
+ * For stochastic rounding, the element at `start` has the index `options->first_index`.
+ *
+ * # Safety
+ * `buffer` is a live handle, and `dst` has room for `count` elements. They may overlap.
+ */
+dtb_status dtb_buffer_read(const struct dtb_buffer *buffer,
+                           size_t start,
+                           size_t count,
+                           void *dst,
+                           dtb_dtype dst_type,
+                           const struct dtb_convert_options *options);
+
+/**
+ * Converts an array of a numeric type into `count` elements, from the row-major position `start`.
+ * For stochastic rounding, the element at `start` has the index `options->first_index`.
+ *
+ * # Safety
+ * `buffer` is a live handle, and `src` has `count` elements. They may overlap.
+ */
+dtb_status dtb_buffer_write(struct dtb_buffer *buffer,
+                            size_t start,
+                            size_t count,
+                            const void *src,
+                            dtb_dtype src_type,
+                            const struct dtb_convert_options *options);
+
+/**
+ * Sets every element to `value`, converted by the default rules.
+ *
+ * # Safety
+ * `buffer` is a live handle, and `value` is one element of the numeric `value_type`. They may overlap.
+ */
+dtb_status dtb_buffer_fill(struct dtb_buffer *buffer, const void *value, dtb_dtype value_type);
+
+/**
+ * Counts the elements of a numeric buffer that are not zero. NaN counts, and -0 does not.
+ *
+ * # Safety
+ * `buffer` is a live handle.
+ */
+dtb_status dtb_buffer_count_nonzero(const struct dtb_buffer *buffer, size_t *out);
+
+/**
+ * Gets an element, converted by the default rules; a string is parsed. Each axis of the index is checked.
+ *
+ * # Safety
+ * `buffer` is a live handle, and `index` has `rank` entries.
+ */
+dtb_status dtb_buffer_get_f64(const struct dtb_buffer *buffer, const size_t *index, size_t rank, double *out);
+
+/**
+ * As dtb_buffer_get_f64. A float truncates and saturates; an integer wraps, and never passes through a double.
+ *
+ * # Safety
+ * `buffer` is a live handle, and `index` has `rank` entries.
+ */
+dtb_status dtb_buffer_get_i64(const struct dtb_buffer *buffer, const size_t *index, size_t rank, int64_t *out);
+
+/**
+ * As dtb_buffer_get_i64.
+ *
+ * # Safety
+ * `buffer` is a live handle, and `index` has `rank` entries.
+ */
+dtb_status dtb_buffer_get_u64(const struct dtb_buffer *buffer, const size_t *index, size_t rank, uint64_t *out);
+
+/**
+ * Sets an element, converted by the default rules. Each axis of the index is checked.
+ *
+ * # Safety
+ * `buffer` is a live handle, and `index` has `rank` entries.
+ */
+dtb_status dtb_buffer_set_f64(struct dtb_buffer *buffer, const size_t *index, size_t rank, double value);
+
+/**
+ * As dtb_buffer_set_f64. The value is rounded once into a float, and wraps into an integer.
+ *
+ * # Safety
+ * `buffer` is a live handle, and `index` has `rank` entries.
+ */
+dtb_status dtb_buffer_set_i64(struct dtb_buffer *buffer, const size_t *index, size_t rank, int64_t value);
+
+/**
+ * As dtb_buffer_set_i64.
+ *
+ * # Safety
+ * `buffer` is a live handle, and `index` has `rank` entries.
+ */
+dtb_status dtb_buffer_set_u64(struct dtb_buffer *buffer, const size_t *index, size_t rank, uint64_t value);
+
+/**
+ * Adds to an element; not atomically. A float or a bool is added to as a double, which is then converted back.
+ * An integer gets the exact sum, truncated and saturated.
+ *
+ * # Safety
+ * `buffer` is a live handle, and `index` has `rank` entries.
+ */
+dtb_status dtb_buffer_add_f64(struct dtb_buffer *buffer, const size_t *index, size_t rank, double delta);
+
+/**
+ * As dtb_buffer_add_f64, but an integer wraps, and `delta` is never rounded before it is added.
+ *
+ * # Safety
+ * `buffer` is a live handle, and `index` has `rank` entries.
+ */
+dtb_status dtb_buffer_add_i64(struct dtb_buffer *buffer, const size_t *index, size_t rank, int64_t delta);
+
+/**
+ * Gets an element as text: a string itself, or the shortest digits that read back as the same number.
+ * As with snprintf, at most `capacity` bytes are written, the last of them a NUL, and `*length` is the length of the
+ * whole text without its NUL. A cut falls between characters. `length` may be NULL, and so may `text` with capacity 0.
+ *
+ * # Safety
+ * `buffer` is a live handle, `index` has `rank` entries, and `text` has room for `capacity` bytes.
+ */
+dtb_status dtb_buffer_get_string(const struct dtb_buffer *buffer,
+                                 const size_t *index,
+                                 size_t rank,
+                                 char *text,
+                                 size_t capacity,
+                                 size_t *length);
+
+/**
+ * Sets a numeric element by parsing `length` bytes of text, rounded once.
+ *
+ * # Safety
+ * `buffer` is a live handle, `index` has `rank` entries, and `text` has `length` bytes.
+ */
+dtb_status dtb_buffer_set_string(struct dtb_buffer *buffer,
+                                 const size_t *index,
+                                 size_t rank,
+                                 const char *text,
+                                 size_t length);
+
+/**
+ * Describes a buffer for debugging, as numpy prints an array: its values, or the edges of more than 1000, then its
+ * shape and dtype. The text is written as by dtb_buffer_get_string. Its layout may change between releases.
+ *
+ * # Safety
+ * `buffer` is a live handle, and `text` has room for `capacity` bytes.
+ */
+dtb_status dtb_buffer_summary(const struct dtb_buffer *buffer, char *text, size_t capacity, size_t *length);
+
+/**
+ * Makes a DTB_UTF8 buffer, with one axis, from copies of `count` strings. Invalid UTF-8 is DTB_ERROR_PARSE.
+ *
+ * # Safety
+ * `strings` has `count` entries. So has `lengths`, in bytes, unless it is NULL and the strings are NUL-terminated.
+ */
+dtb_status dtb_buffer_from_strings(const char *const *strings,
+                                   const size_t *lengths,
+                                   size_t count,
+                                   const struct dtb_buffer_options *options,
+                                   struct dtb_buffer **out);
+
+/**
+ * Makes a DTB_UTF8 buffer, with one axis, from a copy of ND4J's packed layout: `count` + 1 native-endian int64_t
+ * offsets that start at 0 and count from their own end, then the text. Bytes after the last string are ignored.
+ * A bad offset or invalid UTF-8 is DTB_ERROR_PARSE.
+ *
+ * # Safety
+ * `bytes` has `byte_count` bytes.
+ */
+dtb_status dtb_buffer_from_packed_utf8(const void *bytes,
+                                       size_t byte_count,
+                                       size_t count,
+                                       const struct dtb_buffer_options *options,
+                                       struct dtb_buffer **out);
+
+/**
+ * Writes the strings of a DTB_UTF8 buffer, in row-major order, in ND4J's packed layout, and gives its size.
+ * With `bytes` NULL and `byte_capacity` 0 it only gives the size. Too little room is DTB_ERROR_OUT_OF_RANGE.
+ *
+ * # Safety
+ * `buffer` is a live handle, and `bytes` has room for `byte_capacity` bytes.
+ */
+dtb_status dtb_buffer_to_packed_utf8(const struct dtb_buffer *buffer,
+                                     void *bytes,
+                                     size_t byte_capacity,
+                                     size_t *byte_count);
+
+/**
+ * Points `*text` at a string of a DTB_UTF8 buffer, with no copy. It is NUL-terminated, and valid until the handle is
+ * reset or freed. `length`, which may be NULL, gets its bytes; a string can hold NULs of its own.
+ *
+ * # Safety
+ * `buffer` is a live handle, and `index` has `rank` entries.
+ */
+dtb_status dtb_buffer_borrow_string(const struct dtb_buffer *buffer,
+                                    const size_t *index,
+                                    size_t rank,
+                                    const char **text,
+                                    size_t *length);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -21,6 +21,7 @@ mod dlpack;
 
 mod ffi;
 
+pub use buffer::Buffer;
 pub use convert::{
     ByteOrder, ConvertOptions, Loss, Nan, Overflow, Rounding, convert, convert_bytes, convert_bytes_with_loss,
 };

@@ -1,1 +1,30 @@
-//! A dtype, a shape and strides over shared storage.
+//! Buffers: a dtype, a shape and strides over shared storage.
+//!
+//! Views share their elements, so whatever writes through `&Buffer` is `unsafe` and serves the C API, whose callers
+//! order their own writes. Safe code writes only through the sole handle to a storage.
+
+// A module imports only from those above it.
+mod layout;
+
+mod grid;
+
+mod walk;
+
+mod transfer;
+
+mod handle;
+
+mod view;
+
+mod strings;
+
+mod copy;
+
+mod element;
+
+mod block;
+
+mod summary;
+
+pub use handle::Buffer;
+pub(crate) use layout::{MAX_RANK, check_rank};

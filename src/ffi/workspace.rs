@@ -1,1 +1,141 @@
 //! Workspaces.
+
+use super::boundary::{Versioned, choose, guard, non_null, read_versioned, write_versioned};
+use super::status::dtb_status;
+use crate::error::Result;
+use crate::storage::{Allocation, WhenFull, Workspace, try_box};
+use std::ptr;
+
+/// An arena for short-lived buffers. Every call but dtb_workspace_free may run on many threads at once.
+pub struct dtb_workspace(pub(super) Workspace);
+
+/// Where the library gets memory: a DTB_ALLOC_* constant. On Linux, either kind asks for huge pages from 2 MiB up.
+pub type dtb_allocation = u32;
+
+/// Allocation: what DTYPEBUF_ALLOC names ("heap" or "direct"; read once), or else whichever is quicker at the size.
+pub const DTB_ALLOC_DEFAULT: dtb_allocation = 0;
+/// Allocation: from malloc.
+pub const DTB_ALLOC_HEAP: dtb_allocation = 1;
+/// Allocation: pages of its own, which go back to the system when it is freed.
+pub const DTB_ALLOC_DIRECT: dtb_allocation = 2;
+
+/// What a workspace does with a buffer that does not fit: a DTB_FULL_* constant.
+pub type dtb_when_full = u32;
+
+/// When full: allocate the buffer outside the workspace.
+pub const DTB_FULL_SPILL: dtb_when_full = 0;
+/// When full: fail with DTB_ERROR_OUT_OF_MEMORY.
+pub const DTB_FULL_FAIL: dtb_when_full = 1;
+/// When full: spill, and at the next reset grow to what the cycle needed.
+pub const DTB_FULL_GROW: dtb_when_full = 2;
+
+/// The choices for a workspace.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct dtb_workspace_options {
+    /// sizeof(dtb_workspace_options).
+    pub struct_size: usize,
+    /// What to do with a buffer that does not fit.
+    pub when_full: dtb_when_full,
+    /// Where the workspace's own memory comes from.
+    pub allocation: dtb_allocation,
+}
+
+/// The state of a workspace. Each buffer counts as its bytes rounded up to a multiple of 64.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct dtb_workspace_stats {
+    /// sizeof(dtb_workspace_stats); the caller sets it.
+    pub struct_size: usize,
+    /// The size of the workspace.
+    pub byte_capacity: usize,
+    /// Taken from the workspace since the last reset.
+    pub byte_used: usize,
+    /// Allocated outside it since the last reset.
+    pub byte_spilled: usize,
+    /// The most that any cycle has used and spilled together.
+    pub byte_peak: usize,
+    /// Its buffers that are alive, spilled ones too. A buffer and its views count as one.
+    pub live_buffers: usize,
+}
+
+// SAFETY: it is made of integers, and starts with its size.
+unsafe impl Versioned for dtb_workspace_options {}
+// SAFETY: as above.
+unsafe impl Versioned for dtb_workspace_stats {}
+
+#[inline]
+pub(super) fn read_allocation(value: dtb_allocation) -> Result<Allocation> {
+    use Allocation::*;
+    choose("allocation", value, &[(DTB_ALLOC_DEFAULT, Default), (DTB_ALLOC_HEAP, Heap), (DTB_ALLOC_DIRECT, Direct)])
+}
+
+/// Makes a workspace of `byte_count` bytes, rounded up to a multiple of 64.
+///
+/// # Safety
+/// `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dtb_workspace_new(
+    byte_count: usize,
+    options: *const dtb_workspace_options,
+    out: *mut *mut dtb_workspace,
+) -> dtb_status {
+    use WhenFull::*;
+    // SAFETY: the caller's promise.
+    guard("dtb_workspace_new", || unsafe {
+        non_null("out", out)?.write(ptr::null_mut());
+        let options = read_versioned("options", options)?;
+        let policies = [(DTB_FULL_SPILL, Spill), (DTB_FULL_FAIL, Fail), (DTB_FULL_GROW, Grow)];
+        let when_full = choose("when_full", options.when_full, &policies)?;
+        let workspace = Workspace::new(byte_count, when_full, read_allocation(options.allocation)?)?;
+        out.write(Box::into_raw(try_box(dtb_workspace(workspace))?));
+        Ok(())
+    })
+}
+
+/// Starts a new cycle, in which the whole workspace is free again. DTB_ERROR_BUSY while a buffer of its is alive.
+///
+/// # Safety
+/// `workspace` is a live handle.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dtb_workspace_reset(workspace: *mut dtb_workspace) -> dtb_status {
+    // SAFETY: the caller's promise.
+    guard("dtb_workspace_reset", || unsafe { non_null("workspace", workspace)?.as_ref() }.0.reset())
+}
+
+/// Fills in `stats`.
+///
+/// # Safety
+/// `workspace` is a live handle, and `stats->struct_size` is set.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dtb_workspace_get_stats(
+    workspace: *const dtb_workspace,
+    stats: *mut dtb_workspace_stats,
+) -> dtb_status {
+    // SAFETY: the caller's promise.
+    guard("dtb_workspace_get_stats", || unsafe {
+        let now = non_null("workspace", workspace)?.as_ref().0.statistics();
+        let filled = dtb_workspace_stats {
+            byte_capacity: now.capacity,
+            byte_used: now.used,
+            byte_spilled: now.spilled,
+            byte_peak: now.peak,
+            live_buffers: now.loans,
+            ..read_versioned("stats", stats)?
+        };
+        write_versioned(non_null("stats", stats)?, &filled);
+        Ok(())
+    })
+}
+
+/// Frees a workspace. Its live buffers stay valid, and its memory goes with the last of them.
+///
+/// # Safety
+/// `workspace` is NULL or a live handle, which no other thread is using.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dtb_workspace_free(workspace: *mut dtb_workspace) {
+    if !workspace.is_null() {
+        // SAFETY: the caller's promise.
+        drop(unsafe { Box::from_raw(workspace) });
+    }
+}

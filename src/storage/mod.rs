@@ -1,1 +1,160 @@
-//! The memory behind buffers.
+//! Reference-counted bytes: from the heap, pages, a workspace, a file or the caller. Every allocation can fail.
+
+mod arena;
+mod boxed;
+mod file;
+mod lock;
+mod memory;
+
+pub(crate) use arena::WhenFull;
+pub(crate) use boxed::{try_box, try_box_uninit};
+pub(crate) use file::MapMode;
+pub(crate) use memory::Allocation;
+
+use crate::error::{Result, error};
+use arena::{Arena, Debt, Loan};
+use memmap2::MmapRaw;
+use memory::Memory;
+use std::ffi::{CStr, c_void};
+use std::mem::MaybeUninit;
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+
+/// An arena for short-lived storage. Its methods may run on many threads at once.
+pub(crate) type Workspace = Arena<Record>;
+
+/// A function that frees foreign memory, and its argument.
+pub(crate) type Release = (unsafe extern "C" fn(*mut c_void), *mut c_void);
+
+/// Where new storage comes from.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Placement<'a> {
+    pub allocation: Allocation,
+    pub workspace: Option<&'a Workspace>,
+}
+
+/// A counted reference to bytes. It hands out only a raw pointer: its users order their reads and writes.
+pub(crate) struct Storage(NonNull<Record>);
+
+pub(crate) struct Record {
+    references: AtomicUsize,
+    data: NonNull<u8>,
+    len: usize,
+    owner: Owner,
+    debt: Option<Debt<Record>>,
+}
+
+enum Owner {
+    /// Without memory of its own, it lies in a workspace.
+    Library {
+        _memory: Option<Memory>,
+        allocation: Allocation,
+    },
+    File(MmapRaw, MapMode),
+    Foreign(Option<Release>),
+}
+
+impl Storage {
+    /// `len` bytes, at most `isize::MAX`, aligned to 64.
+    #[inline]
+    pub fn allocate(len: usize, Placement { allocation, workspace }: Placement, zeroed: bool) -> Result<Self> {
+        let (record, data, memory, debt) = if let Some(workspace) = workspace {
+            let Loan { data, spill, record, debt } = workspace.lend(len, allocation, zeroed)?;
+            (record, data, spill, Some(debt))
+        } else {
+            let memory = Memory::new(len, allocation, zeroed)?;
+            (try_box_uninit()?, memory.data(), Some(memory), None)
+        };
+        Ok(Self::new(record, data, len, Owner::Library { _memory: memory, allocation }, debt))
+    }
+
+    pub fn map_file(path: &CStr, byte_offset: u64, len: usize, mode: MapMode) -> Result<Self> {
+        let map = file::map(path, byte_offset, len, mode)?;
+        let data = NonNull::new(map.as_mut_ptr()).unwrap_or(NonNull::dangling());
+        Ok(Self::new(try_box_uninit()?, data, len, Owner::File(map, mode), None))
+    }
+
+    /// A failure does not call `release`.
+    ///
+    /// # Safety
+    /// The bytes stay valid until `release` is called, which may happen on any thread.
+    pub unsafe fn foreign(data: NonNull<u8>, len: usize, release: Option<Release>) -> Result<Self> {
+        Ok(Self::new(try_box_uninit()?, data, len, Owner::Foreign(release), None))
+    }
+
+    #[inline]
+    fn new(
+        room: Box<MaybeUninit<Record>>,
+        data: NonNull<u8>,
+        len: usize,
+        owner: Owner,
+        debt: Option<Debt<Record>>,
+    ) -> Self {
+        Self(Box::leak(Box::write(room, Record { references: AtomicUsize::new(1), data, len, owner, debt })).into())
+    }
+
+    fn record(&self) -> &Record {
+        // SAFETY: our reference keeps it alive.
+        unsafe { self.0.as_ref() }
+    }
+
+    pub fn data(&self) -> *mut u8 {
+        self.record().data.as_ptr()
+    }
+
+    pub fn len(&self) -> usize {
+        self.record().len
+    }
+
+    /// How the library allocated the bytes; `None` if they are a file's or the caller's.
+    pub fn allocation(&self) -> Option<Allocation> {
+        match self.record().owner {
+            Owner::Library { allocation, .. } => Some(allocation),
+            _ => None,
+        }
+    }
+
+    /// Whether this is the only reference. It stays so while the borrow lasts.
+    pub fn is_unique(&mut self) -> bool {
+        self.record().references.load(Acquire) == 1
+    }
+
+    /// Writes a shared mapping to its file, and waits for that.
+    pub fn flush(&self) -> Result<()> {
+        match &self.record().owner {
+            Owner::File(map, MapMode::Shared) => file::flush(map),
+            _ => Err(error!(InvalidArgument, "buffer is not a shared mapping of a file")),
+        }
+    }
+}
+
+impl Clone for Storage {
+    fn clone(&self) -> Self {
+        let references = &self.record().references;
+        // Only leaked references can count this high. Like `Arc`, stop before the count wraps and frees live memory.
+        if references.fetch_add(1, Relaxed) > isize::MAX as usize {
+            references.fetch_sub(1, Relaxed);
+            panic!("too many references to one storage");
+        }
+        Self(self.0)
+    }
+}
+
+impl Drop for Storage {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.is_unique() && self.record().references.fetch_sub(1, AcqRel) > 1 {
+            return;
+        }
+        // SAFETY: ours was the last reference to the box that `new` leaked.
+        let (Record { owner, debt, .. }, room) = unsafe { (self.0.read(), Box::from_raw(self.0.as_ptr().cast())) };
+        if let Owner::Foreign(Some((release, context))) = owner {
+            // SAFETY: the promise made to `foreign`.
+            unsafe { release(context) };
+        }
+        if let Some(debt) = debt {
+            debt.repay(room);
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Work on every element, in whatever order suits memory.
+
+use super::element::convert_one;
+use super::grid::{Grid, fill_run};
+use super::handle::Buffer;
+use super::walk::{Order, Scratch, for_each_tile};
+use crate::dtype::DType;
+use crate::error::{Result, ensure};
+use crate::kernel;
+use std::slice;
+
+impl Buffer {
+    /// Sets every element to `value`, one element of `value_type`, converted once.
+    ///
+    /// # Safety
+    /// `value` is readable, and no other thread uses the elements.
+    pub(crate) unsafe fn fill(&self, value: *const u8, value_type: DType) -> Result<()> {
+        self.check_writable("buffer")?;
+        let element = &mut [0; 8][..self.dtype.size()];
+        // SAFETY: the caller's promise, and the elements are writable.
+        unsafe {
+            convert_one(value, value_type, element.as_mut_ptr(), self.dtype)?;
+            if self.layout.is_contiguous() {
+                fill_run(self.data, self.count(), element);
+            } else {
+                self.for_each_grid(|grid| grid.fill(element));
+            }
+        }
+        Ok(())
+    }
+
+    /// NaN counts, and -0 does not.
+    pub(crate) fn count_nonzero(&self) -> Result<usize> {
+        ensure!(self.dtype != DType::Utf8, Unsupported, "buffer holds {}, which has no zero", self.dtype);
+        let (mut count, mut scratch) = (0, Scratch::new());
+        // SAFETY: a grid is readable, and fits the scratch unless it is dense.
+        self.for_each_grid(|grid| unsafe {
+            let mut run = grid.data;
+            if !grid.is_dense() {
+                run = scratch.data();
+                grid.gather(run);
+            }
+            count += kernel::count_nonzero(self.dtype, slice::from_raw_parts(run, grid.count() * grid.size));
+        });
+        Ok(count)
+    }
+
+    fn for_each_grid(&self, mut visit: impl FnMut(Grid)) {
+        let all = self.elements().operand(0, 0);
+        for_each_tile(self.shape(), all, all, Order::Any, &mut |tile| visit(tile.dst));
+    }
+}

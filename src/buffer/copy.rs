@@ -1,0 +1,144 @@
+//! Converting copies: between buffers, and to and from arrays.
+
+use super::handle::Buffer;
+use super::layout::Layout;
+use super::transfer::{Elements, transfer};
+use crate::convert::{ByteOrder, ConvertOptions};
+use crate::dtype::{DType, Element};
+use crate::error::{Result, ensure};
+use crate::storage::Placement;
+use std::ops::Range;
+
+impl Buffer {
+    /// A copy of `data`, which holds the elements of `shape` in row-major order.
+    pub fn from_slice<T: Element>(data: &[T], shape: &[usize]) -> Result<Self> {
+        let (given, needed) = (data.len(), Self::count_of(T::DTYPE, shape)?);
+        ensure!(given == needed, InvalidArgument, "shape is {shape:?}, with {needed} elements, but data has {given}");
+        // SAFETY: the slice holds the shape.
+        unsafe { Self::from_array(data.as_ptr().cast(), T::DTYPE, T::DTYPE, shape, Placement::default()) }
+    }
+
+    /// The number of elements in an array of a numeric type.
+    pub(crate) fn count_of(dtype: DType, shape: &[usize]) -> Result<usize> {
+        Ok(Layout::row_major(shape, dtype.byte_count(1)?)?.count())
+    }
+
+    /// # Safety
+    /// `data` is readable for the elements of `shape`, which are of the numeric `data_type`.
+    pub(crate) unsafe fn from_array(
+        data: *const u8,
+        data_type: DType,
+        dtype: DType,
+        shape: &[usize],
+        placement: Placement,
+    ) -> Result<Self> {
+        let src = Elements::array(data, data_type, 0);
+        // SAFETY: the caller's promise.
+        unsafe { Self::converted(src, shape, dtype, &ConvertOptions::default(), placement) }
+    }
+
+    /// A new row-major buffer with the same shape, and the elements converted to `dtype`.
+    /// A cast to [`DType::Utf8`] prints them, and a cast from it parses them.
+    pub fn cast(&self, dtype: DType, options: &ConvertOptions) -> Result<Self> {
+        self.cast_in(dtype, options, Placement::default())
+    }
+
+    pub(crate) fn cast_in(&self, dtype: DType, options: &ConvertOptions, placement: Placement) -> Result<Self> {
+        if (self.dtype, dtype) == (DType::Utf8, DType::Utf8) {
+            return Self::build_strings(self.shape(), placement, |position| Ok(self.string_at(position)));
+        }
+        self.with_numbers(0..self.count(), dtype, options, |src, options| {
+            // SAFETY: the source has our shape.
+            unsafe { Self::converted(src, self.shape(), dtype, options, placement) }
+        })
+    }
+
+    /// # Safety
+    /// `src` has `shape` and is readable.
+    unsafe fn converted(
+        src: Elements,
+        shape: &[usize],
+        dtype: DType,
+        options: &ConvertOptions,
+        placement: Placement,
+    ) -> Result<Self> {
+        // SAFETY: the caller's promise; the transfer writes every element of the new buffer.
+        unsafe {
+            if dtype == DType::Utf8 {
+                return Self::print_all(src, shape, options, placement);
+            }
+            let new = Self::allocate(dtype, shape, placement, false)?;
+            transfer(shape, 0..new.count(), src, new.elements(), options)?;
+            Ok(new)
+        }
+    }
+
+    /// # Safety
+    /// No other thread writes our elements or uses those of `dst`.
+    pub(crate) unsafe fn copy_to(&self, dst: &Self, options: &ConvertOptions) -> Result<()> {
+        dst.check_writable("dst")?;
+        let (ours, theirs) = (self.shape(), dst.shape());
+        ensure!(ours == theirs, InvalidArgument, "src has shape {ours:?}, but dst has shape {theirs:?}");
+        // SAFETY: the caller's promise, and the shapes are equal.
+        unsafe { self.send(0..self.count(), dst.elements(), options) }
+    }
+
+    /// Checks a run of row-major positions.
+    pub(crate) fn range(&self, start: usize, count: usize) -> Result<Range<usize>> {
+        self.layout.range("start", start, count)
+    }
+
+    /// # Safety
+    /// `range` comes from [`Self::range`], and `dst` is writable for that many elements of the numeric `dst_type`.
+    pub(crate) unsafe fn read(
+        &self,
+        range: Range<usize>,
+        dst: *mut u8,
+        dst_type: DType,
+        options: &ConvertOptions,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.send(range.clone(), Elements::array(dst, dst_type, range.start), options) }
+    }
+
+    /// # Safety
+    /// `range` comes from [`Self::range`], and `src` is readable for that many elements of the numeric `src_type`.
+    /// No other thread uses the elements in the range.
+    pub(crate) unsafe fn write(
+        &self,
+        range: Range<usize>,
+        src: *const u8,
+        src_type: DType,
+        options: &ConvertOptions,
+    ) -> Result<()> {
+        self.check_writable("buffer")?;
+        let src = Elements::array(src, src_type, range.start);
+        // SAFETY: the caller's promise.
+        unsafe { transfer(self.shape(), range, src, self.elements(), options) }
+    }
+
+    /// # Safety
+    /// As for [`transfer`].
+    unsafe fn send(&self, range: Range<usize>, dst: Elements, options: &ConvertOptions) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.with_numbers(range.clone(), dst.dtype, options, |src, options| unsafe {
+            transfer(self.shape(), range, src, dst, options)
+        })
+    }
+
+    /// Lends the elements in `range` as numbers, with the options that suit them. Strings are parsed as `target`.
+    fn with_numbers<R>(
+        &self,
+        range: Range<usize>,
+        target: DType,
+        options: &ConvertOptions,
+        body: impl FnOnce(Elements, &ConvertOptions) -> Result<R>,
+    ) -> Result<R> {
+        if self.dtype != DType::Utf8 {
+            return body(self.elements(), options);
+        }
+        let parsed = self.parse_all(range.clone(), target, options)?;
+        let options = ConvertOptions { src_byte_order: ByteOrder::Native, ..*options };
+        body(Elements::array(parsed.data(), target, range.start), &options)
+    }
+}

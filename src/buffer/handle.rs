@@ -1,0 +1,236 @@
+//! The buffer itself: making one, and asking about it.
+
+use super::layout::Layout;
+use super::transfer::Elements;
+use crate::dtype::{DType, Element};
+use crate::error::{Result, ensure, error};
+use crate::storage::{MapMode, Placement, Release, Storage};
+use std::ffi::CStr;
+use std::ptr::{self, NonNull};
+
+/// An n-dimensional array of one [`DType`].
+///
+/// Clones and views share the elements and keep them alive. The elements can be changed only while nothing else
+/// shares them.
+///
+/// ```
+/// use dtypebuf::{Buffer, ConvertOptions, DType};
+///
+/// let matrix = Buffer::from_slice(&[1.0f32, 2.0, 3.0, 4.0, 5.0, 257.0], &[2, 3])?;
+/// let rounded = matrix.permute(&[1, 0])?.cast(DType::BF16, &ConvertOptions::default())?;
+/// assert_eq!(rounded.shape(), [3, 2]);
+///
+/// let mut widened = rounded.slice(0, 1, 2)?.cast(DType::F64, &ConvertOptions::default())?;
+/// widened.as_mut_slice::<f64>()?[0] = -2.0;
+/// assert_eq!(widened.as_slice::<f64>()?, [-2.0, 5.0, 3.0, 256.0]);
+/// # Ok::<(), dtypebuf::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Buffer {
+    /// Holds every element of the layout.
+    pub(super) storage: Storage,
+    /// The element at `[0, .., 0]`.
+    pub(super) data: *mut u8,
+    pub(super) dtype: DType,
+    pub(super) is_read_only: bool,
+    pub(super) layout: Layout,
+}
+
+// SAFETY: the storage counts its references atomically, and safe code cannot write to shared elements.
+unsafe impl Send for Buffer {}
+// SAFETY: as above.
+unsafe impl Sync for Buffer {}
+
+/// An element of a UTF-8 buffer: text elsewhere in the same storage, followed by a NUL. All zero is the empty string.
+#[derive(Clone, Copy)]
+pub(super) struct StringSlot {
+    pub text: *const u8,
+    pub len: usize,
+}
+
+/// The bytes that one step of a stride covers.
+#[inline]
+pub(super) fn slot_size(dtype: DType) -> usize {
+    if dtype == DType::Utf8 { size_of::<StringSlot>() } else { dtype.size() }
+}
+
+/// A checked shape for [`Buffer::reset`]. It is a copy, because C callers may pass the buffer's own.
+pub(crate) struct Reshaped(Layout);
+
+impl Buffer {
+    /// A row-major buffer of zeros, or of empty strings. A shape has at most 32 axes.
+    pub fn zeros(dtype: DType, shape: &[usize]) -> Result<Self> {
+        // SAFETY: it is zeroed.
+        unsafe { Self::allocate(dtype, shape, Placement::default(), true) }
+    }
+
+    /// A row-major buffer. Strings always start empty.
+    ///
+    /// # Safety
+    /// Unless `zeroed`, each element is written before it is read.
+    #[inline]
+    pub(crate) unsafe fn allocate(dtype: DType, shape: &[usize], placement: Placement, zeroed: bool) -> Result<Self> {
+        let layout = Layout::row_major(shape, slot_size(dtype))?;
+        let storage = Storage::allocate(layout.count() * slot_size(dtype), placement, zeroed || dtype == DType::Utf8)?;
+        Ok(Self::over(storage, dtype, layout))
+    }
+
+    /// The whole of `storage`, which holds the row-major `layout`.
+    #[inline]
+    pub(super) fn over(storage: Storage, dtype: DType, layout: Layout) -> Self {
+        Self { data: storage.data(), storage, dtype, is_read_only: dtype == DType::Utf8, layout }
+    }
+
+    /// Wraps memory whose element `[0, .., 0]` is at `data`. Strides are in elements, and `None` is row-major.
+    /// If elements may alias each other, the buffer is read-only. A failure does not call `release`.
+    ///
+    /// # Safety
+    /// The elements stay readable, and writable unless `read_only`, until `release` is called on any thread.
+    pub(crate) unsafe fn from_foreign(
+        data: *mut u8,
+        dtype: DType,
+        shape: &[usize],
+        strides: Option<&[isize]>,
+        read_only: bool,
+        release: Option<Release>,
+    ) -> Result<Self> {
+        let size = dtype.byte_count(1)?;
+        let layout = match strides {
+            Some(strides) => Layout::strided(shape, strides, size)?,
+            None => Layout::row_major(shape, size)?,
+        };
+        let count = layout.count();
+        ensure!(count == 0 || !data.is_null(), NullPointer, "data is NULL, but the count is {count}");
+        let data = if data.is_null() { ptr::dangling_mut::<u64>().cast() } else { data };
+        let span = layout.span();
+        let (below, len) = (span.start.unsigned_abs() * size, span.len() * size);
+        let fits = data.addr().checked_sub(below).and_then(|lowest| lowest.checked_add(len)).is_some();
+        let lowest = NonNull::new(data.wrapping_sub(below)).filter(|_| fits);
+        let lowest =
+            lowest.ok_or_else(|| error!(OutOfRange, "data is {data:p}, and the elements leave the address space"))?;
+        // SAFETY: the caller's promise.
+        let storage = unsafe { Storage::foreign(lowest, len, release) }?;
+        Ok(Self { storage, data, dtype, is_read_only: read_only || layout.may_alias(), layout })
+    }
+
+    /// # Safety
+    /// The file does not shrink while it is mapped, and writes to it are ordered like any others to the elements.
+    pub(crate) unsafe fn map_file(
+        path: &CStr,
+        byte_offset: u64,
+        dtype: DType,
+        shape: &[usize],
+        mode: MapMode,
+    ) -> Result<Self> {
+        let layout = Layout::row_major(shape, dtype.byte_count(1)?)?;
+        let storage = Storage::map_file(path, byte_offset, layout.count() * dtype.size(), mode)?;
+        Ok(Self { is_read_only: mode == MapMode::ReadOnly, ..Self::over(storage, dtype, layout) })
+    }
+
+    pub(crate) fn flush(&self) -> Result<()> {
+        self.storage.flush()
+    }
+
+    pub(crate) fn reshaped(&self, shape: &[usize]) -> Result<Reshaped> {
+        Layout::row_major(shape, slot_size(self.dtype)).map(Reshaped)
+    }
+
+    /// Becomes a zeroed row-major buffer. It keeps storage that the library allocated, that fits and that nothing
+    /// shares; any other is left as it is.
+    pub(crate) fn reset(&mut self, Reshaped(layout): Reshaped) -> Result<()> {
+        let len = layout.count() * slot_size(self.dtype);
+        let allocation = self.storage.allocation();
+        let storage = if allocation.is_some() && self.storage.is_unique() && len <= self.storage.len() {
+            // SAFETY: the storage is writable, long enough, and ours alone.
+            unsafe { self.storage.data().write_bytes(0, len) };
+            self.storage.clone()
+        } else {
+            Storage::allocate(len, Placement { allocation: allocation.unwrap_or_default(), workspace: None }, true)?
+        };
+        *self = Self::over(storage, self.dtype, layout);
+        Ok(())
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        self.layout.shape()
+    }
+
+    /// The number of elements.
+    pub fn count(&self) -> usize {
+        self.layout.count()
+    }
+
+    /// In elements.
+    pub(crate) fn strides(&self) -> &[isize] {
+        self.layout.strides()
+    }
+
+    /// The number of elements that the whole storage has room for.
+    pub(crate) fn capacity(&self) -> usize {
+        self.storage.len() / slot_size(self.dtype)
+    }
+
+    /// The element at `[0, .., 0]`; null for strings, whose layout is private.
+    pub(crate) fn data(&self) -> *mut u8 {
+        if self.dtype == DType::Utf8 { ptr::null_mut() } else { self.data }
+    }
+
+    pub(crate) fn is_read_only(&self) -> bool {
+        self.is_read_only
+    }
+
+    /// The elements, which must be of type `T`, row-major with no gaps, and aligned. A [cast](Self::cast) makes them so.
+    pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
+        // SAFETY: the storage holds the slice, and safe code cannot write while this borrow shares it.
+        Ok(unsafe { &*self.raw_slice()? })
+    }
+
+    /// Like [`as_slice`](Self::as_slice), but fails with [`Busy`](crate::Error::Busy) while a clone or a view lives.
+    pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T]> {
+        self.check_writable("buffer")?;
+        ensure!(self.storage.is_unique(), Busy, "buffer shares its elements with a clone or a view");
+        // SAFETY: the storage holds the slice, and nothing else can reach it during this borrow.
+        Ok(unsafe { &mut *self.raw_slice()? })
+    }
+
+    fn raw_slice<T: Element>(&self) -> Result<*mut [T]> {
+        let data = if self.count() == 0 { ptr::dangling_mut() } else { self.data.cast::<T>() };
+        ensure!(T::DTYPE == self.dtype, InvalidArgument, "T is {}, but the buffer holds {}", T::DTYPE, self.dtype);
+        self.check_contiguous("a slice")?;
+        ensure!(data.is_aligned(), Unsupported, "buffer starts at {data:p}, so an aligned slice would need a copy");
+        Ok(ptr::slice_from_raw_parts_mut(data, self.count()))
+    }
+
+    pub(super) fn check_contiguous(&self, wanted: &str) -> Result<()> {
+        let strides = self.strides();
+        ensure!(
+            self.layout.is_contiguous(),
+            Unsupported,
+            "buffer has strides {strides:?}, so {wanted} would need a copy"
+        );
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn check_writable(&self, name: &str) -> Result<()> {
+        let why = || if self.dtype == DType::Utf8 { "holds strings, which are read-only" } else { "is read-only" };
+        ensure!(!self.is_read_only, ReadOnly, "{} {}", { name }, why());
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn at_offset(&self, offset: isize) -> *mut u8 {
+        self.data.wrapping_offset(offset * slot_size(self.dtype) as isize)
+    }
+
+    /// Of a numeric buffer.
+    pub(super) fn elements(&self) -> Elements<'_> {
+        Elements::new(self.data, self.dtype, &self.layout)
+    }
+}

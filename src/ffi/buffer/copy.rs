@@ -1,0 +1,118 @@
+//! Converting copies, and work on every element.
+
+use super::create::{dtb_buffer_options, read_buffer_options};
+use super::handle::{dtb_buffer, emit_buffer, read_buffer};
+use crate::ffi::boundary::{elements, guard, output};
+use crate::ffi::dtype::{dtb_dtype, read_dtype};
+use crate::ffi::options::{dtb_convert_options, read_convert_options};
+use crate::ffi::status::dtb_status;
+use std::ffi::c_void;
+
+/// Makes a row-major buffer with the same shape, and the elements converted to `type`.
+/// A cast to DTB_UTF8 prints them. A cast from it parses them, and a failure names the index.
+///
+/// # Safety
+/// `buffer` is a live handle.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dtb_buffer_cast(
+    buffer: *const dtb_buffer,
+    r#type: dtb_dtype,
+    convert: *const dtb_convert_options,
+    options: *const dtb_buffer_options,
+    out: *mut *mut dtb_buffer,
+) -> dtb_status {
+    // SAFETY: the caller's promise.
+    guard("dtb_buffer_cast", || unsafe {
+        emit_buffer(out, || {
+            let (buffer, dtype) = (read_buffer("buffer", buffer)?, read_dtype("type", r#type)?);
+            buffer.cast_in(dtype, &read_convert_options("convert", convert)?, read_buffer_options(options)?.0)
+        })
+    })
+}
+
+/// Converts each element of `src` into `dst`, which has the same shape. They may overlap.
+///
+/// # Safety
+/// `src` and `dst` are live handles.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dtb_buffer_copy(
+    src: *const dtb_buffer,
+    dst: *mut dtb_buffer,
+    options: *const dtb_convert_options,
+) -> dtb_status {
+    // SAFETY: the caller's promise.
+    guard("dtb_buffer_copy", || unsafe {
+        read_buffer("src", src)?.copy_to(read_buffer("dst", dst)?, &read_convert_options("options", options)?)
+    })
+}
+
+/// Converts `count` elements, from the row-major position `start`, into an array of a numeric type.
+/// For stochastic rounding, the element at `start` has the index `options->first_index`.
+///
+/// # Safety
+/// `buffer` is a live handle, and `dst` has room for `count` elements. They may overlap.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dtb_buffer_read(
+    buffer: *const dtb_buffer,
+    start: usize,
+    count: usize,
+    dst: *mut c_void,
+    dst_type: dtb_dtype,
+    options: *const dtb_convert_options,
+) -> dtb_status {
+    // SAFETY: the caller's promise.
+    guard("dtb_buffer_read", || unsafe {
+        let (buffer, dst_type) = (read_buffer("buffer", buffer)?, read_dtype("dst_type", dst_type)?);
+        let (range, dst) = (buffer.range(start, count)?, elements("dst", dst, dst_type, count)?);
+        buffer.read(range, dst.as_ptr().cast(), dst_type, &read_convert_options("options", options)?)
+    })
+}
+
+/// Converts an array of a numeric type into `count` elements, from the row-major position `start`.
+/// For stochastic rounding, the element at `start` has the index `options->first_index`.
+///
+/// # Safety
+/// `buffer` is a live handle, and `src` has `count` elements. They may overlap.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dtb_buffer_write(
+    buffer: *mut dtb_buffer,
+    start: usize,
+    count: usize,
+    src: *const c_void,
+    src_type: dtb_dtype,
+    options: *const dtb_convert_options,
+) -> dtb_status {
+    // SAFETY: the caller's promise.
+    guard("dtb_buffer_write", || unsafe {
+        let (buffer, src_type) = (read_buffer("buffer", buffer)?, read_dtype("src_type", src_type)?);
+        let (range, src) = (buffer.range(start, count)?, elements("src", src, src_type, count)?);
+        buffer.write(range, src.as_ptr().cast(), src_type, &read_convert_options("options", options)?)
+    })
+}
+
+/// Sets every element to `value`, converted by the default rules.
+///
+/// # Safety
+/// `buffer` is a live handle, and `value` is one element of the numeric `value_type`. They may overlap.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dtb_buffer_fill(
+    buffer: *mut dtb_buffer,
+    value: *const c_void,
+    value_type: dtb_dtype,
+) -> dtb_status {
+    // SAFETY: the caller's promise.
+    guard("dtb_buffer_fill", || unsafe {
+        let (buffer, value_type) = (read_buffer("buffer", buffer)?, read_dtype("value_type", value_type)?);
+        buffer.fill(elements("value", value, value_type, 1)?.as_ptr().cast(), value_type)
+    })
+}
+
+/// Counts the elements of a numeric buffer that are not zero. NaN counts, and -0 does not.
+///
+/// # Safety
+/// `buffer` is a live handle.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dtb_buffer_count_nonzero(buffer: *const dtb_buffer, out: *mut usize) -> dtb_status {
+    // SAFETY: the caller's promise.
+    guard("dtb_buffer_count_nonzero", || unsafe { output(out, || read_buffer("buffer", buffer)?.count_nonzero()) })
+}
