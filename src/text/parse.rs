@@ -2,38 +2,45 @@
 
 use super::number::{Number, split_sign};
 use super::round::{from_f64, round};
-use crate::dtype::{DType, Kind, Limit};
-use crate::error::{Error, Quoted, Result, error};
+use crate::dtype::{DType, Kind};
+use crate::error::{Error, Quoted, Result, ensure, error};
 use crate::kernel::with_default_float_env;
 
 /// Writes the element that `text` spells to the [`DType::size`] bytes of `out`, which a failure leaves alone.
 pub(crate) fn parse(dtype: DType, text: &[u8], out: &mut [u8]) -> Result<()> {
-    let trimmed = str::from_utf8(text).map_err(|_| malformed(dtype, text))?.trim();
+    let trimmed = str::from_utf8(text).map_err(|_| malformed(dtype, text))?.trim_matches(is_padding);
     let (is_negative, unsigned) = split_sign(trimmed);
+    let number = Number::scan(unsigned).filter(|(_, rest)| matches!(*rest, "" | "f" | "F" | "d" | "D"));
+    let number = number.map(|(number, _)| number);
     match dtype.kind() {
         Kind::Text => return Err(error!(Unsupported, "type is {dtype}, which is not a number")),
         Kind::Bool if trimmed.eq_ignore_ascii_case("true") => out[0] = 1,
         Kind::Bool if trimmed.eq_ignore_ascii_case("false") => out[0] = 0,
         Kind::Float(_) => {
-            let element = with_default_float_env(|| match Number::scan(unsigned) {
-                Some((number, "" | "f" | "F" | "d" | "D")) => Some(round(&number, is_negative, dtype)),
-                _ => non_finite(unsigned).map(|value| from_f64(if is_negative { -value } else { value }, dtype)),
+            let element = with_default_float_env(|| match number {
+                Some(number) => Some(round(&number, is_negative, dtype)),
+                None => non_finite(unsigned).map(|value| from_f64(if is_negative { -value } else { value }, dtype)),
             });
             out.copy_from_slice(&element.ok_or_else(|| malformed(dtype, text))?[..dtype.size()]);
         }
         Kind::Bool | Kind::Signed | Kind::Unsigned => {
-            let Some((number, "")) = Number::scan(unsigned) else { return Err(malformed(dtype, text)) };
-            let size = number.to_integer().ok_or_else(|| malformed(dtype, text))?;
-            // The bit pattern of the lowest value is also its size.
-            let (lowest, max) = (dtype.limit(Limit::Lowest)?, dtype.limit(Limit::Max)?);
-            if size > if is_negative { lowest } else { max }.into() {
-                let (text, lowest) = (Quoted(text), -i128::from(lowest));
-                return Err(error!(Parse, "text is {text}, which is out of range for {dtype} ({lowest} to {max})"));
-            }
+            let size = number.and_then(Number::to_integer).ok_or_else(|| malformed(dtype, text))?;
+            let (lowest, max) = dtype.integer_range();
+            ensure!(
+                size <= if is_negative { lowest.unsigned_abs() } else { max }.into(),
+                Parse,
+                "text is {}, which is out of range for {dtype} ({lowest} to {max})",
+                Quoted(text)
+            );
             dtype.store_code(if is_negative { size.wrapping_neg() } else { size } as u64, out);
         }
     }
     Ok(())
+}
+
+/// White space, or the byte order mark that comes with the first line of some files.
+fn is_padding(character: char) -> bool {
+    character.is_whitespace() || character == '\u{feff}'
 }
 
 /// Reads `inf`, `infinity`, `nan`, and C's `nan(tag)`, whose tag is dropped.

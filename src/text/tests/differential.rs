@@ -25,17 +25,16 @@ fn finite_c_number(text: &str) -> Option<String> {
 }
 
 fn check(text: &[u8]) {
-    let trimmed = str::from_utf8(text).unwrap_or_default().trim();
-    let plain = finite_c_number(trimmed);
+    let trimmed = str::from_utf8(text).unwrap_or_default().trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
     let suffixed = || finite_c_number(trimmed.strip_suffix(['f', 'F', 'd', 'D'])?);
-    let float = plain.clone().or_else(suffixed);
+    let finite = finite_c_number(trimmed).or_else(suffixed);
     for dtype in floats() {
-        match &float {
+        match &finite {
             Some(number) => assert_eq!(parse(dtype, text), Ok(oracle::nearest(dtype, number)), "{dtype} {number}"),
             None => assert_eq!(parse(dtype, text).is_ok(), is_c_number(trimmed), "{dtype} {trimmed:?}"),
         }
     }
-    let integer = plain.and_then(|number| oracle::integer(&number));
+    let integer = finite.and_then(|number| oracle::integer(&number));
     let [as_i8, as_i64, as_u64] = [DType::I8, DType::I64, DType::U64].map(|dtype| parse(dtype, text).ok());
     assert_eq!(as_i8.map(|code| code as i8), integer.and_then(|value| value.try_into().ok()), "{trimmed}");
     assert_eq!(as_i64.map(|code| code as i64), integer.and_then(|value| value.try_into().ok()), "{trimmed}");

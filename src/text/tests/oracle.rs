@@ -45,7 +45,10 @@ pub fn nearest(dtype: DType, text: &str) -> u64 {
 pub fn integer(text: &str) -> Option<i128> {
     let number = Quad::from_str_r(text, Round::NearestTiesToEven).unwrap();
     let integer = number.value.to_i128(128);
-    (number.status == Status::OK && integer.status == Status::OK).then_some(integer.value)
+    // LLVM calls some long decimals exact that are only very close, so their digits are compared too.
+    let digits = |text: &str| text.split('e').next().unwrap().replace(['+', '-', '.'], "").trim_matches('0').to_owned();
+    let has_same_digits = text.contains('x') || digits(text) == digits(&integer.value.to_string());
+    (number.status == Status::OK && integer.status == Status::OK && has_same_digits).then_some(integer.value)
 }
 
 /// The value of a positive finite code, as a significand and a power of two.
@@ -59,7 +62,7 @@ pub fn decode(dtype: DType, code: u64) -> (u64, i32) {
 /// All the digits of `significand` times 2^`exponent`, and their power of ten.
 pub fn expand(significand: u64, exponent: i32) -> (String, i32) {
     let value = Quad::from_u128(significand.into()).value.scalbn(exponent);
-    let text = format!("{value:0.800}");
+    let text = format!("{value:always_scientific$.800}", always_scientific = 0);
     let (mantissa, decade) = text.split_once('E').unwrap();
     let digits = mantissa.replace('.', "").trim_end_matches('0').to_owned();
     let exponent = decade.parse::<i32>().unwrap() + 1 - digits.len() as i32;

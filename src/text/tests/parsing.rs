@@ -37,7 +37,10 @@ fn the_spellings_of_java_and_c() {
         check(F32, &[(text, 0x3fc0_0000)]);
     }
     check(F32, &[("+.5", 0x3f00_0000), ("5.", 0x40a0_0000), ("0x1.8p1", 0x4040_0000), ("0x1f", 0x41f8_0000)]);
-    check(F32, &[("\u{a0}-0\u{3000}", 0x8000_0000), ("1152921573326323713", 0x5d80_0001)]);
+    check(
+        F32,
+        &[("\u{a0}-0\u{3000}", 0x8000_0000), ("\u{feff}2\r\n", 0x4000_0000), ("1152921573326323713", 0x5d80_0001)],
+    );
     for text in ["inf", "INF", "+Infinity", "iNfInItY", "1e39"] {
         check(F32, &[(text, 0x7f80_0000)]);
     }
@@ -88,6 +91,8 @@ fn integers_are_exact_to_the_ends_of_their_range() {
         (I8, -128, 127),
         (U8, 0, 255),
         (I16, -32768, 32767),
+        (U16, 0, 65535),
+        (I32, i32::MIN.into(), i32::MAX.into()),
         (U32, 0, u32::MAX.into()),
         (I64, i64::MIN.into(), i64::MAX.into()),
         (U64, 0_i128, u64::MAX.into()),
@@ -100,10 +105,13 @@ fn integers_are_exact_to_the_ends_of_their_range() {
             assert_eq!(parse(dtype, value.to_string()), Err(message));
         }
     }
-    check(U16, &[("+7", 7), ("-0", 0), ("010", 10), ("3.0", 3), ("1.5e3", 1500), ("0xFF", 255), ("0x1.8p1", 3)]);
+    check(
+        U16,
+        &[("+7", 7), ("-0", 0), ("010", 10), ("3.0", 3), ("3.0f", 3), ("1.5e3", 1500), ("0xFF", 255), ("0x1.8p1", 3)],
+    );
     check(I64, &[("9007199254740993.0", (1 << 53) + 1)]);
     check(Bool, &[("true", 1), (" TRUE\n", 1), ("False", 0), ("1.0", 1)]);
-    for text in ["1.5", "1e-1", "0x1.8", "1f", "nan", "inf", "true"] {
+    for text in ["1.5", "1e-1", "0x1.8", "nan", "inf", "true"] {
         assert_eq!(parse(I32, text), Err(format!("text is \"{text}\", which is not an integer")));
     }
 }
