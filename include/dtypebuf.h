@@ -1234,6 +1234,25 @@ dtb_status dtb_buffer_borrow_string(const struct dtb_buffer *buffer,
                                     const char **text,
                                     size_t *length);
 
+/**
+ * Shares a numeric buffer as a DLPack 1.x tensor, which keeps the storage alive until its deleter is called.
+ * The tensor has the read-only flag if the buffer is read-only. PyTorch ignores that flag.
+ *
+ * # Safety
+ * `buffer` is a live handle.
+ */
+dtb_status dtb_buffer_to_dlpack(const struct dtb_buffer *buffer, struct DLManagedTensorVersioned **out);
+
+/**
+ * Takes over a DLPack 1.x tensor on the CPU, with no copy, and calls its deleter once, after the last view goes.
+ * A failure leaves the tensor with the caller. The buffer is read-only if the tensor has that flag, or if its strides
+ * may bring two indices to one element.
+ *
+ * # Safety
+ * `tensor` truly describes its memory, and its deleter may run on any thread.
+ */
+dtb_status dtb_buffer_from_dlpack(struct DLManagedTensorVersioned *tensor, struct dtb_buffer **out);
+
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus
