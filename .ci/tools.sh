@@ -26,6 +26,28 @@ once() {
     echo "$*" >"$stamp"
 }
 
+# need_trixie NAME PACKAGE...: Debian 13's packages and all that they depend on, unpacked into $TOOLS/trixie/NAME.
+need_trixie() { once "trixie/$1" unpack_trixie "$@"; }
+
+unpack_trixie() (
+    local root=$TOOLS/trixie/$1 mirror package
+    local state=$root/apt
+    mkdir -p "$state"/{lists,archives}/partial
+    : >"$state/status"
+    as_root apt-get -qq update
+    # shellcheck disable=SC2016 # apt expands it
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Created-By: Packages' 'Origin: Debian' 'Label: Debian')
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] ${mirror%%$'\n'*} trixie main" \
+        >"$state/sources.list"
+    local apt=(apt-get -qq -oDir::Etc::SourceList="$state/sources.list" -oDir::Etc::SourceParts=/dev/null
+        -oDir::State::Lists="$state/lists" -oDir::State::status="$state/status" -oDir::Cache="$state"
+        -oDebug::NoLocking=1)
+    "${apt[@]}" update
+    "${apt[@]}" -y --download-only --no-install-recommends install "${@:2}"
+    for package in "$state"/archives/*.deb; do dpkg -x "$package" "$root"; done
+    rm -r "$state"
+)
+
 # need_conda NAME PACKAGE...: conda-forge packages, in $TOOLS/NAME.
 need_conda() {
     local name=$1

@@ -1,0 +1,200 @@
+// ArmNN's FloatingPointConverter on libdtypebuf, giving the bits of the ArmNN that it replaces.
+// It needs nothing from libstdc++ at run time, so preloading it cannot displace a program's own copy of that.
+#include <armnnUtils/FloatingPointConverter.hpp>
+#include <dtypebuf.h>
+
+#include <algorithm>
+#include <atomic>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <dlfcn.h>
+#include <link.h>
+#include <strings.h>
+
+// The dialect where there is no original to ask, as in a source build of ArmNN.
+#ifndef DTYPEBUF_ARMNN_DEFAULT
+#define DTYPEBUF_ARMNN_DEFAULT "20.08"
+#endif
+
+namespace {
+
+// How an ArmNN narrows to f16. Its other three conversions are the same in every release.
+struct Dialect {
+    const char *name;
+    dtb_rounding rounding;
+    dtb_overflow overflow;
+};
+
+const Dialect dialects[] = {
+    {"20.08", DTB_ROUND_NEAREST_AWAY, DTB_OVERFLOW_DEFAULT},
+    {"away-saturate", DTB_ROUND_NEAREST_AWAY, DTB_OVERFLOW_SATURATE},
+    {"ieee", DTB_ROUND_NEAREST_EVEN, DTB_OVERFLOW_DEFAULT},
+    {"23.08", DTB_ROUND_NEAREST_EVEN, DTB_OVERFLOW_SATURATE},
+};
+
+// Null for no name or a blank one, and after a warning for an unknown one.
+const Dialect *dialect_named(const char *setting, const char *name) {
+    char word[16], junk;
+    const int fields = name ? std::sscanf(name, "%15s %c", word, &junk) : 0;
+    if (fields < 1) return nullptr;
+    for (const Dialect &dialect : dialects) {
+        if (fields == 1 && strcasecmp(word, dialect.name) == 0) return &dialect;
+    }
+    std::fprintf(stderr, "dtypebuf: ignoring %s=\"%s\", which is not 20.08, 23.08, ieee or away-saturate\n", setting,
+                 name);
+    return nullptr;
+}
+
+// Asks a library's own converter about one tie and one overflow. Null unless the library has an original.
+const Dialect *dialect_of(const char *path) {
+    void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    if (!library) return nullptr;
+    const Dialect *dialect = nullptr;
+    void *narrow = dlsym(library, "_ZN10armnnUtils22FloatingPointConverter18ConvertFloat32To16EPKfmPv");
+    // A converter that comes with libdtypebuf is this one, or a copy of it.
+    if (narrow && !dlsym(library, "dtb_convert")) {
+        const float inputs[] = {2049.0f, 1e6f};
+        uint16_t outputs[2];
+        reinterpret_cast<void (*)(const float *, size_t, void *)>(narrow)(inputs, 2, outputs);
+        dialect = &dialects[2 * (outputs[0] == 0x6800) + (outputs[1] == 0x7bff)];
+    }
+    dlclose(library);
+    return dialect;
+}
+
+// Asks each loaded library in turn: RTLD_NEXT would miss an ArmNN that dlopen keeps local, as Python's does.
+const Dialect *dialect_of_original() {
+    struct Cursor {
+        size_t to_skip;
+        char path[PATH_MAX];
+    };
+    // It only copies the path, since to call dlopen under this iteration's lock can deadlock.
+    const auto copy_path = [](dl_phdr_info *library, size_t, void *data) -> int {
+        Cursor &cursor = *static_cast<Cursor *>(data);
+        if (cursor.to_skip-- > 0) return 0;
+        std::snprintf(cursor.path, sizeof cursor.path, "%s", library->dlpi_name);
+        return 1;
+    };
+    // The first is the program itself.
+    for (size_t index = 1;; index++) {
+        Cursor cursor = {index, {}};
+        if (!dl_iterate_phdr(copy_path, &cursor)) return nullptr;
+        if (const Dialect *dialect = dialect_of(cursor.path)) return dialect;
+    }
+}
+
+int count_library_loads() {
+    return dl_iterate_phdr([](dl_phdr_info *first, size_t, void *) { return int(first->dlpi_adds); }, nullptr);
+}
+
+// An override or an original settles it for good. The default holds only until another library is loaded.
+const Dialect &current_dialect() {
+    static std::atomic<const Dialect *> settled{nullptr}, fallback{&dialects[0]};
+    static std::atomic<int> loads_searched{0};
+    // A copy of this file that hides its libdtypebuf passes for an original, and so may call back here.
+    static thread_local bool is_searching = false;
+
+    if (const Dialect *dialect = settled) return *dialect;
+    const int loads = count_library_loads();
+    if (loads != loads_searched && !is_searching) {
+        if (const Dialect *dialect = dialect_named("DTYPEBUF_ARMNN_DEFAULT", DTYPEBUF_ARMNN_DEFAULT)) fallback = dialect;
+        is_searching = true;
+        const Dialect *dialect = dialect_named("DTYPEBUF_ARMNN", std::getenv("DTYPEBUF_ARMNN"));
+        if (!dialect) dialect = dialect_of_original();
+        is_searching = false;
+        if (dialect) return *(settled = dialect);
+        loads_searched = loads;
+    }
+    return *fallback;
+}
+
+// Out of line, so that the path for one element needs no stack frame.
+template <dtb_dtype From, dtb_dtype To>
+[[gnu::noinline]] void convert_many(const void *src, size_t count, void *dst, const char *member) {
+    dtb_convert_options options = {};
+    options.struct_size = sizeof options;
+    if (To == DTB_BF16) options.nan = DTB_NAN_CANONICAL;
+    if (To == DTB_F16) {
+        const Dialect &dialect = current_dialect();
+        options.rounding = dialect.rounding;
+        options.overflow = dialect.overflow;
+    }
+    if (dtb_convert(src, From, count, dst, To, &options) == DTB_OK) return;
+    std::fprintf(stderr, "armnnUtils::FloatingPointConverter::%s: %s\n", member, dtb_last_error());
+    std::abort();
+}
+
+// CpuRef converts one element a call, where ArmNN takes less time than dtb_convert needs to check its arguments.
+// So each of these takes the values that all dialects agree on, and returns false to leave the rest to the library.
+
+bool f32_to_f16(uint32_t in, uint16_t &out) {
+    const uint32_t magnitude = in & 0x7fffffff;
+    if (magnitude >= 0x477ff000) return false; // 65520, from which f16 overflows
+    // 113 is the exponent field of f16's least normal value. From there up this changes the bias. Below, it bares
+    // the leading one, and each step down shifts one more bit out.
+    const uint32_t exponent = std::min(magnitude >> 23, 113u);
+    const uint64_t rebased = magnitude - ((exponent - 1) << 23);
+    const uint64_t rounded = (rebased << (std::max(exponent, 94u) - 94)) + 0x80000000; // 32 bits after the point
+    out = uint16_t((in >> 16 & 0x8000) | rounded >> 32);
+    return uint32_t(rounded) != 0; // not a tie
+}
+
+bool f16_to_f32(uint16_t in, float &out) {
+    const uint32_t magnitude = in & 0x7fffu;
+    if (magnitude >= 0x7c00) return false;
+    // An integer times a signed power of two: exact and never subnormal, so no FPU setting can change it.
+    const uint32_t steps = std::max(magnitude >> 10, 1u) - 1;
+    const uint32_t scale_bits = (in & 0x8000u) << 16 | (127 - 24 + steps) << 23;
+    float scale;
+    std::memcpy(&scale, &scale_bits, sizeof scale);
+    out = float(int32_t(magnitude - (steps << 10))) * scale;
+    return true;
+}
+
+bool f32_to_bf16(uint32_t in, uint16_t &out) {
+    out = uint16_t((in + 0x7fff + (in >> 16 & 1)) >> 16);
+    return (in & 0x7fffffff) <= 0x7f800000;
+}
+
+bool bf16_to_f32(uint16_t in, uint32_t &out) {
+    out = uint32_t(in) << 16;
+    return true;
+}
+
+template <dtb_dtype From, dtb_dtype To, typename In, typename Out>
+void convert(const void *src, size_t count, void *dst, bool (*convert_one)(In, Out &), const char *member) {
+    if (__builtin_expect(count == 1 && src && dst, true)) {
+        In in;
+        Out out;
+        std::memcpy(&in, src, sizeof in);
+        if (__builtin_expect(convert_one(in, out), true)) {
+            std::memcpy(dst, &out, sizeof out);
+            return;
+        }
+    }
+    convert_many<From, To>(src, count, dst, member);
+}
+
+} // namespace
+
+namespace armnnUtils {
+
+void FloatingPointConverter::ConvertFloat32To16(const float *src, size_t count, void *dst) {
+    convert<DTB_F32, DTB_F16>(src, count, dst, f32_to_f16, __func__);
+}
+
+void FloatingPointConverter::ConvertFloat16To32(const void *src, size_t count, float *dst) {
+    convert<DTB_F16, DTB_F32>(src, count, dst, f16_to_f32, __func__);
+}
+
+void FloatingPointConverter::ConvertFloat32ToBFloat16(const float *src, size_t count, void *dst) {
+    convert<DTB_F32, DTB_BF16>(src, count, dst, f32_to_bf16, __func__);
+}
+
+void FloatingPointConverter::ConvertBFloat16ToFloat32(const void *src, size_t count, float *dst) {
+    convert<DTB_BF16, DTB_F32>(src, count, dst, bf16_to_f32, __func__);
+}
+
+} // namespace armnnUtils
