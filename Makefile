@@ -21,7 +21,7 @@ all: $(LIBRARY)
 
 # Cargo runs only after a source has changed, so that `sudo make install` needs no Rust.
 $(LIBRARY): Cargo.toml Cargo.lock build.rs $(shell find src)
-	$(CARGO) build --release --locked
+	$(CARGO) build --release --locked --target-dir $(dir $(BUILD))
 	@touch $@
 
 $(BUILD)/demo: examples/demo.c include/dtypebuf.h $(LIBRARY)
@@ -31,9 +31,9 @@ demo: $(BUILD)/demo
 	$< $(ARGS)
 
 install: all
-	install -Dm644 -t "$(DESTDIR)$(INCLUDEDIR)" include/*
-	install -Dm644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/libdtypebuf.a
-	install -m755 $(LIBRARY) "$(DESTDIR)$(LIBDIR)/libdtypebuf.so.$(VERSION)"
+	install -pDm644 -t "$(DESTDIR)$(INCLUDEDIR)" include/*
+	install -pDm644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/libdtypebuf.a
+	install -pm755 $(LIBRARY) "$(DESTDIR)$(LIBDIR)/libdtypebuf.so.$(VERSION)"
 	ln -sf libdtypebuf.so.$(VERSION) "$(DESTDIR)$(LIBDIR)/libdtypebuf.so.$(MAJOR)"
 	ln -sf libdtypebuf.so.$(MAJOR) "$(DESTDIR)$(LIBDIR)/libdtypebuf.so"
 	packaging/describe $(VERSION) "$(DESTDIR)$(LIBDIR)" "$(DESTDIR)$(INCLUDEDIR)"
