@@ -1,0 +1,46 @@
+"""The part of dtypebuf.h that the examples use, through ctypes."""
+
+import ctypes
+from ctypes import POINTER, c_char_p, c_double, c_size_t, c_uint32, c_uint64, c_void_p
+
+DTB_ROUND_DEFAULT, DTB_ROUND_STOCHASTIC = 0, 6
+
+
+class Error(Exception):
+    """A call failed. The text is the library's."""
+
+
+class ConvertOptions(ctypes.Structure):
+    _fields_ = [
+        ("struct_size", c_size_t),
+        *((name, c_uint32) for name in ("rounding", "overflow", "nan", "src_byte_order", "dst_byte_order", "threads")),
+        *((name, c_uint64) for name in ("seed", "first_index")),
+    ]
+
+
+class Loss(ctypes.Structure):
+    _fields_ = [
+        ("struct_size", c_size_t),
+        *((name, c_uint64) for name in ("count", "inexact", "overflowed", "zeroed", "nans", "infinities")),
+        *((name, c_double) for name in ("max_error", "sum_squared_error", "sum_squared_source")),
+    ]
+
+
+lib = ctypes.CDLL("libdtypebuf.so.1")
+lib.dtb_last_error.restype = c_char_p
+lib.dtb_dtype_from_name.argtypes = [c_char_p, POINTER(c_uint32)]
+lib.dtb_convert_with_loss.argtypes = [c_void_p, c_uint32, c_size_t, c_void_p, c_uint32, c_void_p, c_void_p]
+lib.dtb_buffer_cast.argtypes = [c_void_p, c_uint32, c_void_p, c_void_p, POINTER(c_void_p)]
+lib.dtb_buffer_from_dlpack.argtypes = lib.dtb_buffer_to_dlpack.argtypes = [c_void_p, POINTER(c_void_p)]
+lib.dtb_buffer_free.argtypes, lib.dtb_buffer_free.restype = [c_void_p], None
+
+
+def check(status: int) -> None:
+    if status != 0:
+        raise Error(lib.dtb_last_error().decode())
+
+
+def dtype_from_name(name: str) -> int:
+    dtype = c_uint32()
+    check(lib.dtb_dtype_from_name(name.encode(), dtype))
+    return dtype.value
