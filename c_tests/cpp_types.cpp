@@ -19,6 +19,9 @@ static_assert(is_kept_from_integers<dtb::float8_e4m3fn, uint8_t> && is_kept_from
 static_assert(!std::is_constructible_v<dtb::float16, dtb::bfloat16>);
 static_assert(dtb::float16::from_bits(0x3c00).bits() == 0x3c00 && dtb::bfloat16{}.bits() == 0);
 
+static_assert(std::is_convertible_v<dtb::Span<float>, dtb::Span<const float>>);
+static_assert(!std::is_constructible_v<dtb::Span<float>, dtb::Span<const float>>);
+
 #define ROUND_TRIPS(name, Type) \
     static_assert(dtb::dtype_of<const Type> == DType::name && std::is_same_v<dtb::type_of<DType::name>, Type>);
 DTB_FOR_EACH_DTYPE(ROUND_TRIPS)

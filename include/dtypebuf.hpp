@@ -216,6 +216,9 @@ template <class T>
 class Span {
 public:
     constexpr Span(T *data, std::size_t size) noexcept : data_(data), size_(size) {}
+    template <class Mutable, std::enable_if_t<std::is_same_v<const Mutable, T>, int> = 0>
+    constexpr Span(Span<Mutable> other) noexcept : Span(other.data(), other.size()) {}
+
     constexpr T *data() const noexcept { return data_; }
     constexpr std::size_t size() const noexcept { return size_; }
     constexpr T *begin() const noexcept { return data_; }
