@@ -36,10 +36,11 @@ private:
 };
 
 static const Type *find_float_type(const std::string &name) {
-    dtb::DType dtype = dtb::dtype_from_name(name);
-    for (const Type &type : safetensors::types)
-        if (type.float_dtype == dtype) return &type;
-    throw std::runtime_error("the type is " + to_string(dtype) + ", but it must be a float such as bf16, f16 or e4m3");
+    if (dtb_dtype dtype; dtb_dtype_from_name(name.c_str(), &dtype) == DTB_OK)
+        for (const Type &type : safetensors::types)
+            if (type.float_dtype == dtb::DType(dtype)) return &type;
+    throw std::runtime_error("the type is " + safetensors::quote(name) +
+                             ", but it must be a float: f64, f32, bf16, f16, or for fp8 e4m3 or e5m2");
 }
 
 static void run(Job &job, const std::string &input, const dtb::ConvertOptions &options, AtomicFile &output,

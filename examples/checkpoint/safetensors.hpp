@@ -44,7 +44,9 @@ struct Header {
 };
 
 // Text from a file, escaped so that it cannot break a line or steer a terminal.
-inline std::string quote(const std::string &text) { return json(text).dump(-1, ' ', true); }
+inline std::string quote(const std::string &text) {
+    return json(text).dump(-1, ' ', true, json::error_handler_t::replace);
+}
 
 inline void require(bool condition, const std::string &complaint) {
     if (!condition) throw std::runtime_error(complaint);
@@ -120,12 +122,13 @@ inline Header read_header(const std::string &path) try {
     std::stable_sort(header.tensors.begin(), header.tensors.end(), [](const Tensor &a, const Tensor &b) {
         return std::pair(a.position, a.count) < std::pair(b.position, b.count);
     });
+    const char *or_repeated = ", or two tensors have one name";  // The JSON parser keeps only the later one.
     for (const Tensor &tensor : header.tensors) {
         require(tensor.position >= end, "tensor " + quote(tensor.name) + " overlaps the one before it");
-        require(tensor.position == end, "tensor " + quote(tensor.name) + " has a gap before it");
+        require(tensor.position == end, "tensor " + quote(tensor.name) + " has a gap before it" + or_repeated);
         end += tensor.byte_count();
     }
-    require(end == file_size, to_string(file_size - end) + " bytes follow the last tensor");
+    require(end == file_size, to_string(file_size - end) + " bytes follow the last tensor" + or_repeated);
     return header;
 } catch (const std::runtime_error &error) {
     throw std::runtime_error(path + ": " + error.what());

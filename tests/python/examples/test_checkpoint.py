@@ -131,6 +131,7 @@ BAD_FILES = {
     "need 12 bytes, but it has 8": encode({"w": entry(0, 8, [3])}, 8),
     '"b" overlaps': encode({"a": entry(0, 8), "b": entry(4, 12)}, 12),
     '"b" has a gap': encode({"a": entry(0, 8), "b": entry(12, 20)}, 20),
+    "two tensors have one name": encode({"a": entry(0, 8), "b": entry(8, 16)}, 16).replace(b'"b"', b'"a"'),
     "3 bytes follow the last tensor": encode({"w": entry(0, 8)}, 11),
     "__metadata__ does not map names to strings": encode({"__metadata__": {"step": 1}}),
 }
@@ -156,7 +157,8 @@ def test_a_bad_file_is_explained(cause, tmp_path):
         ("missing out f16", "missing: cannot read it as a file: No such file"),
         (". out f16", "Is a directory"),
         ("in out int8", "must be a float"),
-        ("in out f17", '"f17"'),
+        ("in out fp8", '"fp8", but it must be a float: f64, f32, bf16, f16, or for fp8 e4m3'),
+        ("in out \udcff", "must be a float"),
         ("in out f16 --fast", "usage"),
     ],
 )
