@@ -1,4 +1,21 @@
 //! Typed buffers and numeric conversion: rounded once, with the same bits on every CPU.
+//!
+//! [`convert()`] converts one slice into another. A [`Buffer`] adds a shape, views, and a type chosen at run time.
+//!
+//! ```
+//! use dtypebuf::{Buffer, ConvertOptions, DType};
+//!
+//! let options = ConvertOptions::default();
+//! let matrix = Buffer::from_slice(&[1.0f32, 2.0, 3.0, 4.0, 5.0, 257.0], &[2, 3])?;
+//! let rounded = matrix.permute(&[1, 0])?.cast(DType::BF16, &options)?;
+//! assert_eq!(rounded.shape(), [3, 2]);
+//! assert_eq!(rounded.cast(DType::Utf8, &options)?.string(&[0, 1])?, "4.0");
+//!
+//! let mut widened = rounded.slice(0, 1, 2)?.cast(DType::F64, &options)?;
+//! widened.as_mut_slice::<f64>()?[0] = -2.0;
+//! assert_eq!(widened.as_slice::<f64>()?, [-2.0, 5.0, 3.0, 256.0]);
+//! # Ok::<(), dtypebuf::Error>(())
+//! ```
 
 // A module imports only from those above it.
 mod error;

@@ -1,9 +1,9 @@
 //! Work on every element, in whatever order suits memory.
 
-use super::element::convert_one;
 use super::grid::{Grid, fill_run};
 use super::handle::Buffer;
 use super::walk::{Order, Scratch, for_each_tile};
+use crate::convert::{ConvertOptions, Plan};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::kernel;
@@ -19,7 +19,11 @@ impl Buffer {
         let element = &mut [0; 8][..self.dtype.size()];
         // SAFETY: the caller's promise, and the elements are writable.
         unsafe {
-            convert_one(value, value_type, element.as_mut_ptr(), self.dtype)?;
+            if value_type == self.dtype && value_type != DType::Bool {
+                element.copy_from_slice(slice::from_raw_parts(value, element.len()));
+            } else {
+                Plan::new(value_type, self.dtype, &ConvertOptions::default())?.run(value, element.as_mut_ptr(), 1, 0);
+            }
             if self.layout.is_contiguous() {
                 fill_run(self.data, self.count(), element);
             } else {

@@ -1,13 +1,12 @@
 //! One element at a time, by an index whose every axis is checked. Nothing here allocates.
 
 use super::handle::Buffer;
-use crate::convert::{ConvertOptions, Plan};
-use crate::dtype::{DType, Element, Kind};
+use super::value::Value;
+use crate::dtype::{DType, Kind};
 use crate::error::Result;
 use crate::kernel::with_default_float_env;
 use crate::text::{self, Printed};
-use std::hint::black_box;
-use std::ops::{Deref, RangeInclusive};
+use std::ops::Deref;
 use std::slice;
 
 /// An element as text.
@@ -29,69 +28,67 @@ impl Deref for ElementText<'_> {
 
 impl Buffer {
     /// Converts by the default rules; a string is parsed.
-    #[inline]
-    pub(crate) fn get<T: Element>(&self, index: &[usize]) -> Result<T> {
-        let offset = self.layout.offset_of_index(index)?;
-        let mut value = T::zeroed();
-        if self.dtype == DType::Utf8 {
+    #[inline(always)]
+    pub(crate) fn get<T: Value>(&self, index: &[usize]) -> Result<T> {
+        let (offset, dtype) = (self.layout.offset_of_index(index)?, self.dtype);
+        if dtype == DType::Utf8 {
+            let mut value = T::zeroed();
             text::parse(T::DTYPE, self.string_at_offset(offset).as_bytes(), bytemuck::bytes_of_mut(&mut value))?;
-        } else {
-            // SAFETY: the index is checked.
-            unsafe { convert_one(self.at_offset(offset), self.dtype, (&raw mut value).cast(), T::DTYPE) }?;
+            return Ok(value);
         }
-        Ok(value)
+        let element = self.at_offset(offset);
+        // SAFETY: the index is checked.
+        Ok(with_default_float_env(move || unsafe { T::load(element, dtype) }))
     }
 
     /// # Safety
     /// No other thread uses the element.
-    #[inline]
-    pub(crate) unsafe fn set<T: Element>(&self, index: &[usize], value: T) -> Result<()> {
+    #[inline(always)]
+    pub(crate) unsafe fn set<T: Value>(&self, index: &[usize], value: T) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { convert_one((&raw const value).cast(), T::DTYPE, self.writable_element(index)?, self.dtype) }
+        self.update(index, move |element, dtype| unsafe { value.store(element, dtype) })
     }
 
     /// A float is added to in f64 and then narrowed. An integer gets the exact sum, truncated and saturated.
     ///
     /// # Safety
     /// No other thread uses the element.
+    #[inline(always)]
     pub(crate) unsafe fn add_f64(&self, index: &[usize], delta: f64) -> Result<()> {
-        self.check_writable("buffer")?;
         // SAFETY: the caller's promise.
-        unsafe {
-            let Some(range) = integer_range(self.dtype) else {
-                let value: f64 = self.get(index)?;
-                return self.set(index, in_default_env(value, delta, |value, delta| value + delta));
+        self.update(index, move |element, dtype| unsafe {
+            let value = match dtype.kind() {
+                Kind::Signed => i64::load(element, dtype).into(),
+                Kind::Unsigned => u64::load(element, dtype).into(),
+                _ => return portable_sum(f64::load(element, dtype), delta).store(element, dtype),
             };
-            let sum = in_default_env(self.get_integer(index)?, delta, truncated_sum);
-            self.set(index, sum.clamp(*range.start(), *range.end()) as i64)
-        }
+            let (lowest, max) = dtype.integer_range();
+            (truncated_sum(value, delta).clamp(lowest.into(), max.into()) as i64).store(element, dtype);
+        })
     }
 
-    /// An integer wraps. A float is added to as by [`Self::add_f64`], but `delta` is never rounded first.
+    /// An integer wraps. A float gets the exact sum, rounded once.
     ///
     /// # Safety
     /// No other thread uses the element.
+    #[inline(always)]
     pub(crate) unsafe fn add_i64(&self, index: &[usize], delta: i64) -> Result<()> {
-        self.check_writable("buffer")?;
         // SAFETY: the caller's promise.
-        unsafe {
-            if integer_range(self.dtype).is_some() {
-                return self.set(index, self.get::<i64>(index)?.wrapping_add(delta));
+        self.update(index, move |element, dtype| unsafe {
+            if dtype.float_format().is_none() {
+                return i64::load(element, dtype).wrapping_add(delta).store(element, dtype);
             }
-            let is_narrowed = self.dtype != DType::F64;
-            self.set(
-                index,
-                in_default_env(self.get(index)?, delta, |value, delta| mixed_sum(value, delta, is_narrowed)),
-            )
-        }
+            let (large, small) = split_sum(f64::load(element, dtype), delta);
+            if dtype == DType::F64 { large + small } else { odd_sum(large, small) }.store(element, dtype);
+        })
     }
 
-    fn get_integer(&self, index: &[usize]) -> Result<i128> {
-        if self.dtype == DType::U64 {
-            self.get::<u64>(index).map(i128::from)
-        } else {
-            self.get::<i64>(index).map(i128::from)
-        }
+    /// Lends a writable, and so numeric, element to `change`, which runs in the default floating-point environment.
+    #[inline(always)]
+    fn update(&self, index: &[usize], change: impl FnOnce(*mut u8, DType)) -> Result<()> {
+        let (element, dtype) = (self.writable_element(index)?, self.dtype);
+        with_default_float_env(move || change(element, dtype));
+        Ok(())
     }
 
     pub(crate) fn get_text(&self, index: &[usize]) -> Result<ElementText<'_>> {
@@ -119,33 +116,21 @@ impl Buffer {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn writable_element(&self, index: &[usize]) -> Result<*mut u8> {
         self.check_writable("buffer")?;
         Ok(self.at_offset(self.layout.offset_of_index(index)?))
     }
 }
 
-/// # Safety
-/// Each pointer is valid for one element of its type, and they are apart.
-#[inline]
-pub(super) unsafe fn convert_one(src: *const u8, src_type: DType, dst: *mut u8, dst_type: DType) -> Result<()> {
-    // SAFETY: the caller's promise.
-    unsafe { Plan::new(src_type, dst_type, &ConvertOptions::default())?.run(src, dst, 1, 0) };
-    Ok(())
-}
-
-/// The compiler knows nothing of the floating-point environment, so the operands and the result are pinned inside it.
-fn in_default_env<A, B, R>(a: A, b: B, compute: impl FnOnce(A, B) -> R) -> R {
-    with_default_float_env(|| black_box(compute(black_box(a), black_box(b))))
-}
-
-fn integer_range(dtype: DType) -> Option<RangeInclusive<i128>> {
-    match dtype.kind() {
-        Kind::Signed => Some(-1 << (dtype.bits() - 1)..=(1 << (dtype.bits() - 1)) - 1),
-        Kind::Unsigned => Some(0..=(1 << dtype.bits()) - 1),
-        _ => None,
+/// CPUs differ in which NaN a sum gives. This gives the first operand that is one, or else the canonical one.
+#[inline(always)]
+fn portable_sum(value: f64, delta: f64) -> f64 {
+    const QUIET_NAN: u64 = 0x7ff8 << 48;
+    if !(value + delta).is_nan() {
+        return value + delta;
     }
+    f64::from_bits([value, delta].into_iter().find(|operand| operand.is_nan()).map_or(0, f64::to_bits) | QUIET_NAN)
 }
 
 /// The exact sum, rounded toward zero; NaN gives 0.
@@ -158,21 +143,54 @@ fn truncated_sum(value: i128, delta: f64) -> i128 {
     }
 }
 
-/// The sum in f64, even where f64 cannot hold `delta`. Such a sum is rounded to odd if it `is_narrowed` afterwards,
-/// so that only the narrowing counts.
-fn mixed_sum(value: f64, delta: i64, is_narrowed: bool) -> f64 {
-    /// A value with a fraction cannot cancel such a delta, so a few bits below the point and a sticky bit suffice.
-    const SCALE: f64 = 256.0;
-    /// From here on no delta changes the value.
-    const HUGE: f64 = (1u128 << 118) as f64;
-    if delta.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS || value.abs() >= HUGE || value.is_nan() {
-        return value + delta as f64;
+/// Two floats whose sum rounds as `value + delta` does, although f64 may not hold `delta`. This is Boldo and
+/// Melquiond's sum of three floats, but for its last addition.
+fn split_sum(value: f64, delta: i64) -> (f64, f64) {
+    let nearest = delta as f64;
+    let (sum, error) = two_sum(value, nearest);
+    let rest = (i128::from(delta) - nearest as i128) as f64;
+    (sum, if sum.is_finite() { odd_sum(error, rest) } else { 0.0 })
+}
+
+/// The sum, with its last bit set unless it is exact. A later rounding to fewer bits is then the only one that counts.
+fn odd_sum(a: f64, b: f64) -> f64 {
+    match two_sum(a, b) {
+        (sum, error) if sum.to_bits() & 1 == 0 && error > 0.0 => sum.next_up(),
+        (sum, error) if sum.to_bits() & 1 == 0 && error < 0.0 => sum.next_down(),
+        (sum, _) => sum,
     }
-    let scaled = value * SCALE;
-    let mut sum = i128::from(delta) * SCALE as i128 + (scaled.floor() as i128 | i128::from(scaled.floor() != scaled));
-    if is_narrowed {
-        let dropped = (i128::BITS - sum.unsigned_abs().leading_zeros()).saturating_sub(f64::MANTISSA_DIGITS);
-        sum = (sum >> dropped | i128::from(sum.trailing_zeros() < dropped)) << dropped;
+}
+
+/// The rounded sum, and exactly what it lacks.
+fn two_sum(a: f64, b: f64) -> (f64, f64) {
+    let sum = a + b;
+    let b_part = sum - a;
+    (sum, (a - (sum - b_part)) + (b - b_part))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(20_000) })]
+
+        /// In units of 2^-40 the sum is an integer, which `as` rounds once. Numbers with few bits make ties.
+        #[test]
+        fn adding_an_integer_rounds_once(
+            units in -9..9i128, shift in 0..122, bits in [0..63, 0..63, 0..63], sign: bool,
+        ) {
+            let unit = 2f64.powi(-40);
+            let delta = bits.iter().fold(0, |delta: i64, bit| delta | 1 << bit) * if sign { -1 } else { 1 };
+            let (value, exact) = ((units << shift) as f64 * unit, (units << shift) + (i128::from(delta) << 40));
+            for (dtype, expected) in [(DType::F64, exact as f64), (DType::F32, f64::from(exact as f32))] {
+                let scalar = Buffer::zeros(dtype, &[])?;
+                // SAFETY: no other thread has the buffer.
+                unsafe { scalar.set(&[], value).and_then(|()| scalar.add_i64(&[], delta)) }?;
+                prop_assert_eq!(scalar.get::<f64>(&[])?, expected * unit);
+            }
+        }
     }
-    sum as f64 / SCALE
 }

@@ -26,6 +26,10 @@ macro_rules! by_size {
 
 /// A loop shorter than this costs more to start than to run.
 const SHORT: usize = 8;
+/// A fill stores this much itself, and then copies what it has.
+const SEED_BYTES: usize = 1 << 10;
+/// It copies no more at a time than stays in the first-level cache.
+const PATTERN_BYTES: usize = 16 << 10;
 
 impl Grid {
     pub fn count(self) -> usize {
@@ -88,6 +92,8 @@ impl Grid {
         unsafe {
             if self.is_dense() {
                 fill_run(self.data, self.count(), element);
+            } else if self.has_dense_rows() && self.columns >= SHORT {
+                (0..self.rows).for_each(|row| fill_run(self.row(row), self.columns, element));
             } else {
                 copy(repeated, self, self.is_better_transposed());
             }
@@ -104,12 +110,19 @@ pub(super) unsafe fn fill_run(run: *mut u8, count: usize, element: &[u8]) {
         // SAFETY: the caller's promise.
         (0..count).for_each(|index| unsafe { run.cast::<T>().add(index).write_unaligned(value) });
     }
+    let byte_count = count * element.len();
     // SAFETY: the caller's promise.
     unsafe {
         if element.iter().all(|&byte| byte == element[0]) {
-            run.write_bytes(element[0], count * element.len());
-        } else {
-            by_size!(element.len(), repeat(run, count, element));
+            return run.write_bytes(element[0], byte_count);
+        }
+        let mut filled = byte_count.min(SEED_BYTES);
+        by_size!(element.len(), repeat(run, filled / element.len(), element));
+        // The C library's copy has the CPU's widest stores, and writes long runs without reading them first.
+        while filled < byte_count {
+            let len = filled.min(PATTERN_BYTES).min(byte_count - filled);
+            run.add(filled).copy_from_nonoverlapping(run, len);
+            filled += len;
         }
     }
 }

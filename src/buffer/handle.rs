@@ -13,18 +13,7 @@ use std::ptr::{self, NonNull};
 /// Clones and views share the elements and keep them alive. The elements can be changed only while nothing else
 /// shares them.
 ///
-/// ```
-/// use dtypebuf::{Buffer, ConvertOptions, DType};
-///
-/// let matrix = Buffer::from_slice(&[1.0f32, 2.0, 3.0, 4.0, 5.0, 257.0], &[2, 3])?;
-/// let rounded = matrix.permute(&[1, 0])?.cast(DType::BF16, &ConvertOptions::default())?;
-/// assert_eq!(rounded.shape(), [3, 2]);
-///
-/// let mut widened = rounded.slice(0, 1, 2)?.cast(DType::F64, &ConvertOptions::default())?;
-/// widened.as_mut_slice::<f64>()?[0] = -2.0;
-/// assert_eq!(widened.as_slice::<f64>()?, [-2.0, 5.0, 3.0, 256.0]);
-/// # Ok::<(), dtypebuf::Error>(())
-/// ```
+/// Booleans and 8-bit floats have no [`Element`] type: [`bitcast`](Self::bitcast) them to and from [`DType::U8`].
 #[derive(Clone)]
 pub struct Buffer {
     /// Holds every element of the layout.
@@ -185,7 +174,7 @@ impl Buffer {
         self.is_read_only
     }
 
-    /// The elements, which must be of type `T`, row-major with no gaps, and aligned. A [cast](Self::cast) makes them so.
+    /// The elements, which must be of type `T`, row-major with no gaps, and aligned, as after a [cast](Self::cast).
     pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
         // SAFETY: the storage holds the slice, and safe code cannot write while this borrow shares it.
         Ok(unsafe { &*self.raw_slice()? })

@@ -20,6 +20,8 @@ mod strings;
 
 mod copy;
 
+mod value;
+
 mod element;
 
 mod block;

@@ -50,6 +50,8 @@ impl Buffer {
         placement: Placement,
         bytes_at: &dyn Fn(usize) -> Result<&'a [u8]>,
     ) -> Result<Self> {
+        let fits = count <= isize::MAX as usize / size_of::<StringSlot>();
+        ensure!(fits, OutOfRange, "count is {count}, and the byte size of that many strings overflows");
         Self::build_strings(&[count], placement, |index| {
             let bytes = bytes_at(index)?;
             str::from_utf8(bytes).map_err(|fault| {
@@ -100,8 +102,9 @@ impl Buffer {
         }
     }
 
-    /// The string at `index`, where it lies. A NUL follows it.
-    pub(crate) fn string(&self, index: &[usize]) -> Result<&str> {
+    /// The element at `index` of a [`DType::Utf8`] buffer.
+    // The C API relies on the NUL that follows it.
+    pub fn string(&self, index: &[usize]) -> Result<&str> {
         self.check_strings()?;
         Ok(self.string_at_offset(self.layout.offset_of_index(index)?))
     }

@@ -1,7 +1,7 @@
 //! Converting copies, and work on every element.
 
 use super::create::{dtb_buffer_options, read_buffer_options};
-use super::handle::{dtb_buffer, emit_buffer, read_buffer};
+use super::handle::{dtb_buffer, emit_buffer, read_buffer, read_numeric_dtype};
 use crate::ffi::boundary::{elements, guard, output};
 use crate::ffi::dtype::{dtb_dtype, read_dtype};
 use crate::ffi::options::{dtb_convert_options, read_convert_options};
@@ -62,7 +62,7 @@ pub unsafe extern "C" fn dtb_buffer_read(
 ) -> dtb_status {
     // SAFETY: the caller's promise.
     guard("dtb_buffer_read", || unsafe {
-        let (buffer, dst_type) = (read_buffer("buffer", buffer)?, read_dtype("dst_type", dst_type)?);
+        let (buffer, dst_type) = (read_buffer("buffer", buffer)?, read_numeric_dtype("dst_type", dst_type)?);
         let (range, dst) = (buffer.range(start, count)?, elements("dst", dst, dst_type, count)?);
         buffer.read(range, dst.as_ptr().cast(), dst_type, &read_convert_options("options", options)?)
     })
@@ -84,7 +84,7 @@ pub unsafe extern "C" fn dtb_buffer_write(
 ) -> dtb_status {
     // SAFETY: the caller's promise.
     guard("dtb_buffer_write", || unsafe {
-        let (buffer, src_type) = (read_buffer("buffer", buffer)?, read_dtype("src_type", src_type)?);
+        let (buffer, src_type) = (read_buffer("buffer", buffer)?, read_numeric_dtype("src_type", src_type)?);
         let (range, src) = (buffer.range(start, count)?, elements("src", src, src_type, count)?);
         buffer.write(range, src.as_ptr().cast(), src_type, &read_convert_options("options", options)?)
     })
@@ -102,7 +102,7 @@ pub unsafe extern "C" fn dtb_buffer_fill(
 ) -> dtb_status {
     // SAFETY: the caller's promise.
     guard("dtb_buffer_fill", || unsafe {
-        let (buffer, value_type) = (read_buffer("buffer", buffer)?, read_dtype("value_type", value_type)?);
+        let (buffer, value_type) = (read_buffer("buffer", buffer)?, read_numeric_dtype("value_type", value_type)?);
         buffer.fill(elements("value", value, value_type, 1)?.as_ptr().cast(), value_type)
     })
 }

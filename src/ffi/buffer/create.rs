@@ -1,6 +1,6 @@
 //! Making buffers.
 
-use super::handle::{dtb_buffer, emit_buffer, read_buffer, read_per_axis};
+use super::handle::{dtb_buffer, emit_buffer, read_buffer, read_numeric_dtype, read_per_axis};
 use crate::buffer::Buffer;
 use crate::error::{Result, ensure};
 use crate::ffi::boundary::{Versioned, c_string, choose, elements, guard, read_versioned};
@@ -126,7 +126,7 @@ pub unsafe extern "C" fn dtb_buffer_from_data(
     // SAFETY: the caller's promise.
     guard("dtb_buffer_from_data", || unsafe {
         emit_buffer(out, || {
-            let (data_type, dtype) = (read_dtype("data_type", data_type)?, read_dtype("type", r#type)?);
+            let (data_type, dtype) = (read_numeric_dtype("data_type", data_type)?, read_dtype("type", r#type)?);
             let shape = read_per_axis("shape", shape, rank)?;
             let data = elements("data", data, data_type, Buffer::count_of(data_type, shape)?)?;
             Buffer::from_array(data.as_ptr().cast(), data_type, dtype, shape, read_buffer_options(options)?.0)

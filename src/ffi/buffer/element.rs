@@ -124,7 +124,7 @@ pub unsafe extern "C" fn dtb_buffer_add_f64(
     })
 }
 
-/// As dtb_buffer_add_f64, but an integer wraps, and `delta` is never rounded before it is added.
+/// As dtb_buffer_add_f64, but an integer wraps, and a float gets the exact sum, rounded once.
 ///
 /// # Safety
 /// `buffer` is a live handle, and `index` has `rank` entries.

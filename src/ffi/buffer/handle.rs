@@ -1,9 +1,10 @@
 //! The handle: reading it, emitting it, asking about it and freeing it.
 
 use crate::buffer::{Buffer, MAX_RANK, check_rank};
-use crate::error::Result;
+use crate::dtype::DType;
+use crate::error::{Result, ensure};
 use crate::ffi::boundary::{array, non_null};
-use crate::ffi::dtype::dtb_dtype;
+use crate::ffi::dtype::{dtb_dtype, read_dtype};
 use crate::storage::try_box_uninit;
 use std::ffi::c_void;
 use std::{ptr, slice};
@@ -55,6 +56,14 @@ pub(super) unsafe fn read_per_axis<'a>(name: &str, values: *const usize, rank: u
     check_rank(rank)?;
     // SAFETY: the caller's promise.
     Ok(unsafe { slice::from_raw_parts(array(name, values, rank)?.as_ptr(), rank) })
+}
+
+/// Reads the type of a caller's array, which strings cannot be.
+#[inline]
+pub(super) fn read_numeric_dtype(name: &str, value: dtb_dtype) -> Result<DType> {
+    let dtype = read_dtype(name, value)?;
+    ensure!(dtype != DType::Utf8, Unsupported, "{} is utf8, which has no fixed width", { name });
+    Ok(dtype)
 }
 
 /// Frees a handle, and its storage if nothing else shares that.

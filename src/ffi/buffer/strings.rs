@@ -14,7 +14,7 @@ use std::slice;
 ///
 /// # Safety
 /// `bytes` is NULL or readable for `len` bytes during `'a`, if that is a possible length.
-unsafe fn read_bytes<'a>(name: &str, bytes: *const u8, len_name: &str, len: usize) -> Result<&'a [u8]> {
+unsafe fn read_bytes<'a>(name: &str, bytes: *const u8, len_name: impl fmt::Display, len: usize) -> Result<&'a [u8]> {
     let fits = len <= isize::MAX as usize && bytes.addr().checked_add(len).is_some();
     ensure!(fits, OutOfRange, "{len_name} is {len}, which runs {name} past the end of the address space");
     // SAFETY: the caller's promise.
@@ -139,7 +139,7 @@ pub unsafe extern "C" fn dtb_buffer_from_strings(
                     (strings.add(index).read(), (!lengths.is_null()).then(|| lengths.add(index).read()));
                 ensure!(!string.is_null() || length == Some(0), NullPointer, "strings[{index}] is NULL");
                 match length {
-                    Some(length) => read_bytes("its string", string.cast(), "an entry of lengths", length),
+                    Some(length) => read_bytes("its string", string.cast(), format_args!("lengths[{index}]"), length),
                     None => Ok(CStr::from_ptr(string).to_bytes()),
                 }
             })

@@ -1,0 +1,65 @@
+/* A buffer of more than 2^32 elements, and the pages behind large buffers. Little of the memory is ever written. */
+#define _GNU_SOURCE
+#include "support/buffers.h"
+#include <inttypes.h>
+#include <stdbool.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { MIB = 1 << 20 };
+
+static size_t peak_resident_bytes(void) {
+    struct rusage usage;
+    CHECK(getrusage(RUSAGE_SELF, &usage) == 0);
+    return (size_t)usage.ru_maxrss << 10;
+}
+
+static bool asks_for_huge_pages(const char *address) {
+    FILE *mappings = fopen("/proc/self/smaps", "r");
+    char line[4096];
+    bool is_inside = false, asks = false;
+    for (uintptr_t start, end; fgets(line, sizeof line, mappings);) {
+        if (sscanf(line, "%" SCNxPTR "-%" SCNxPTR, &start, &end) == 2)
+            is_inside = start <= (uintptr_t)address && (uintptr_t)address < end;
+        asks |= is_inside && strstr(line, "VmFlags:") && strstr(line, " hg");
+    }
+    fclose(mappings);
+    return asks;
+}
+
+static void large_zeros_are_untouched_huge_pages(void) {
+    bool kernel_has_them = access("/sys/kernel/mm/transparent_hugepage", F_OK) == 0;
+    for (dtb_allocation mode = DTB_ALLOC_DEFAULT; mode <= DTB_ALLOC_DIRECT; mode++) {
+        size_t before = peak_resident_bytes();
+        dtb_buffer *buffer = MAKE(new, DTB_U8, AXES(256 * MIB), BUFFER_OPTIONS(.allocation = mode));
+        CHECK(peak_resident_bytes() - before < 8 * MIB);
+        CHECK_EQ(asks_for_huge_pages((const char *)dtb_buffer_data(buffer) + 128 * MIB), kernel_has_them);
+        dtb_buffer_free(buffer);
+    }
+}
+
+static void positions_pass_32_bits(void) {
+    const size_t columns = 65536, rows = 65537, count = rows * columns;
+    dtb_buffer *matrix = MAKE(new, DTB_U8, AXES(rows, columns), NULL), *transposed = MAKE(permute, matrix, AXES(1, 0));
+    CHECK_EQ(dtb_buffer_count(matrix), (UINT64_C(1) << 32) + 65536);
+    CHECK_OK(dtb_buffer_set_i64(transposed, AXES(columns - 1, rows - 1), 7));
+    CHECK_OK(dtb_buffer_write(matrix, count - columns - 1, 2, (float[]){5, 6}, DTB_F32, NULL));
+    CHECK_EQ(((const uint8_t *)dtb_buffer_data(matrix))[count - 1], 7);
+
+    dtb_buffer *across = MAKE(view, matrix, UINT32_MAX, 2), *last_row = MAKE(slice, matrix, 0, rows - 1, 1);
+    CHECK_VALUES(across, 5, 6);
+    dtb_buffer *floats = MAKE(cast, last_row, DTB_F32, NULL, NULL);
+    CHECK(f64_at(floats, AXES(0, 0)) == 6 && f64_at(floats, AXES(0, columns - 1)) == 7);
+    float end_of_last_column[3];
+    CHECK_OK(dtb_buffer_read(transposed, count - 3, 3, end_of_last_column, DTB_F32, NULL));
+    CHECK(!memcmp(end_of_last_column, (float[]){0, 5, 7}, sizeof end_of_last_column));
+    fill(last_row, 1);
+    CHECK_EQ(nonzeros(transposed), columns + 1);
+    CHECK(f64_at(matrix, AXES(0, 0)) == 0);
+    FREE(matrix, transposed, across, last_row, floats);
+}
+
+int main(void) {
+    large_zeros_are_untouched_huge_pages();
+    if (SIZE_MAX > UINT32_MAX) positions_pass_32_bits();
+}
