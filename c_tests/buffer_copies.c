@@ -60,15 +60,18 @@ static void a_range_runs_in_row_major_order(void) {
 static void a_refused_copy_changes_nothing(void) {
     dtb_buffer *matrix = counting(DTB_I16, AXES(2, 3)), *other = MAKE(new, DTB_I16, AXES(3, 2), NULL);
     float array[7] = {0};
-    CHECK_FAILS(dtb_buffer_copy(other, matrix, NULL), DTB_ERROR_INVALID_ARGUMENT, "src has shape [3, 2], but dst has shape [2, 3]");
+    CHECK_FAILS(dtb_buffer_copy(other, matrix, NULL), DTB_ERROR_INVALID_ARGUMENT,
+                "src has shape [3, 2], but dst has shape [2, 3]");
     CHECK_FAILS(dtb_buffer_copy(NULL, matrix, NULL), DTB_ERROR_NULL_POINTER, "src is NULL");
     CHECK_FAILS(dtb_buffer_copy(matrix, NULL, NULL), DTB_ERROR_NULL_POINTER, "dst is NULL");
     CHECK_FAILS(dtb_buffer_write(matrix, 0, 7, array, DTB_F32, NULL), DTB_ERROR_OUT_OF_RANGE, "count is 7");
     CHECK_FAILS(dtb_buffer_write(matrix, SIZE_MAX, 2, array, DTB_F32, NULL), DTB_ERROR_OUT_OF_RANGE, "start is");
     CHECK_FAILS(dtb_buffer_write(matrix, 0, 6, NULL, DTB_F32, NULL), DTB_ERROR_NULL_POINTER, "src is NULL");
     CHECK_FAILS(dtb_buffer_write(matrix, 0, 6, array, DTB_UTF8, NULL), DTB_ERROR_UNSUPPORTED, "src_type is utf8");
-    CHECK_FAILS(dtb_buffer_write(matrix, 0, 6, array, DTB_F32, CONVERT_OPTIONS(.rounding = 99)), DTB_ERROR_INVALID_ARGUMENT, "rounding is 99");
-    CHECK_FAILS(dtb_buffer_read(matrix, 4, 3, array, DTB_F32, NULL), DTB_ERROR_OUT_OF_RANGE, "start is 4 and count is 3");
+    CHECK_FAILS(dtb_buffer_write(matrix, 0, 6, array, DTB_F32, CONVERT_OPTIONS(.rounding = 99)),
+                DTB_ERROR_INVALID_ARGUMENT, "rounding is 99");
+    CHECK_FAILS(dtb_buffer_read(matrix, 4, 3, array, DTB_F32, NULL), DTB_ERROR_OUT_OF_RANGE,
+                "start is 4 and count is 3");
     CHECK_FAILS(dtb_buffer_read(matrix, 0, 6, array, DTB_UTF8, NULL), DTB_ERROR_UNSUPPORTED, "dst_type is utf8");
     CHECK_FAILS(dtb_buffer_fill(matrix, array, DTB_UTF8), DTB_ERROR_UNSUPPORTED, "value_type is utf8");
     CHECK_FAILS(dtb_buffer_fill(matrix, NULL, DTB_F32), DTB_ERROR_NULL_POINTER, "value is NULL");

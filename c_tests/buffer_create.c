@@ -113,7 +113,8 @@ static void sizes_that_overflow_are_refused(void) {
     CHECK_REFUSED(DTB_ERROR_OUT_OF_RANGE, "overflows", from_data, &root, DTB_U8, DTB_F64, AXES(most / 4), NULL);
     CHECK_REFUSED(DTB_ERROR_OUT_OF_RANGE, "overflows", wrap, (void *)&root, DTB_I16, AXES(most), NULL);
     CHECK_REFUSED(DTB_ERROR_OUT_OF_MEMORY, "cannot allocate", new, DTB_U8, AXES(most), NULL);
-    CHECK_REFUSED(DTB_ERROR_OUT_OF_MEMORY, "bytes", new, DTB_U8, AXES(most), BUFFER_OPTIONS(.allocation = DTB_ALLOC_HEAP));
+    CHECK_REFUSED(DTB_ERROR_OUT_OF_MEMORY, "bytes", new, DTB_U8, AXES(most),
+                  BUFFER_OPTIONS(.allocation = DTB_ALLOC_HEAP));
 }
 
 static void bad_arguments_are_named(void) {
@@ -121,7 +122,8 @@ static void bad_arguments_are_named(void) {
     CHECK_REFUSED(DTB_ERROR_INVALID_ARGUMENT, "type is 0", new, 0, AXES(1), NULL);
     CHECK_REFUSED(DTB_ERROR_INVALID_ARGUMENT, "data_type is 99", from_data, &one, 99, DTB_F32, AXES(1), NULL);
     CHECK_REFUSED(DTB_ERROR_UNSUPPORTED, "data_type is utf8", from_data, &one, DTB_UTF8, DTB_F32, AXES(1), NULL);
-    CHECK_REFUSED(DTB_ERROR_INVALID_ARGUMENT, "allocation is 3", new, DTB_F32, AXES(1), BUFFER_OPTIONS(.allocation = 3));
+    CHECK_REFUSED(DTB_ERROR_INVALID_ARGUMENT, "allocation is 3", new, DTB_F32, AXES(1),
+                  BUFFER_OPTIONS(.allocation = 3));
     CHECK_REFUSED(DTB_ERROR_INVALID_ARGUMENT, "struct_size is 0", new, DTB_F32, AXES(1), &(dtb_buffer_options){0});
     CHECK_REFUSED(DTB_ERROR_NULL_POINTER, "shape is NULL", new, DTB_F32, NULL, 1, NULL);
     CHECK_REFUSED(DTB_ERROR_NULL_POINTER, "data is NULL", from_data, NULL, DTB_F32, DTB_F32, AXES(1), NULL);

@@ -23,7 +23,8 @@ static void every_type_gets_sets_and_adds(void) {
 static void each_axis_is_checked(void) {
     dtb_buffer *block = counting(DTB_F32, AXES(2, 3));
     double value = 7;
-    CHECK_FAILS(dtb_buffer_get_f64(block, AXES(0, 3), &value), DTB_ERROR_OUT_OF_RANGE, "index[1] is 3, but that axis has length 3");
+    CHECK_FAILS(dtb_buffer_get_f64(block, AXES(0, 3), &value), DTB_ERROR_OUT_OF_RANGE,
+                "index[1] is 3, but that axis has length 3");
     CHECK_FAILS(dtb_buffer_set_f64(block, AXES(2, 0), 9), DTB_ERROR_OUT_OF_RANGE, "index[0] is 2");
     CHECK_FAILS(dtb_buffer_add_i64(block, AXES(1, SIZE_MAX), 9), DTB_ERROR_OUT_OF_RANGE, "index[1]");
     CHECK_FAILS(dtb_buffer_add_f64(block, AXES(1), 9), DTB_ERROR_INVALID_ARGUMENT, "rank is 1, but the buffer's is 2");
@@ -162,7 +163,8 @@ static void reset_leaves_shared_and_wrapped_memory_alone(void) {
 
     int releases = 0;
     float data[] = {1, 2};
-    dtb_buffer *wrapped = MAKE(wrap, data, DTB_F32, AXES(2), WRAP_OPTIONS(.release = count_release, .context = &releases, .read_only = 1));
+    dtb_buffer *wrapped = MAKE(wrap, data, DTB_F32, AXES(2),
+                               WRAP_OPTIONS(.release = count_release, .context = &releases, .read_only = 1));
     CHECK_OK(dtb_buffer_reset(wrapped, AXES(2)));
     fill(wrapped, 9);
     CHECK(releases == 1 && data[0] == 1 && data[1] == 2);

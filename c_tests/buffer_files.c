@@ -77,11 +77,13 @@ static void an_empty_buffer_maps_anywhere_in_a_file(void) {
 static void a_short_or_missing_file_is_refused(void) {
     CHECK(mkfifo("pipe", 0600) == 0);
     for (dtb_map_mode mode = DTB_MAP_READ_ONLY; mode <= DTB_MAP_SHARED; mode++) {
-        CHECK_REFUSED(DTB_ERROR_OUT_OF_RANGE, "byte_offset is 69993 and the shape takes 8 bytes, but \"données 1.bin\" has only 70000",
+        CHECK_REFUSED(DTB_ERROR_OUT_OF_RANGE,
+                      "byte_offset is 69993 and the shape takes 8 bytes, but \"données 1.bin\" has only 70000",
                       map_file, PATH, FILE_SIZE - 7, DTB_F32, AXES(2), mode);
         CHECK_REFUSED(DTB_ERROR_OUT_OF_RANGE, "70000", map_file, PATH, FILE_SIZE + 1, DTB_F32, AXES(0), mode);
         CHECK_REFUSED(DTB_ERROR_OUT_OF_RANGE, "70000", map_file, PATH, UINT64_MAX - 3, DTB_F32, AXES(2), mode);
-        CHECK_REFUSED(DTB_ERROR_IO, "\"missing\", which cannot be opened: No such file", map_file, "missing", 0, DTB_U8, SCALAR, mode);
+        CHECK_REFUSED(DTB_ERROR_IO, "\"missing\", which cannot be opened: No such file", map_file, "missing", 0, DTB_U8,
+                      SCALAR, mode);
         CHECK_REFUSED(DTB_ERROR_IO, "path is \".\"", map_file, ".", 0, DTB_U8, SCALAR, mode);
         CHECK_REFUSED(DTB_ERROR_IO, "not a regular file", map_file, "pipe", 0, DTB_U8, SCALAR, mode);
     }

@@ -220,8 +220,10 @@ static void *element(side s, size_t i) { return s.bytes + (s.at ? s.at[i] : (ptr
 static void convert(side src, side dst, size_t count, const dtb_convert_options *options) {
     static uint64_t codes[MOST_ELEMENTS];
     for (size_t i = 0; i < count; i++) codes[i] = load(element(src, i), src.type, options->src_byte_order, 0);
-    for (size_t i = 0; i < count; i++)
-        store(element(dst, i), dst.type, options->dst_byte_order, 0, reference(src.type, dst.type, options, codes[i], i).code);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t code = reference(src.type, dst.type, options, codes[i], i).code;
+        store(element(dst, i), dst.type, options->dst_byte_order, 0, code);
+    }
 }
 
 static bool was_written(const view *v, dtb_status status) {
@@ -285,7 +287,8 @@ static view imported(shape s) {
     DLDataType unsigned_type = {kDLUInt, (uint8_t)(8 * size), 1};
     v.storage->tensor = (DLManagedTensorVersioned){
         {1, 0}, &v.storage->releases, delete_tensor, 0,
-        {v.storage->real, {kDLCPU, 0}, (int32_t)s.rank, unsigned_type, tensor_shape, tensor_strides, (size_t)first * size},
+        {v.storage->real, {kDLCPU, 0}, (int32_t)s.rank, unsigned_type, tensor_shape, tensor_strides,
+         (size_t)first * size},
     };
     dtb_buffer *integers = MAKE(from_dlpack, &v.storage->tensor);
     v.handle = MAKE(bitcast, integers, v.type);

@@ -1,4 +1,4 @@
-/* The reader of ND4J's packed strings, on sound and on damaged input, against a reader written from the format's rules. */
+/* Reading ND4J's packed strings, sound and damaged, against a reader written from the format's rules. */
 #define _GNU_SOURCE
 #include "support/buffers.h"
 #include "support/fenced.h"

@@ -2,7 +2,11 @@
 #include "support/buffers.h"
 #include <math.h>
 
-#define STRINGS(...) MAKE(from_strings, (const char *[]){__VA_ARGS__}, NULL, COUNT_OF(((const char *[]){__VA_ARGS__})), NULL)
+#define STRINGS(...) from_words(LIST(char *, __VA_ARGS__))
+
+static dtb_buffer *from_words(const char *const *words, size_t count) {
+    return MAKE(from_strings, words, NULL, count, NULL);
+}
 
 static const char *string_at(const dtb_buffer *buffer, const size_t *index, size_t rank) {
     const char *text;
@@ -11,7 +15,8 @@ static const char *string_at(const dtb_buffer *buffer, const size_t *index, size
 }
 
 static void a_new_buffer_holds_empty_strings(void) {
-    dtb_buffer *strings = MAKE(new, DTB_UTF8, AXES(2, 2), BUFFER_OPTIONS(.skip_zeroing = 1)), *words = STRINGS("a", "b");
+    dtb_buffer *strings = MAKE(new, DTB_UTF8, AXES(2, 2), BUFFER_OPTIONS(.skip_zeroing = 1));
+    dtb_buffer *words = STRINGS("a", "b");
     CHECK_STR(string_at(strings, AXES(1, 1)), "");
     CHECK(!dtb_buffer_data(strings) && !dtb_buffer_data_mut(strings));
     CHECK_OK(dtb_buffer_reset(words, AXES(2)));
@@ -31,9 +36,11 @@ static void strings_are_copied_and_validated(void) {
     CHECK_FAILS(dtb_buffer_borrow_string(strings, AXES(3), &text, NULL), DTB_ERROR_OUT_OF_RANGE, "index[0] is 3");
     FREE(strings, MAKE(from_strings, NULL, NULL, 0, NULL));
 
-    CHECK_REFUSED(DTB_ERROR_PARSE, "string 1 is \"caf\\xe9\", which is not UTF-8 at byte 3", from_strings, (const char *[]){"", "caf\xe9"}, NULL, 2, NULL);
+    CHECK_REFUSED(DTB_ERROR_PARSE, "string 1 is \"caf\\xe9\", which is not UTF-8 at byte 3", from_strings,
+                  (const char *[]){"", "caf\xe9"}, NULL, 2, NULL);
     CHECK_REFUSED(DTB_ERROR_PARSE, "string 0", from_strings, (const char *[]){"日"}, AXES(2), NULL);
-    CHECK_REFUSED(DTB_ERROR_NULL_POINTER, "strings[1] is NULL", from_strings, (const char *[]){"", NULL}, NULL, 2, NULL);
+    CHECK_REFUSED(DTB_ERROR_NULL_POINTER, "strings[1] is NULL", from_strings, (const char *[]){"", NULL}, NULL, 2,
+                  NULL);
     CHECK_REFUSED(DTB_ERROR_NULL_POINTER, "strings is NULL", from_strings, NULL, NULL, 2, NULL);
     CHECK_REFUSED(DTB_ERROR_OUT_OF_RANGE, "lengths[0] is", from_strings, (const char *[]){""}, AXES(SIZE_MAX), NULL);
     CHECK_REFUSED(DTB_ERROR_OUT_OF_RANGE, "count is", from_strings, (const char *[]){""}, NULL, SIZE_MAX / 2, NULL);
@@ -74,10 +81,12 @@ static void the_packed_layout_is_that_of_nd4j(void) {
     dtb_buffer *strings = MAKE(from_packed_utf8, &packed, 37, 3, NULL), *tail = MAKE(view, strings, 2, 1);
     CHECK_STR(string_at(tail, AXES(0)), "çd");
     CHECK(dtb_buffer_to_packed_utf8(strings, NULL, 0, &size) == DTB_OK && size == 37);
-    CHECK_FAILS(dtb_buffer_to_packed_utf8(strings, &written, 36, &size), DTB_ERROR_OUT_OF_RANGE, "byte_capacity is 36, but 37");
+    CHECK_FAILS(dtb_buffer_to_packed_utf8(strings, &written, 36, &size), DTB_ERROR_OUT_OF_RANGE,
+                "byte_capacity is 36, but 37");
     CHECK_FAILS(dtb_buffer_to_packed_utf8(strings, NULL, 37, &size), DTB_ERROR_NULL_POINTER, "bytes is NULL");
     CHECK_EQ(written.offsets[1], 0);
-    CHECK(dtb_buffer_to_packed_utf8(strings, &written, 37, &size) == DTB_OK && !memcmp(&written, &packed, sizeof packed));
+    CHECK_OK(dtb_buffer_to_packed_utf8(strings, &written, 37, &size));
+    CHECK(!memcmp(&written, &packed, sizeof packed));
     CHECK(dtb_buffer_to_packed_utf8(tail, &written, 37, &size) == DTB_OK && size == 19 && written.offsets[1] == 3);
     FREE(strings, tail);
 
@@ -131,7 +140,8 @@ static void a_failed_parse_names_the_index_and_changes_nothing(void) {
     dtb_buffer *strings = STRINGS("7", "300", "1,5", "7"), *square = MAKE(reshape, strings, AXES(2, 2));
     dtb_buffer *target = counting(DTB_F32, AXES(2, 2));
     int16_t array[4] = {0};
-    CHECK_REFUSED(DTB_ERROR_PARSE, "at index [0, 1], text is \"300\", which is out of range", cast, square, DTB_U8, NULL, NULL);
+    CHECK_REFUSED(DTB_ERROR_PARSE, "at index [0, 1], text is \"300\", which is out of range", cast, square, DTB_U8,
+                  NULL, NULL);
     CHECK_FAILS(dtb_buffer_copy(square, target, NULL), DTB_ERROR_PARSE, "at index [1, 0], text is \"1,5\"");
     CHECK_FAILS(dtb_buffer_read(strings, 1, 3, array, DTB_I16, NULL), DTB_ERROR_PARSE, "at index [2]");
     CHECK_FAILS(dtb_buffer_set_string(target, AXES(0, 1), "2x", 2), DTB_ERROR_PARSE, "\"2x\"");
@@ -139,7 +149,8 @@ static void a_failed_parse_names_the_index_and_changes_nothing(void) {
     CHECK_VALUES(target, 0, 1, 2, 3);
     CHECK_EQ(array[0], 0);
     CHECK(dtb_buffer_read(strings, 1, 1, array, DTB_I16, NULL) == DTB_OK && array[0] == 300);
-    CHECK_REFUSED(DTB_ERROR_UNSUPPORTED, "rounding", cast, strings, DTB_F32, CONVERT_OPTIONS(.rounding = DTB_ROUND_UP), NULL);
+    CHECK_REFUSED(DTB_ERROR_UNSUPPORTED, "rounding", cast, strings, DTB_F32, CONVERT_OPTIONS(.rounding = DTB_ROUND_UP),
+                  NULL);
     FREE(strings, square, target);
 }
 

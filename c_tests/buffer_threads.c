@@ -47,7 +47,8 @@ static void check_and_free(void *elements) {
 
 static void storage_goes_once_with_the_last_view(void) {
     void *elements = calloc(THREADS * 2, sizeof(int32_t));
-    matrix = MAKE(wrap, elements, DTB_I32, AXES(THREADS, 2), WRAP_OPTIONS(.release = check_and_free, .context = elements));
+    matrix = MAKE(wrap, elements, DTB_I32, AXES(THREADS, 2),
+                  WRAP_OPTIONS(.release = check_and_free, .context = elements));
     on_threads(view_and_swap);
     for (size_t i = 0; i < THREADS; i++) rows[i] = MAKE(slice, matrix, 0, i, 1);
     FREE(matrix, atomic_exchange(&mailbox, NULL));

@@ -55,7 +55,8 @@ static void bitcast_follows_libnd4j(void) {
     int32_t data[] = {1, 2, 3, 4, 5, 6, 7, 8};
     dtb_buffer *pairs = MAKE(wrap, data, DTB_I32, AXES(1, 4, 2), NULL), *wider = MAKE(bitcast, pairs, DTB_I64);
     CHECK_SHAPE(wider, 1, 4);
-    if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__) CHECK_VALUES(wider, 8589934593, 17179869187, 25769803781, 34359738375);
+    if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
+        CHECK_VALUES(wider, 8589934593, 17179869187, 25769803781, 34359738375);
     else CHECK_VALUES(wider, 4294967298, 12884901892, 21474836486, 30064771080);
     dtb_buffer *narrower = MAKE(bitcast, wider, DTB_F16), *equal = MAKE(bitcast, pairs, DTB_F32);
     CHECK_SHAPE(narrower, 1, 4, 4);
@@ -63,7 +64,8 @@ static void bitcast_follows_libnd4j(void) {
     CHECK(dtb_buffer_data(narrower) == data && f64_at(equal, AXES(0, 0, 1)) == 0x1p-148);
 
     dtb_buffer *row = MAKE(new, DTB_F32, AXES(1, 4), NULL), *scalar = MAKE(new, DTB_F32, SCALAR, NULL);
-    CHECK_REFUSED(DTB_ERROR_INVALID_ARGUMENT, "int64, which needs a last axis of 2, but the shape is [1, 4]", bitcast, row, DTB_I64);
+    CHECK_REFUSED(DTB_ERROR_INVALID_ARGUMENT, "int64, which needs a last axis of 2, but the shape is [1, 4]", bitcast,
+                  row, DTB_I64);
     CHECK_REFUSED(DTB_ERROR_INVALID_ARGUMENT, "the shape is []", bitcast, scalar, DTB_I64);
     CHECK_REFUSED(DTB_ERROR_UNSUPPORTED, "type is utf8", bitcast, row, DTB_UTF8);
 

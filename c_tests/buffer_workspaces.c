@@ -53,7 +53,8 @@ static void a_full_workspace_fails_and_stays_as_it_was(void) {
 static void a_full_workspace_spills_and_may_grow(dtb_when_full when_full) {
     dtb_workspace *workspace = new_workspace(128, when_full);
     for (int cycle = 0; cycle < 3; cycle++) {
-        dtb_buffer *small = bytes_in(workspace, 10), *large = bytes_in(workspace, 1000), *last = bytes_in(workspace, 64);
+        dtb_buffer *small = bytes_in(workspace, 10), *large = bytes_in(workspace, 1000);
+        dtb_buffer *last = bytes_in(workspace, 64);
         fill(small, 1), fill(large, 0), fill(last, 1);
         CHECK(nonzeros(small) == 10 && nonzeros(large) == 0);
         size_t spilled = when_full == DTB_FULL_GROW && cycle > 0 ? 0 : 1024;
@@ -81,13 +82,16 @@ static void bad_arguments_are_named(void) {
     CHECK_FAILS(dtb_workspace_new(SIZE_MAX, NULL, &out), DTB_ERROR_OUT_OF_RANGE, "byte_count is");
     CHECK(out == NULL);
     CHECK_FAILS(dtb_workspace_new(PTRDIFF_MAX - 63, NULL, &out), DTB_ERROR_OUT_OF_MEMORY, "cannot allocate");
-    CHECK_FAILS(dtb_workspace_new(1, WORKSPACE_OPTIONS(.when_full = 3), &out), DTB_ERROR_INVALID_ARGUMENT, "when_full is 3");
+    CHECK_FAILS(dtb_workspace_new(1, WORKSPACE_OPTIONS(.when_full = 3), &out), DTB_ERROR_INVALID_ARGUMENT,
+                "when_full is 3");
     CHECK_FAILS(dtb_workspace_new(1, NULL, NULL), DTB_ERROR_NULL_POINTER, "out is NULL");
     CHECK_FAILS(dtb_workspace_reset(NULL), DTB_ERROR_NULL_POINTER, "workspace is NULL");
     CHECK_FAILS(dtb_workspace_get_stats(workspace, NULL), DTB_ERROR_NULL_POINTER, "stats is NULL");
-    CHECK_FAILS(dtb_workspace_get_stats(workspace, &(dtb_workspace_stats){0}), DTB_ERROR_INVALID_ARGUMENT, "struct_size is 0");
+    CHECK_FAILS(dtb_workspace_get_stats(workspace, &(dtb_workspace_stats){0}), DTB_ERROR_INVALID_ARGUMENT,
+                "struct_size is 0");
 
-    dtb_workspace_stats older = {.struct_size = offsetof(dtb_workspace_stats, byte_used), .byte_capacity = 7, .byte_used = 7};
+    dtb_workspace_stats older = {.struct_size = offsetof(dtb_workspace_stats, byte_used), .byte_capacity = 7,
+                                 .byte_used = 7};
     CHECK_OK(dtb_workspace_get_stats(workspace, &older));
     CHECK(older.byte_capacity == 0 && older.byte_used == 7);
     dtb_workspace_free(workspace);

@@ -1140,7 +1140,7 @@ dtb_status dtb_buffer_set_u64(struct dtb_buffer *buffer, const size_t *index, si
 dtb_status dtb_buffer_add_f64(struct dtb_buffer *buffer, const size_t *index, size_t rank, double delta);
 
 /**
- * As dtb_buffer_add_f64, but an integer wraps, and `delta` is never rounded before it is added.
+ * As dtb_buffer_add_f64, but an integer wraps, and a float gets the exact sum, rounded once.
  *
  * # Safety
  * `buffer` is a live handle, and `index` has `rank` entries.

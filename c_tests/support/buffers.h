@@ -26,7 +26,7 @@ static inline dtb_buffer *take_made(dtb_status status, const char *file, int lin
     return buffer;
 }
 
-/* Calls dtb_buffer_<verb>, which must succeed, and gives the new handle. Two calls must not be operands of one operator. */
+/* Calls dtb_buffer_<verb>, which must succeed, and gives the new handle. At most one in an expression. */
 #define MAKE(verb, ...) take_made(dtb_buffer_##verb(__VA_ARGS__, &made), __FILE__, __LINE__)
 
 /* dtb_buffer_<verb> fails, names itself, and sets its handle output to NULL. */
