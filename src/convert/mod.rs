@@ -13,7 +13,7 @@ mod threads;
 pub use crate::kernel::Loss;
 pub use crate::scalar::Rounding;
 pub use options::{ByteOrder, ConvertOptions, Nan, Overflow};
-pub(crate) use plain::{PlainPair, plain_pair};
+pub(crate) use plain::try_plain;
 pub(crate) use plan::Plan;
 
 use crate::dtype::{DType, Element};

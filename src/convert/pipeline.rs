@@ -64,17 +64,18 @@ impl Pipeline {
         Self { stages, src, rules, is_copy }
     }
 
+    #[inline(always)]
+    pub fn only_kernel(&self) -> Option<Kernel> {
+        self.stages[0].filter(|_| self.stages[1].is_none())
+    }
+
     /// Converts `src` into the start of `dst`, and gives what it wrote.
     #[inline(always)]
     pub fn run<'d>(&self, src: &[u8], dst: &'d mut Space, index: u64) -> &'d mut [u8] {
-        match self.stages {
-            [Some(only), None, ..] => {
-                let written = only.run(src, dst, &self.rules, index);
-                // SAFETY: the kernel wrote that many bytes.
-                unsafe { dst[..written].assume_init_mut() }
-            }
-            _ => self.run_blocks(src, dst, index),
-        }
+        let Some(kernel) = self.only_kernel() else { return self.run_blocks(src, dst, index) };
+        let written = kernel.run(src, dst, &self.rules, index);
+        // SAFETY: the kernel wrote that many bytes.
+        unsafe { dst[..written].assume_init_mut() }
     }
 
     /// Not inlined, so that only those who need the stack blocks pay for probing them.

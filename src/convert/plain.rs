@@ -1,55 +1,49 @@
-//! The quick way to convert between f32 and a small float by the default rules.
+//! The quick way for short runs by the default rules. Planning one costs as much as converting a thousand elements.
 
-use super::options::ConvertOptions;
 use super::plan::Plan;
 use super::span::Span;
 use super::sweep::aligned;
 use crate::dtype::DType;
-use crate::error::Result;
 use crate::kernel::memory::Traffic;
-use crate::kernel::{DefaultFloatEnv, KernelCell, Rules, Step, active_path};
+use crate::kernel::{DefaultFloatEnv, KernelCell, Rules};
 
-/// A pair whose plan is a single kernel. Runs that the cache holds go straight to it.
-pub(crate) struct PlainPair {
-    pub from: DType,
-    pub to: DType,
-    pub kernel: &'static KernelCell,
+/// So many elements stay in the cache, whatever their types.
+const SHORT: usize = Traffic::ALWAYS_CACHED / (2 * size_of::<u64>());
+
+#[inline(always)]
+fn cell(from: DType, to: DType) -> &'static KernelCell {
+    static KERNELS: [[KernelCell; DType::COUNT]; DType::COUNT] =
+        [const { [const { KernelCell::new() }; DType::COUNT] }; DType::COUNT];
+    &KERNELS[from as usize - 1][to as usize - 1]
 }
 
-/// A constant [`PlainPair`], so that its sizes fold into the caller, with a cell of its own.
-macro_rules! plain_pair {
-    ($from:ident => $to:ident) => {{
-        static KERNEL: $crate::kernel::KernelCell = $crate::kernel::KernelCell::new();
-        $crate::convert::PlainPair { from: DType::$from, to: DType::$to, kernel: &KERNEL }
-    }};
-}
-pub(crate) use plain_pair;
-
-impl PlainPair {
-    /// # Safety
-    /// As for [`Plan::run`].
-    #[inline(always)]
-    pub unsafe fn run(self, src: *const u8, dst: *mut u8, count: usize) -> Result<()> {
-        let span = Span::new(src, self.from, dst, self.to, count, 0);
-        let is_simple = span.bytes_moved() <= Traffic::ALWAYS_CACHED && !span.is_in_place;
-        let Some(kernel) = self.kernel.get().filter(|_| is_simple) else {
-            // SAFETY: the caller's promise.
-            return unsafe { self.run_planned(src, dst, count) };
-        };
-        let (_env, rules) = (DefaultFloatEnv::enter(), Rules::plain(self.to));
-        // SAFETY: the caller's promise, with the sides apart.
-        aligned(span, |part| _ = unsafe { kernel.run(part.source(), part.destination(), &rules, 0) });
-        Ok(())
-    }
-
-    #[inline(never)]
-    unsafe fn run_planned(self, src: *const u8, dst: *mut u8, count: usize) -> Result<()> {
-        let step = if self.from == DType::F32 { Step::Encode(self.to) } else { Step::Decode(self.from) };
-        if let (None, Some(kernel)) = (self.kernel.get(), active_path().kernel(step)) {
-            self.kernel.set(kernel);
+impl Plan {
+    /// Opens the quick way to this pair, if its plan is one kernel. The plan has the default options.
+    pub fn remember(&self) {
+        let cell = cell(self.pipeline.src, self.pipeline.rules.target);
+        if let (None, Some(kernel)) = (cell.get(), self.pipeline.only_kernel()) {
+            cell.set(kernel);
         }
-        // SAFETY: the caller's promise.
-        unsafe { Plan::new(self.from, self.to, &ConvertOptions::default())?.run(src, dst, count, 0) };
-        Ok(())
     }
+}
+
+/// Converts a short run of a remembered pair, with its sides apart. It declines all else, and so every error.
+///
+/// # Safety
+/// Each pointer is null or valid for `count` elements.
+#[inline(always)]
+pub(crate) unsafe fn try_plain(src: *const u8, from: DType, count: usize, dst: *mut u8, to: DType) -> bool {
+    let has_room = |start: usize| (1..usize::MAX - Traffic::ALWAYS_CACHED).contains(&start);
+    let Some(kernel) = cell(from, to).get() else { return false };
+    if count > SHORT || !has_room(src.addr()) || !has_room(dst.addr()) {
+        return false;
+    }
+    let (span, gap) = (Span::new(src, from, dst, to, count, 0), dst.addr().wrapping_sub(src.addr()));
+    if gap < span.src_bytes() || gap.wrapping_neg() < span.dst_bytes() {
+        return false;
+    }
+    let (_env, rules) = (DefaultFloatEnv::enter(), Rules::plain(to));
+    // SAFETY: the caller's promise, and the checks above.
+    aligned(span, |part| _ = unsafe { kernel.run(part.source(), part.destination(), &rules, 0) });
+    true
 }

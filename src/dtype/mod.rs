@@ -113,6 +113,8 @@ const TABLE: [Row; 18] = {
 };
 
 impl DType {
+    pub(crate) const COUNT: usize = TABLE.len();
+
     /// Every type, in the order of the discriminants.
     pub(crate) fn all() -> impl Iterator<Item = Self> {
         TABLE.iter().map(|row| row.dtype)

@@ -1,14 +1,31 @@
 //! Converting arrays.
 
 use super::boundary::{Versioned, elements, guard, non_null, read_versioned, write_versioned};
-use super::dtype::{dtb_dtype, read_dtype};
+use super::dtype::{DTB_BF16, DTB_F16, DTB_F32, dtb_dtype, read_dtype};
 use super::options::{dtb_convert_options, read_convert_options};
-use super::status::dtb_status;
-use crate::convert::{Loss, PlainPair, Plan, plain_pair};
+use super::status::{DTB_OK, dtb_status};
+use crate::convert::{Loss, Plan, try_plain};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use std::ffi::c_void;
 use std::ptr;
+
+/// The arguments of [`dtb_convert`].
+struct Request {
+    src: *const c_void,
+    src_type: dtb_dtype,
+    count: usize,
+    dst: *mut c_void,
+    dst_type: dtb_dtype,
+    options: *const dtb_convert_options,
+}
+
+impl Request {
+    #[inline(always)]
+    fn plain<S, D>(src: *const S, src_type: dtb_dtype, count: usize, dst: *mut D, dst_type: dtb_dtype) -> Self {
+        Self { src: src.cast(), src_type, count, dst: dst.cast(), dst_type, options: ptr::null() }
+    }
+}
 
 /// Checks both sides of a conversion, and gives their starts.
 #[inline(always)]
@@ -25,13 +42,38 @@ fn sides(src: *const c_void, from: DType, count: usize, dst: *mut c_void, to: DT
     Ok((src.cast().as_ptr(), dst.cast().as_ptr()))
 }
 
+/// The body of the export `function`.
+///
 /// # Safety
 /// As for [`dtb_convert`].
 #[inline(always)]
-unsafe fn convert_plain(pair: PlainPair, src: *const c_void, count: usize, dst: *mut c_void) -> Result<()> {
-    let (src, dst) = sides(src, pair.from, count, dst, pair.to)?;
-    // SAFETY: the caller's promise, and the check above.
-    unsafe { pair.run(src, dst, count) }
+unsafe fn convert(function: &str, request: Request) -> dtb_status {
+    let Request { src, src_type, count, dst, dst_type, options } = request;
+    let types = DType::from_discriminant(src_type).zip(DType::from_discriminant(dst_type));
+    // SAFETY: the caller's promise.
+    unsafe {
+        if options.is_null() && types.is_some_and(|(from, to)| try_plain(src.cast(), from, count, dst.cast(), to)) {
+            return DTB_OK;
+        }
+        convert_planned(function, Request { src, src_type, count, dst, dst_type, options })
+    }
+}
+
+/// Out of line, so that the quick way needs no room for a plan or an error.
+#[inline(never)]
+unsafe fn convert_planned(function: &str, request: Request) -> dtb_status {
+    let Request { src, src_type, count, dst, dst_type, options } = request;
+    // SAFETY: as for `convert`, and the checks.
+    guard(function, || unsafe {
+        let (from, to) = (read_dtype("src_type", src_type)?, read_dtype("dst_type", dst_type)?);
+        let plan = Plan::new(from, to, &read_convert_options("options", options)?)?;
+        let (src, dst) = sides(src, from, count, dst, to)?;
+        if options.is_null() {
+            plan.remember();
+        }
+        plan.run(src, dst, count, 0);
+        Ok(())
+    })
 }
 
 /// Converts floats to IEEE half precision: to nearest with ties to even, subnormals kept, overflow to infinity.
@@ -42,7 +84,7 @@ unsafe fn convert_plain(pair: PlainPair, src: *const c_void, count: usize, dst: 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f32_to_f16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
     // SAFETY: the caller's promise.
-    guard("convert_f32_to_f16", || unsafe { convert_plain(plain_pair!(F32 => F16), src.cast(), count, dst) })
+    unsafe { convert("convert_f32_to_f16", Request::plain(src, DTB_F32, count, dst, DTB_F16)) }
 }
 
 /// Converts IEEE half precision to floats, exactly. It never allocates.
@@ -52,7 +94,7 @@ pub unsafe extern "C" fn convert_f32_to_f16(src: *const f32, count: usize, dst: 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
     // SAFETY: the caller's promise.
-    guard("convert_f16_to_f32", || unsafe { convert_plain(plain_pair!(F16 => F32), src, count, dst.cast()) })
+    unsafe { convert("convert_f16_to_f32", Request::plain(src, DTB_F16, count, dst, DTB_F32)) }
 }
 
 /// Converts floats to bfloat16: to nearest with ties to even, subnormals kept, overflow to infinity.
@@ -63,7 +105,7 @@ pub unsafe extern "C" fn convert_f16_to_f32(src: *const c_void, count: usize, ds
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f32_to_bf16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
     // SAFETY: the caller's promise.
-    guard("convert_f32_to_bf16", || unsafe { convert_plain(plain_pair!(F32 => BF16), src.cast(), count, dst) })
+    unsafe { convert("convert_f32_to_bf16", Request::plain(src, DTB_F32, count, dst, DTB_BF16)) }
 }
 
 /// Converts bfloat16 to floats, which is a shift by 16 bits. It never allocates.
@@ -73,7 +115,7 @@ pub unsafe extern "C" fn convert_f32_to_bf16(src: *const f32, count: usize, dst:
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_bf16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
     // SAFETY: the caller's promise.
-    guard("convert_bf16_to_f32", || unsafe { convert_plain(plain_pair!(BF16 => F32), src, count, dst.cast()) })
+    unsafe { convert("convert_bf16_to_f32", Request::plain(src, DTB_BF16, count, dst, DTB_F32)) }
 }
 
 /// Converts `count` elements from any numeric dtype to any other, rounding once.
@@ -90,14 +132,8 @@ pub unsafe extern "C" fn dtb_convert(
     dst_type: dtb_dtype,
     options: *const dtb_convert_options,
 ) -> dtb_status {
-    // SAFETY: the caller's promise, and the checks.
-    guard("dtb_convert", || unsafe {
-        let (from, to) = (read_dtype("src_type", src_type)?, read_dtype("dst_type", dst_type)?);
-        let plan = Plan::new(from, to, &read_convert_options("options", options)?)?;
-        let (src, dst) = sides(src, from, count, dst, to)?;
-        plan.run(src, dst, count, 0);
-        Ok(())
-    })
+    // SAFETY: the caller's promise.
+    unsafe { convert("dtb_convert", Request { src, src_type, count, dst, dst_type, options }) }
 }
 
 /// What conversions have lost. Zero it and set struct_size before the first call.
