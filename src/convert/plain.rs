@@ -2,10 +2,10 @@
 
 use super::plan::Plan;
 use super::span::Span;
-use super::sweep::aligned;
+use super::sweep::{aligned, unaligned_head};
 use crate::dtype::DType;
 use crate::kernel::memory::Traffic;
-use crate::kernel::{DefaultFloatEnv, KernelCell, Rules};
+use crate::kernel::{DefaultFloatEnv, Kernel, KernelCell, Rules};
 
 /// So many elements stay in the cache, whatever their types.
 const SHORT: usize = Traffic::ALWAYS_CACHED / (2 * size_of::<u64>());
@@ -15,6 +15,18 @@ fn cell(from: DType, to: DType) -> &'static KernelCell {
     static KERNELS: [[KernelCell; DType::COUNT]; DType::COUNT] =
         [const { [const { KernelCell::new() }; DType::COUNT] }; DType::COUNT];
     &KERNELS[from as usize - 1][to as usize - 1]
+}
+
+#[inline(always)]
+fn rules(target: DType) -> &'static Rules {
+    static RULES: [Rules; DType::COUNT] = {
+        let (mut rules, mut row) = ([Rules::plain(DType::Bool); DType::COUNT], 0);
+        while let Some(target) = DType::from_discriminant(row as u32 + 1) {
+            (rules[row], row) = (Rules::plain(target), row + 1);
+        }
+        rules
+    };
+    &RULES[target as usize - 1]
 }
 
 impl Plan {
@@ -42,8 +54,21 @@ pub(crate) unsafe fn try_plain(src: *const u8, from: DType, count: usize, dst: *
     if gap < span.src_bytes() || gap.wrapping_neg() < span.dst_bytes() {
         return false;
     }
-    let (_env, rules) = (DefaultFloatEnv::enter(), Rules::plain(to));
     // SAFETY: the caller's promise, and the checks above.
-    aligned(span, |part| _ = unsafe { kernel.run(part.source(), part.destination(), &rules, 0) });
+    unsafe {
+        if DefaultFloatEnv::is_in_force() && unaligned_head(span) == 0 {
+            kernel.run(span.source(), span.destination(), rules(to), 0);
+        } else {
+            run_with_care(kernel, src, from, count, dst, to);
+        }
+    }
     true
+}
+
+/// Out of line, because each register that the caller saves is one more store ahead of a loop that stores limit.
+#[inline(never)]
+unsafe fn run_with_care(kernel: Kernel, src: *const u8, from: DType, count: usize, dst: *mut u8, to: DType) {
+    let (_env, span) = (DefaultFloatEnv::enter(), Span::new(src, from, dst, to, count, 0));
+    // SAFETY: as for `try_plain`, with the sides apart.
+    aligned(span, |part| _ = unsafe { kernel.run(part.source(), part.destination(), rules(to), 0) });
 }

@@ -22,17 +22,22 @@ pub(super) unsafe fn sweep(pipeline: &Pipeline, span: Span, traffic: Traffic) {
 
 /// Visits a span so that the vectors of its wider side do not straddle cache lines.
 #[inline(always)]
-pub(super) fn aligned(mut span: Span, visit: impl Fn(Span)) {
+pub(super) fn aligned(span: Span, visit: impl Fn(Span)) {
+    let head = unaligned_head(span);
+    if head > 0 {
+        visit(span.take(head));
+    }
+    visit(span.skip(head));
+}
+
+/// How many elements to convert apart, so that the rest start on a line.
+#[inline(always)]
+pub(super) fn unaligned_head(span: Span) -> usize {
     /// Shorter runs gain less than a second call costs.
     const WORTH_ALIGNING: usize = 1024;
     let (start, size) =
         if span.src_size > span.dst_size { (span.src, span.src_size) } else { (span.dst.cast_const(), span.dst_size) };
-    let head = elements_before_line(start, size);
-    if span.count >= WORTH_ALIGNING && head > 0 {
-        visit(span.take(head));
-        span = span.skip(head);
-    }
-    visit(span);
+    if span.count < WORTH_ALIGNING { 0 } else { elements_before_line(start, size) }
 }
 
 #[inline(always)]

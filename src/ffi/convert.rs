@@ -10,23 +10,6 @@ use crate::error::{Result, ensure};
 use std::ffi::c_void;
 use std::ptr;
 
-/// The arguments of [`dtb_convert`].
-struct Request {
-    src: *const c_void,
-    src_type: dtb_dtype,
-    count: usize,
-    dst: *mut c_void,
-    dst_type: dtb_dtype,
-    options: *const dtb_convert_options,
-}
-
-impl Request {
-    #[inline(always)]
-    fn plain<S, D>(src: *const S, src_type: dtb_dtype, count: usize, dst: *mut D, dst_type: dtb_dtype) -> Self {
-        Self { src: src.cast(), src_type, count, dst: dst.cast(), dst_type, options: ptr::null() }
-    }
-}
-
 /// Checks both sides of a conversion, and gives their starts.
 #[inline(always)]
 fn sides(src: *const c_void, from: DType, count: usize, dst: *mut c_void, to: DType) -> Result<(*const u8, *mut u8)> {
@@ -42,30 +25,36 @@ fn sides(src: *const c_void, from: DType, count: usize, dst: *mut c_void, to: DT
     Ok((src.cast().as_ptr(), dst.cast().as_ptr()))
 }
 
-/// The body of the export `function`.
+/// The body of an export that converts by the default rules.
 ///
 /// # Safety
 /// As for [`dtb_convert`].
 #[inline(always)]
-unsafe fn convert(function: &str, request: Request) -> dtb_status {
-    let Request { src, src_type, count, dst, dst_type, options } = request;
-    let types = DType::from_discriminant(src_type).zip(DType::from_discriminant(dst_type));
+unsafe fn plain<S, D>(name: &str, src: *const S, from: dtb_dtype, count: usize, dst: *mut D, to: dtb_dtype) -> dtb_status {
+    let types = DType::from_discriminant(from).zip(DType::from_discriminant(to));
     // SAFETY: the caller's promise.
     unsafe {
-        if options.is_null() && types.is_some_and(|(from, to)| try_plain(src.cast(), from, count, dst.cast(), to)) {
+        if types.is_some_and(|(from, to)| try_plain(src.cast(), from, count, dst.cast(), to)) {
             return DTB_OK;
         }
-        convert_planned(function, Request { src, src_type, count, dst, dst_type, options })
+        planned(name, src.cast(), from, count, dst.cast(), to, ptr::null())
     }
 }
 
-/// Out of line, so that the quick way needs no room for a plan or an error.
+/// Out of line, so that [`plain`] needs no room for a plan or an error.
 #[inline(never)]
-unsafe fn convert_planned(function: &str, request: Request) -> dtb_status {
-    let Request { src, src_type, count, dst, dst_type, options } = request;
-    // SAFETY: as for `convert`, and the checks.
-    guard(function, || unsafe {
-        let (from, to) = (read_dtype("src_type", src_type)?, read_dtype("dst_type", dst_type)?);
+unsafe fn planned(
+    name: &str,
+    src: *const c_void,
+    from: dtb_dtype,
+    count: usize,
+    dst: *mut c_void,
+    to: dtb_dtype,
+    options: *const dtb_convert_options,
+) -> dtb_status {
+    // SAFETY: as for `plain`, and the checks.
+    guard(name, || unsafe {
+        let (from, to) = (read_dtype("src_type", from)?, read_dtype("dst_type", to)?);
         let plan = Plan::new(from, to, &read_convert_options("options", options)?)?;
         let (src, dst) = sides(src, from, count, dst, to)?;
         if options.is_null() {
@@ -84,7 +73,7 @@ unsafe fn convert_planned(function: &str, request: Request) -> dtb_status {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f32_to_f16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
     // SAFETY: the caller's promise.
-    unsafe { convert("convert_f32_to_f16", Request::plain(src, DTB_F32, count, dst, DTB_F16)) }
+    unsafe { plain("convert_f32_to_f16", src, DTB_F32, count, dst, DTB_F16) }
 }
 
 /// Converts IEEE half precision to floats, exactly. It never allocates.
@@ -94,7 +83,7 @@ pub unsafe extern "C" fn convert_f32_to_f16(src: *const f32, count: usize, dst: 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
     // SAFETY: the caller's promise.
-    unsafe { convert("convert_f16_to_f32", Request::plain(src, DTB_F16, count, dst, DTB_F32)) }
+    unsafe { plain("convert_f16_to_f32", src, DTB_F16, count, dst, DTB_F32) }
 }
 
 /// Converts floats to bfloat16: to nearest with ties to even, subnormals kept, overflow to infinity.
@@ -105,7 +94,7 @@ pub unsafe extern "C" fn convert_f16_to_f32(src: *const c_void, count: usize, ds
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f32_to_bf16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
     // SAFETY: the caller's promise.
-    unsafe { convert("convert_f32_to_bf16", Request::plain(src, DTB_F32, count, dst, DTB_BF16)) }
+    unsafe { plain("convert_f32_to_bf16", src, DTB_F32, count, dst, DTB_BF16) }
 }
 
 /// Converts bfloat16 to floats, which is a shift by 16 bits. It never allocates.
@@ -115,7 +104,7 @@ pub unsafe extern "C" fn convert_f32_to_bf16(src: *const f32, count: usize, dst:
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_bf16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
     // SAFETY: the caller's promise.
-    unsafe { convert("convert_bf16_to_f32", Request::plain(src, DTB_BF16, count, dst, DTB_F32)) }
+    unsafe { plain("convert_bf16_to_f32", src, DTB_BF16, count, dst, DTB_F32) }
 }
 
 /// Converts `count` elements from any numeric dtype to any other, rounding once.
@@ -133,7 +122,12 @@ pub unsafe extern "C" fn dtb_convert(
     options: *const dtb_convert_options,
 ) -> dtb_status {
     // SAFETY: the caller's promise.
-    unsafe { convert("dtb_convert", Request { src, src_type, count, dst, dst_type, options }) }
+    unsafe {
+        match options.is_null() {
+            true => plain("dtb_convert", src, src_type, count, dst, dst_type),
+            false => planned("dtb_convert", src, src_type, count, dst, dst_type, options),
+        }
+    }
 }
 
 /// What conversions have lost. Zero it and set struct_size before the first call.

@@ -2,7 +2,7 @@
 
 use super::step::Step;
 use crate::dtype::{DType, FloatFormat};
-use crate::scalar::float::{F16, Float};
+use crate::scalar::float::F16;
 use crate::scalar::{Rounding, decode, encode};
 use bytemuck::Pod;
 use std::mem::MaybeUninit;
@@ -172,16 +172,6 @@ pub(super) trait Cpu: InstructionSet {
     #[inline(always)]
     fn f32_to_bf16(self, tile: Tile<u32>) -> Tile<u16> {
         each(tile, encode::encode_bf16)
-    }
-
-    #[inline(always)]
-    fn bf16_to_f32(self, tile: Tile<u16>) -> Tile<u32> {
-        each(tile, decode::decode_bf16)
-    }
-
-    #[inline(always)]
-    fn f32_to_fp8<F: Float<Code = u8>>(self, tile: Tile<u32>) -> Tile<u8> {
-        each(tile, encode::encode_nearest::<F>)
     }
 
     /// Reads the fewer than [`TILE`] elements of `src`, and no byte beyond them. The other lanes are zero.

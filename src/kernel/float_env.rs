@@ -10,7 +10,17 @@ pub(crate) struct DefaultFloatEnv(Option<controls::Saved>);
 impl DefaultFloatEnv {
     #[inline(always)]
     pub fn enter() -> Self {
-        Self(controls::reset())
+        let saved = controls::read();
+        Self((!controls::is_default(&saved)).then(|| {
+            controls::reset();
+            saved
+        }))
+    }
+
+    /// Whether the controls are known to be the defaults already.
+    #[inline(always)]
+    pub fn is_in_force() -> bool {
+        controls::is_default(&controls::read())
     }
 }
 
@@ -18,7 +28,7 @@ impl Drop for DefaultFloatEnv {
     #[inline(always)]
     fn drop(&mut self) {
         if let Some(saved) = &self.0 {
-            controls::restore(saved);
+            controls::write(saved);
         }
     }
 }
@@ -33,6 +43,7 @@ pub(crate) fn with_default_float_env<R>(body: impl FnOnce() -> R) -> R {
 #[cfg(target_arch = "x86_64")]
 mod controls {
     use std::arch::asm;
+    use std::mem::MaybeUninit;
 
     /// MXCSR.
     pub type Saved = u32;
@@ -40,18 +51,27 @@ mod controls {
     const FLAGS: Saved = 0x3f;
 
     #[inline(always)]
-    pub fn reset() -> Option<Saved> {
-        let mut saved = 0;
+    pub fn read() -> Saved {
+        let mut saved = MaybeUninit::uninit();
         // SAFETY: it writes the four bytes of `saved`.
-        unsafe { asm!("stmxcsr [{}]", in(reg) &raw mut saved, options(nostack, preserves_flags)) };
-        (saved & !FLAGS != DEFAULT).then(|| {
-            restore(&DEFAULT);
-            saved
-        })
+        unsafe {
+            asm!("stmxcsr [{}]", in(reg) saved.as_mut_ptr(), options(nostack, preserves_flags));
+            saved.assume_init()
+        }
     }
 
     #[inline(always)]
-    pub fn restore(saved: &Saved) {
+    pub fn is_default(saved: &Saved) -> bool {
+        saved & !FLAGS == DEFAULT
+    }
+
+    #[inline(always)]
+    pub fn reset() {
+        write(&DEFAULT);
+    }
+
+    #[inline(always)]
+    pub fn write(saved: &Saved) {
         // SAFETY: the value is the default, or the one that the caller came with and gets back.
         unsafe { asm!("ldmxcsr [{}]", in(reg) saved, options(nostack)) };
     }
@@ -65,18 +85,25 @@ mod controls {
     pub type Saved = u64;
 
     #[inline(always)]
-    pub fn reset() -> Option<Saved> {
-        let saved: Saved;
+    pub fn read() -> Saved {
+        let saved;
         // SAFETY: it only reads the register.
         unsafe { asm!("mrs {}, fpcr", out(reg) saved, options(nostack, preserves_flags)) };
-        (saved != 0).then(|| {
-            restore(&0);
-            saved
-        })
+        saved
     }
 
     #[inline(always)]
-    pub fn restore(saved: &Saved) {
+    pub fn is_default(saved: &Saved) -> bool {
+        *saved == 0
+    }
+
+    #[inline(always)]
+    pub fn reset() {
+        write(&0);
+    }
+
+    #[inline(always)]
+    pub fn write(saved: &Saved) {
         // SAFETY: the value is the default, or the one that the caller came with and gets back.
         unsafe { asm!("msr fpcr, {}", in(reg) *saved, options(nostack, preserves_flags)) };
     }
@@ -97,17 +124,24 @@ mod controls {
         fn fesetenv(env: *const Saved) -> c_int;
     }
 
-    pub fn reset() -> Option<Saved> {
+    pub fn read() -> Saved {
         let mut saved = Saved::default();
         // SAFETY: `saved` has room for the environment.
-        unsafe {
-            fegetenv(&mut saved);
-            fesetenv(FE_DFL_ENV);
-        }
-        Some(saved)
+        unsafe { fegetenv(&mut saved) };
+        saved
     }
 
-    pub fn restore(saved: &Saved) {
+    /// The layout is the C library's secret.
+    pub fn is_default(_: &Saved) -> bool {
+        false
+    }
+
+    pub fn reset() {
+        // SAFETY: the C library defines this argument.
+        unsafe { fesetenv(FE_DFL_ENV) };
+    }
+
+    pub fn write(saved: &Saved) {
         // SAFETY: `fegetenv` filled it.
         unsafe { fesetenv(saved) };
     }

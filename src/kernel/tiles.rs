@@ -5,7 +5,7 @@ use super::memory;
 use super::unaligned::{Unaligned, elements, slots};
 use crate::scalar::encode::Adjustment;
 use crate::scalar::float::{Bf16, F16, Float};
-use crate::scalar::{Rounding, decode};
+use crate::scalar::{Rounding, decode, encode};
 use bytemuck::Pod;
 use std::marker::PhantomData;
 
@@ -61,15 +61,15 @@ impl SmallFloat for Bf16 {
     }
 
     #[inline(always)]
-    fn decode<C: Cpu>(cpu: C, tile: Tile<u16>) -> Tile<u32> {
-        cpu.bf16_to_f32(tile)
+    fn decode<C: Cpu>(_: C, tile: Tile<u16>) -> Tile<u32> {
+        each(tile, decode::decode_bf16)
     }
 }
 
 impl<F: Float<Code = u8>> SmallFloat for F {
     #[inline(always)]
-    fn encode(cpu: impl Cpu, tile: Tile<u32>) -> Tile<u8> {
-        cpu.f32_to_fp8::<F>(tile)
+    fn encode(_: impl Cpu, tile: Tile<u32>) -> Tile<u8> {
+        each(tile, encode::encode_nearest::<F>)
     }
 
     #[inline(always)]

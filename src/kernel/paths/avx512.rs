@@ -35,8 +35,10 @@ impl Cpu for Avx512 {
     #[inline(always)]
     fn f16_to_f32(self, tile: Tile<u16>) -> Tile<u32> {
         let [a, b] = cast(tile);
+        // Unlike `_mm512_cvtph_ps`, this form can take its operand from memory, which saves a shuffle.
+        let widen = _mm512_cvt_roundph_ps::<_MM_FROUND_CUR_DIRECTION>;
         // SAFETY: as above.
-        cast(unsafe { [_mm512_cvtph_ps(a), _mm512_cvtph_ps(b)] })
+        cast(unsafe { [widen(a), widen(b)] })
     }
 
     #[inline(always)]
