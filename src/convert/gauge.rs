@@ -8,6 +8,7 @@ use super::threads::{for_each_chunk, thread_count};
 use crate::dtype::{DType, Kind};
 use crate::kernel::{Kernel, Loss, MEASURED_BLOCK, Meter, Rules, active_path};
 use crate::scalar::Rounding;
+use std::cell::OnceCell;
 use std::sync::{Mutex, PoisonError};
 
 impl Plan {
@@ -17,11 +18,11 @@ impl Plan {
     /// As for [`Plan::run`].
     pub unsafe fn run_with_loss(&self, src: *const u8, dst: *mut u8, count: usize, loss: &mut Loss) {
         let span = self.span(src, dst, count, 0);
-        let (gauge, is_dry_run) = (Gauge::new(self), dst.is_null());
+        let is_dry_run = dst.is_null();
         let total = Mutex::new(loss);
         let commit = |loss: Loss| total.lock().unwrap_or_else(PoisonError::into_inner).add(&loss);
         // SAFETY: the caller's promise.
-        let work = |chunk| unsafe { gauge.convert(chunk, is_dry_run) };
+        let work = |chunk| unsafe { Gauge::new(self).convert(chunk, is_dry_run) };
         for_each_chunk(span, thread_count(span, self.options.threads), work, Some(&commit));
     }
 }
@@ -51,30 +52,23 @@ impl Comparison {
 }
 
 struct Gauge<'p> {
-    pipeline: &'p Pipeline,
+    plan: &'p Plan,
     /// The quick way, for the conversions and the blocks that allow it.
     ordinary: Option<Comparison>,
-    exact: Comparison,
-    /// For the conversions in which an inexact result may or may not be an overflow.
-    overflow: Option<Comparison>,
+    /// The rest are planned when a block first needs them.
+    exact: OnceCell<Comparison>,
+    overflow: OnceCell<Comparison>,
 }
 
 impl<'p> Gauge<'p> {
     fn new(plan: &'p Plan) -> Self {
         let Pipeline { src, rules: Rules { target: dst, rounding, .. }, .. } = plan.pipeline;
-        let is_float = |dtype: DType| dtype.float_format().is_some();
         let fits_f32 = |dtype: DType| dtype.bits() <= 16 || dtype == DType::F32;
         // Otherwise a tiny source may round away from zero, to a result that is too far off for an exact difference.
         let stays_near = rounding.is_nearest() || rounding == Rounding::TowardZero;
-        let is_ordinary = fits_f32(src) && fits_f32(dst) && is_float(dst) && stays_near;
-        let exact = [src, dst].map(|dtype| if dtype.bits() == 64 { dtype } else { DType::F64 });
-        let rounds = dst.kind() != Kind::Bool && (is_float(src) || is_float(dst));
-        Self {
-            pipeline: &plan.pipeline,
-            ordinary: is_ordinary.then(|| Comparison::new(plan, Meter::Ordinary, [DType::F32; 2])),
-            exact: Comparison::new(plan, Meter::Exact(exact[0], exact[1]), exact),
-            overflow: rounds.then(|| Comparison::new(plan, Meter::Overflow(rounding), [DType::F64; 2])),
-        }
+        let is_ordinary = fits_f32(src) && fits_f32(dst) && dst.float_format().is_some() && stays_near;
+        let ordinary = is_ordinary.then(|| Comparison::new(plan, Meter::Ordinary, [DType::F32; 2]));
+        Self { plan, ordinary, exact: OnceCell::new(), overflow: OnceCell::new() }
     }
 
     /// Each block is measured while the cache holds it, so memory is passed over once.
@@ -89,7 +83,7 @@ impl<'p> Gauge<'p> {
             // SAFETY: the caller's promise. In place, the source is no longer borrowed when the destination is.
             unsafe {
                 let space = if is_direct { block.destination() } else { scratch.space() };
-                let results = self.pipeline.run(block.source(), space, block.index);
+                let results = self.plan.pipeline.run(block.source(), space, block.index);
                 total.add(&self.measure(block.source(), results, block.index));
                 if block.is_in_place {
                     block.destination().write_copy_of_slice(results);
@@ -100,17 +94,25 @@ impl<'p> Gauge<'p> {
     }
 
     fn measure(&self, sources: &[u8], results: &[u8], index: u64) -> Loss {
-        let rules = &self.pipeline.rules;
-        self.ordinary.as_ref().and_then(|ordinary| ordinary.measure(sources, results, rules, index)).unwrap_or_else(
-            || {
-                let mut loss = self.exact.measure(sources, results, rules, index).unwrap_or_default();
-                loss.overflowed = match &self.overflow {
-                    Some(overflow) => overflow.measure(sources, &[], rules, index).unwrap_or_default().overflowed,
-                    None if rules.target == DType::Bool => 0,
-                    None => loss.inexact,
-                };
-                loss
-            },
-        )
+        let Pipeline { src, ref rules, .. } = self.plan.pipeline;
+        let measure = |comparison: &Comparison, results| comparison.measure(sources, results, rules, index);
+        if let Some(loss) = self.ordinary.as_ref().and_then(|ordinary| measure(ordinary, results)) {
+            return loss;
+        }
+        let exact = self.exact.get_or_init(|| {
+            let [from, to] = [src, rules.target].map(|dtype| if dtype.bits() == 64 { dtype } else { DType::F64 });
+            Comparison::new(self.plan, Meter::Exact(from, to), [from, to])
+        });
+        let loss = measure(exact, results).unwrap_or_default();
+        let overflowed = match (src.kind(), rules.target.kind()) {
+            (_, Kind::Bool) => 0,
+            (Kind::Float(_), _) | (_, Kind::Float(_)) => {
+                let new = || Comparison::new(self.plan, Meter::Overflow(rules.rounding), [DType::F64; 2]);
+                measure(self.overflow.get_or_init(new), &[]).unwrap_or_default().overflowed
+            }
+            // Between integers, nothing else is inexact.
+            _ => loss.inexact,
+        };
+        Loss { overflowed, ..loss }
     }
 }

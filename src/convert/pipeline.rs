@@ -3,7 +3,7 @@
 use super::options::ByteOrder;
 use super::route::route;
 use crate::dtype::DType;
-use crate::kernel::{Kernel, Rules, Space, Step, active_path};
+use crate::kernel::{Kernel, KernelCell, Rules, Space, Step, active_path};
 use std::mem::MaybeUninit;
 
 /// The most elements that pass between stages at a time. Two such blocks stay in any first-level cache.
@@ -25,6 +25,14 @@ impl<const N: usize> Scratch<N> {
     }
 }
 
+/// The kernel of a pair that takes just one by the default rules, once a pipeline has been made for it.
+#[inline(always)]
+pub(super) fn remembered(from: DType, to: DType) -> &'static KernelCell {
+    static KERNELS: [[KernelCell; DType::COUNT]; DType::COUNT] =
+        [const { [const { KernelCell::new() }; DType::COUNT] }; DType::COUNT];
+    &KERNELS[from as usize - 1][to as usize - 1]
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Pipeline {
     /// At least one. The longest route has three steps, and a byte swap may stand at each end.
@@ -38,7 +46,20 @@ pub(super) struct Pipeline {
 impl Pipeline {
     /// Both types are numeric.
     #[inline]
-    pub fn new(src: DType, rules: Rules, [src_order, dst_order]: [ByteOrder; 2]) -> Self {
+    pub fn new(src: DType, rules: Rules, orders: [ByteOrder; 2]) -> Self {
+        let is_plain = rules.is_plain() && !orders.iter().any(|order| order.is_foreign());
+        let memory = is_plain.then(|| remembered(src, rules.target));
+        if let Some(kernel) = memory.and_then(KernelCell::get) {
+            return Self { stages: [Some(kernel), None, None, None, None], src, rules, is_copy: false };
+        }
+        let pipeline = Self::assemble(src, rules, orders);
+        if let (Some(memory), Some(kernel), false) = (memory, pipeline.only_kernel(), pipeline.is_copy) {
+            memory.set(kernel);
+        }
+        pipeline
+    }
+
+    fn assemble(src: DType, rules: Rules, [src_order, dst_order]: [ByteOrder; 2]) -> Self {
         let (path, dst) = (active_path(), rules.target);
         let (mut stages, mut length) = ([None; 5], 0);
         let mut emit = |step| {

@@ -1,21 +1,14 @@
 //! The quick way for short runs by the default rules. Planning one costs as much as converting a thousand elements.
 
-use super::plan::Plan;
+use super::pipeline::remembered;
 use super::span::Span;
 use super::sweep::{aligned, unaligned_head};
 use crate::dtype::DType;
 use crate::kernel::memory::Traffic;
-use crate::kernel::{DefaultFloatEnv, Kernel, KernelCell, Rules};
+use crate::kernel::{DefaultFloatEnv, Kernel, Rules};
 
 /// So many elements stay in the cache, whatever their types.
 const SHORT: usize = Traffic::ALWAYS_CACHED / (2 * size_of::<u64>());
-
-#[inline(always)]
-fn cell(from: DType, to: DType) -> &'static KernelCell {
-    static KERNELS: [[KernelCell; DType::COUNT]; DType::COUNT] =
-        [const { [const { KernelCell::new() }; DType::COUNT] }; DType::COUNT];
-    &KERNELS[from as usize - 1][to as usize - 1]
-}
 
 #[inline(always)]
 fn rules(target: DType) -> &'static Rules {
@@ -29,24 +22,14 @@ fn rules(target: DType) -> &'static Rules {
     &RULES[target as usize - 1]
 }
 
-impl Plan {
-    /// Opens the quick way to this pair, if its plan is one kernel. The plan has the default options.
-    pub fn remember(&self) {
-        let cell = cell(self.pipeline.src, self.pipeline.rules.target);
-        if let (None, Some(kernel)) = (cell.get(), self.pipeline.only_kernel()) {
-            cell.set(kernel);
-        }
-    }
-}
-
-/// Converts a short run of a remembered pair, with its sides apart. It declines all else, and so every error.
+/// Converts a short run of a [`remembered`] pair, with its sides apart. It declines all else, and so every error.
 ///
 /// # Safety
 /// Each pointer is null or valid for `count` elements.
 #[inline(always)]
 pub(crate) unsafe fn try_plain(src: *const u8, from: DType, count: usize, dst: *mut u8, to: DType) -> bool {
     let has_room = |start: usize| (1..usize::MAX - Traffic::ALWAYS_CACHED).contains(&start);
-    let Some(kernel) = cell(from, to).get() else { return false };
+    let Some(kernel) = remembered(from, to).get() else { return false };
     if count > SHORT || !has_room(src.addr()) || !has_room(dst.addr()) {
         return false;
     }

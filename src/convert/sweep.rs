@@ -87,6 +87,7 @@ unsafe fn interleaved(pipeline: &Pipeline, span: Span, streamed: usize) {
                 if stream < streamed {
                     streamer.copy(pipeline.run(block.source(), scratch.space(), block.index), block.destination());
                 } else {
+                    prefetch_after(block.dst, block.dst_bytes());
                     direct(pipeline, block);
                 }
             }

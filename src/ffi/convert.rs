@@ -30,7 +30,14 @@ fn sides(src: *const c_void, from: DType, count: usize, dst: *mut c_void, to: DT
 /// # Safety
 /// As for [`dtb_convert`].
 #[inline(always)]
-unsafe fn plain<S, D>(name: &str, src: *const S, from: dtb_dtype, count: usize, dst: *mut D, to: dtb_dtype) -> dtb_status {
+unsafe fn plain<S, D>(
+    name: &str,
+    src: *const S,
+    from: dtb_dtype,
+    count: usize,
+    dst: *mut D,
+    to: dtb_dtype,
+) -> dtb_status {
     let types = DType::from_discriminant(from).zip(DType::from_discriminant(to));
     // SAFETY: the caller's promise.
     unsafe {
@@ -57,9 +64,6 @@ unsafe fn planned(
         let (from, to) = (read_dtype("src_type", from)?, read_dtype("dst_type", to)?);
         let plan = Plan::new(from, to, &read_convert_options("options", options)?)?;
         let (src, dst) = sides(src, from, count, dst, to)?;
-        if options.is_null() {
-            plan.remember();
-        }
         plan.run(src, dst, count, 0);
         Ok(())
     })

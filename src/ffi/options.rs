@@ -79,6 +79,9 @@ unsafe impl Versioned for dtb_convert_options {}
 /// As for [`read_versioned`].
 #[inline]
 pub(super) unsafe fn read_convert_options(name: &str, options: *const dtb_convert_options) -> Result<ConvertOptions> {
+    if options.is_null() {
+        return Ok(ConvertOptions::default());
+    }
     // SAFETY: the caller's promise.
     let options = unsafe { read_versioned(name, options) }?;
     let roundings = [

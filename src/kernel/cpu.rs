@@ -153,12 +153,6 @@ pub(super) trait Cpu: InstructionSet {
     /// Whether the instructions that convert between floats and 64-bit integers beat bit tricks on vectors.
     const CONVERTS_WIDE: bool = true;
 
-    /// The kernel of a step that this instruction set does in a way of its own.
-    #[inline(always)]
-    fn own_kernel(self, _: Step) -> Option<Kernel> {
-        None
-    }
-
     #[inline(always)]
     fn f32_to_f16(self, tile: Tile<u32>) -> Tile<u16> {
         each(tile, encode::encode_nearest::<F16>)
@@ -233,9 +227,19 @@ fn in_two_pieces<T>(byte_count: usize, mut copy: impl FnMut(Range<usize>)) {
 /// As `array::map`, but sure to be inlined.
 #[inline(always)]
 pub(super) fn each<S: Copy, D: Pod, const N: usize>(lanes: [S; N], convert: impl Fn(S) -> D) -> [D; N] {
+    each_at(
+        lanes,
+        #[inline(always)]
+        |value, _| convert(value),
+    )
+}
+
+/// As [`each`], with the number of the lane.
+#[inline(always)]
+pub(super) fn each_at<S: Copy, D: Pod, const N: usize>(lanes: [S; N], convert: impl Fn(S, usize) -> D) -> [D; N] {
     let mut out = [D::zeroed(); N];
     for lane in 0..N {
-        out[lane] = convert(lanes[lane]);
+        out[lane] = convert(lanes[lane], lane);
     }
     out
 }

@@ -1,10 +1,10 @@
 //! Loops over a scalar function, which the compiler vectorises.
 
 use super::cpu::{Cpu, Loop, Rules, Space};
-use super::memory;
 use super::unaligned::{Unaligned, elements, slots};
 use crate::dtype::Element;
 use crate::scalar::cast::Cast;
+use crate::scalar::encode::Ceilings;
 use crate::scalar::float::{Carrier, Float};
 use crate::scalar::narrow::{self, Wide};
 use crate::scalar::{Rounder, Word, encode};
@@ -16,31 +16,28 @@ use std::marker::PhantomData;
 fn map<S: Pod, D: Pod>(src: &[u8], dst: &mut Space, convert: impl Fn(S, usize) -> D) -> usize {
     let src = elements::<S>(src);
     let dst = &mut slots::<D>(dst)[..src.len()];
-    // A loop with a prefetch in it does not vectorise, so the prefetches stand between short loops.
-    let length = 8 * memory::LINE / size_of::<S>().max(size_of::<D>());
-    for (chunk, (values, slots)) in src.chunks(length).zip(dst.chunks_mut(length)).enumerate() {
-        memory::prefetch_after(slots.as_ptr().cast(), length * size_of::<D>());
-        for (offset, (value, slot)) in values.iter().zip(slots).enumerate() {
-            slot.write(Unaligned(convert(value.0, chunk * length + offset)));
-        }
+    for (offset, (value, slot)) in src.iter().zip(&mut *dst).enumerate() {
+        slot.write(Unaligned(convert(value.0, offset)));
     }
     size_of_val(dst)
 }
 
 /// Cuts `src` into the runs of elements that one rounder serves.
 #[inline(always)]
-pub(super) fn rounding_runs<S, R: Rounder>(
-    mut src: &[u8],
+pub(super) fn rounding_runs<'s, S, R: Rounder>(
+    mut src: &'s [u8],
     rules: &Rules,
     mut index: u64,
-    mut visit: impl FnMut(&[u8], R),
-) {
-    while !src.is_empty() {
-        let (rounder, count) = R::starting_at(rules.rounding, rules.seed, index);
-        let (run, rest) = src.split_at(src.len().min(count.saturating_mul(size_of::<S>())));
-        visit(run, rounder);
-        (src, index) = (rest, index.wrapping_add(count as u64));
-    }
+) -> impl Iterator<Item = (&'s [u8], R)> {
+    std::iter::from_fn(move || {
+        (!src.is_empty()).then(|| {
+            let (rounder, count) = R::starting_at(rules.rounding, rules.seed, index);
+            let run;
+            (run, src) = src.split_at(src.len().min(count.saturating_mul(size_of::<S>())));
+            index = index.wrapping_add(count as u64);
+            (run, rounder)
+        })
+    })
 }
 
 /// Converts each element, given its rounder.
@@ -53,25 +50,19 @@ fn map_rounding<S: Pod, D: Pod, R: Rounder>(
     convert: impl Fn(S, R) -> D,
 ) -> usize {
     let mut written = 0;
-    rounding_runs::<S, R>(
-        src,
-        rules,
-        index,
-        #[inline(always)]
-        |run, rounder| {
-            written += map(
-                run,
-                &mut dst[written..],
-                #[inline(always)]
-                |value, offset| convert(value, rounder.at(offset)),
-            );
-        },
-    );
+    for (run, rounder) in rounding_runs::<S, R>(src, rules, index) {
+        written += map(
+            run,
+            &mut dst[written..],
+            #[inline(always)]
+            |value, offset| convert(value, rounder.at(offset)),
+        );
+    }
     written
 }
 
 /// Between C's own types, by the default rules.
-pub(super) struct Native<S, D>(PhantomData<S>, PhantomData<D>);
+pub(super) struct Native<S, D>(PhantomData<(S, D)>);
 
 impl<C: Cpu, S: Cast<D>, D: Pod> Loop<C> for Native<S, D> {
     #[inline(always)]
@@ -154,18 +145,19 @@ impl<C: Cpu, S: Wide> Loop<C> for ToOdd<S> {
     }
 }
 
-/// To a narrower float, in any mode.
-pub(super) struct Round<S, D, R>(PhantomData<S>, PhantomData<D>, PhantomData<R>);
+/// From f64 to a narrower float, in any mode.
+pub(super) struct Round<F, R>(PhantomData<(F, R)>);
 
-impl<C: Cpu, S: Carrier, D: Float, R: Rounder> Loop<C> for Round<S, D, R> {
+impl<C: Cpu, F: Float, R: Rounder> Loop<C> for Round<F, R> {
     #[inline(always)]
     fn run(_: C, src: &[u8], dst: &mut Space, rules: &Rules, index: u64) -> usize {
-        map_rounding(src, dst, rules, index, |bits, rounder: R| encode::encode::<S, D>(bits, rounder, rules.saturate))
+        let ceilings = Ceilings::new::<f64>(rules.rounding, rules.saturate);
+        map_rounding(src, dst, rules, index, |bits, rounder: R| encode::encode::<f64, F>(bits, rounder, ceilings))
     }
 }
 
 /// To a whole number of the same type, in any mode.
-pub(super) struct ToIntegral<F, R>(PhantomData<F>, PhantomData<R>);
+pub(super) struct ToIntegral<F, R>(PhantomData<(F, R)>);
 
 impl<C: Cpu, F: Carrier, R: Rounder> Loop<C> for ToIntegral<F, R> {
     #[inline(always)]

@@ -11,6 +11,7 @@ use crate::scalar::cast::halves_as_f64;
 use crate::scalar::float::{F32_SIGN, normal_to_f32};
 use crate::scalar::{BySign, Rounder, Rounding, Stochastic, TiesToEven, Word, narrow};
 use bytemuck::Pod;
+use std::hint::black_box;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
@@ -60,12 +61,24 @@ fn sum_of_squares<C: Cpu, T: Pod + Into<f64>>(values: &[u8]) -> f64 {
             sums[lane] = add_square(sums[lane], tile[lane]);
         }
     }
-    let sums = std::hint::black_box(sums);
+    // Hidden, or the compiler splits the loop's vectors to suit the additions below.
+    let sums = black_box(sums);
     let eighths: [f64; 8] =
         std::array::from_fn(|lane| (sums[lane] + sums[lane + 8]) + (sums[lane + 16] + sums[lane + 24]));
     let pairs: [f64; 2] =
         std::array::from_fn(|lane| (eighths[lane] + eighths[lane + 4]) + (eighths[lane + 2] + eighths[lane + 6]));
     elements::<T>(&values[size_of_val(tiles)..]).iter().fold(pairs[0] + pairs[1], |sum, value| add_square(sum, value.0))
+}
+
+/// Stack room for a figure about each element.
+#[repr(align(64))]
+struct Block<T>([MaybeUninit<T>; MEASURED_BLOCK]);
+
+impl<T: Copy> Block<T> {
+    #[inline(always)]
+    fn new() -> Self {
+        Self([MaybeUninit::uninit(); MEASURED_BLOCK])
+    }
 }
 
 struct OrdinaryLoss;
@@ -75,20 +88,27 @@ impl<C: Cpu> Loop<C, [u8], Option<Loss>> for OrdinaryLoss {
     fn run(_: C, src: &[u8], results: &mut [u8], rules: &Rules, _: u64) -> Option<Loss> {
         let sources = elements::<f32>(src);
         let results = &elements::<f32>(results)[..sources.len()];
-        let mut errors = [MaybeUninit::<u32>::uninit(); MEASURED_BLOCK];
-        let errors = &mut errors[..sources.len()];
-        let (mut max_source, mut max_error, mut inexact, mut zeroed) = (0, 0, 0u32, 0u32);
+        let mut errors = Block::<u32>::new();
+        let errors = &mut errors.0[..sources.len()];
+        // Hidden, because the compiler otherwise counts in a way that takes more instructions.
+        let one = black_box(1);
+        let (mut max_error, mut inexact, mut zeroed) = (0, 0u32, 0u32);
         for offset in 0..sources.len() {
             let (source, result) = (sources[offset].0, results[offset].0);
             let error = (source - result).to_bits() & !F32_SIGN;
             errors[offset].write(error);
-            max_source = max_source.max((source.to_bits() & !F32_SIGN) as i32);
             max_error = max_error.max(error as i32);
-            inexact += u32::from(error != 0);
-            zeroed += u32::from((error != 0) & (result == 0.0));
+            let differs = (error as i32).min(one) as u32;
+            inexact += differs;
+            zeroed += if result == 0.0 { differs } else { 0 };
         }
         let format = rules.target_format();
-        if max_source as u32 > normal_to_f32(format, format.max_finite() as u32) {
+        let largest = f32::from_bits(normal_to_f32(format, format.max_finite() as u32));
+        let sum_squared_source = sum_of_squares::<C, f32>(src);
+        // The sum bounds every source, so that most blocks need no look at each.
+        let are_in_range = sum_squared_source < f64::from(largest) * f64::from(largest)
+            || sources.iter().fold(true, |all, source| all & ({ source.0 }.abs() <= largest));
+        if !are_in_range {
             return None;
         }
         // SAFETY: the loop wrote every error.
@@ -98,7 +118,7 @@ impl<C: Cpu> Loop<C, [u8], Option<Loss>> for OrdinaryLoss {
             zeroed: zeroed.into(),
             max_error: f32::from_bits(max_error as u32).into(),
             sum_squared_error: sum_of_squares::<C, f32>(errors),
-            sum_squared_source: sum_of_squares::<C, f32>(src),
+            sum_squared_source,
             ..Loss::default()
         })
     }
@@ -145,8 +165,8 @@ impl<C: Cpu, S: Exact, D: Exact> Loop<C, [u8], Option<Loss>> for ExactLoss<S, D>
         let sources = elements::<S>(src);
         // Each result gives way to its error.
         let results = &mut results.as_chunks_mut::<8>().0[..sources.len()];
-        let mut finite_sources = [MaybeUninit::<f64>::uninit(); MEASURED_BLOCK];
-        let finite_sources = &mut finite_sources[..sources.len()];
+        let mut finite_sources = Block::<f64>::new();
+        let finite_sources = &mut finite_sources.0[..sources.len()];
         let (mut loss, mut max_error) = (Loss::default(), 0);
         for offset in 0..sources.len() {
             let (source, source_rest) = S::parts(sources[offset].0);
@@ -200,17 +220,11 @@ impl<C: Cpu, R: Rounder> Loop<C, [u8], Option<Loss>> for Overflows<R> {
 #[inline(always)]
 fn count_finite<R: Rounder>(src: &[u8], rules: &Rules, index: u64, matches: impl Fn(f64, R) -> bool) -> u64 {
     let mut count = 0;
-    rounding_runs::<f64, R>(
-        src,
-        rules,
-        index,
-        #[inline(always)]
-        |run, rounder| {
-            for (offset, value) in elements::<f64>(run).iter().enumerate() {
-                let value = value.0;
-                count += u64::from((value.abs() < f64::INFINITY) & matches(value, rounder.at(offset)));
-            }
-        },
-    );
+    for (run, rounder) in rounding_runs::<f64, R>(src, rules, index) {
+        for (offset, value) in elements::<f64>(run).iter().enumerate() {
+            let value = value.0;
+            count += u64::from((value.abs() < f64::INFINITY) & matches(value, rounder.at(offset)));
+        }
+    }
     count
 }

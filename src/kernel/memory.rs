@@ -34,8 +34,7 @@ pub(super) fn prefetch(start: *const u8, byte_count: usize) {
     }
 }
 
-/// Asks for the lines that a loop will need after it has moved on a little from these. The CPU's own prefetcher is
-/// slow to follow stores, even within the cache, so every converting loop does this for its destination.
+/// Asks for the lines that a loop will need after it has moved on a little from these.
 #[inline(always)]
 pub(crate) fn prefetch_after(start: *const u8, byte_count: usize) {
     const DISTANCE: usize = 1024;
@@ -79,18 +78,13 @@ mod hardware {
             }
             known => known,
         };
-        let is_beyond_cache = byte_count > remembered(&CACHE_BYTES, last_level_cache_bytes) / 4 * 3;
-
-        // A core of a Skylake server streams more slowly than it stores, though a mix beats both, and it waits on its
-        // last-level cache almost as on memory.
+        if byte_count <= remembered(&CACHE_BYTES, last_level_cache_bytes) / 2 {
+            return Traffic::Cached;
+        }
+        // A core of a Skylake server streams more slowly than it stores, though a mix beats both.
         const SKYLAKE_SERVER: usize = 0x5_0650;
         let is_skylake_server = remembered(&MODEL, || __cpuid(1).eax as usize & 0xfff_0ff0) == SKYLAKE_SERVER;
-        match (is_beyond_cache, is_skylake_server) {
-            (true, false) => Traffic::Interleaved { streamed: STREAMS },
-            (true, true) => Traffic::Interleaved { streamed: 1 },
-            (false, true) => Traffic::Interleaved { streamed: 0 },
-            (false, false) => Traffic::Cached,
-        }
+        Traffic::Interleaved { streamed: if is_skylake_server { 1 } else { STREAMS } }
     }
 
     /// Intel and AMD describe each cache in the same layout, under a leaf of their own.

@@ -47,11 +47,6 @@ macro_rules! with {
 pub(super) use with;
 
 pub(super) fn kernel<C: Cpu>(cpu: C, step: Step) -> Option<Kernel> {
-    cpu.own_kernel(step).or_else(|| generic(cpu, step))
-}
-
-#[inline(always)]
-fn generic<C: Cpu>(cpu: C, step: Step) -> Option<Kernel> {
     macro_rules! kernel {
         ($loop:ty) => {
             Some(Kernel::new::<C, $loop>(cpu))
@@ -73,14 +68,14 @@ fn generic<C: Cpu>(cpu: C, step: Step) -> Option<Kernel> {
             [DType::I32 => i32, DType::U32 => u32, DType::I64 => i64, DType::U64 => u64, DType::F64 => f64],
             kernel!(lanes::ToOdd<S>)
         ),
-        Step::Round { from: DType::F64, to: DType::F32, rounding } => {
-            with!(R = unusual_rounder(rounding), kernel!(lanes::Round<f64, f32, R>))
+        Step::Round { from: DType::F32, to, rounding } => {
+            with!(F = small(to), with!(R = unusual_rounder(rounding), kernel!(tiles::Round<F, R>)))
         }
-        Step::Round { from, to, rounding } => {
-            with!(
-                S = carrier(from),
-                with!(D = small(to), with!(R = unusual_rounder(rounding), kernel!(lanes::Round<S, D, R>)))
-            )
+        Step::Round { to: DType::F32, rounding, .. } => {
+            with!(R = unusual_rounder(rounding), kernel!(lanes::Round<f32, R>))
+        }
+        Step::Round { to, rounding, .. } => {
+            with!(F = small(to), with!(R = unusual_rounder(rounding), kernel!(lanes::Round<F, R>)))
         }
         Step::ToIntegral { of, rounding } => {
             with!(F = carrier(of), with!(R = rounder(rounding), kernel!(lanes::ToIntegral<F, R>)))

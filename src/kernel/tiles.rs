@@ -1,11 +1,11 @@
 //! Loops over the conversions that a CPU may do with instructions of its own.
 
-use super::cpu::{Cpu, Loop, Rules, Space, TILE, Tile, each};
-use super::memory;
+use super::cpu::{Cpu, Loop, Rules, Space, TILE, Tile, each, each_at};
+use super::lanes::rounding_runs;
 use super::unaligned::{Unaligned, elements, slots};
-use crate::scalar::encode::Adjustment;
+use crate::scalar::encode::{Adjustment, Ceilings};
 use crate::scalar::float::{Bf16, F16, Float};
-use crate::scalar::{Rounding, decode, encode};
+use crate::scalar::{Rounder, Rounding, decode, encode};
 use bytemuck::Pod;
 use std::marker::PhantomData;
 
@@ -15,23 +15,17 @@ pub(super) fn map_tiles<S: Pod, D: Pod>(
     cpu: impl Cpu,
     src: &[u8],
     dst: &mut Space,
-    convert: impl Fn(Tile<S>) -> Tile<D>,
+    mut convert: impl FnMut(Tile<S>) -> Tile<D>,
 ) -> usize {
     let count = src.len() / size_of::<S>();
     let (src, dst) = (&src[..count * size_of::<S>()], &mut dst[..count * size_of::<D>()]);
-    if count < TILE {
-        cpu.store_part(convert(cpu.load_part(src)), dst);
-        return dst.len();
-    }
-    for (tile, slot) in elements::<Tile<S>>(src).iter().zip(slots(dst)) {
-        memory::prefetch_after(slot.as_ptr().cast(), size_of::<Tile<D>>());
+    let tiles = elements::<Tile<S>>(src);
+    for (tile, slot) in tiles.iter().zip(slots(dst)) {
         slot.write(Unaligned(convert(tile.0)));
     }
-    let rest = count % TILE;
-    if rest > 0 {
-        // The last tile overlaps the one before it, and writes the same bits there again.
-        let last = elements::<Tile<S>>(&src[(count - TILE) * size_of::<S>()..])[0].0;
-        slots(&mut dst[(count - TILE) * size_of::<D>()..])[0].write(Unaligned(convert(last)));
+    if !count.is_multiple_of(TILE) {
+        let rest = convert(cpu.load_part(&src[size_of_val(tiles)..]));
+        cpu.store_part(rest, &mut dst[tiles.len() * size_of::<Tile<D>>()..]);
     }
     dst.len()
 }
@@ -129,5 +123,35 @@ impl<C: Cpu, F: SmallFloat> Loop<C> for EncodeAdjusted<F> {
             #[inline(always)]
             |tile| F::encode(cpu, each(tile, |bits| adjustment.apply(bits))),
         )
+    }
+}
+
+/// From f32, in any mode.
+pub(super) struct Round<F, R>(PhantomData<(F, R)>);
+
+impl<C: Cpu, F: SmallFloat, R: Rounder> Loop<C> for Round<F, R> {
+    #[inline(always)]
+    fn run(cpu: C, src: &[u8], dst: &mut Space, rules: &Rules, index: u64) -> usize {
+        let (ceilings, mut written) = (Ceilings::new::<f32>(rules.rounding, rules.saturate), 0);
+        for (run, mut rounder) in rounding_runs::<f32, R>(src, rules, index) {
+            written += map_tiles(
+                cpu,
+                run,
+                &mut dst[written..],
+                #[inline(always)]
+                |tile| {
+                    let first = rounder;
+                    rounder = rounder.at(TILE);
+                    // The 8-bit floats have so short a range that real data seldom stays within it.
+                    if F::FORMAT.bits() > 8 && tile.iter().fold(true, |all, &bits| all & encode::is_ordinary::<F>(bits))
+                    {
+                        F::encode(cpu, each_at(tile, |bits, lane| encode::round_ordinary::<F>(bits, first.at(lane))))
+                    } else {
+                        each_at(tile, |bits, lane| encode::encode::<f32, F>(bits, first.at(lane), ceilings))
+                    }
+                },
+            );
+        }
+        written
     }
 }

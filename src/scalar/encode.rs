@@ -1,13 +1,40 @@
 //! From f32 or f64 to the code of a narrower float.
 
 use super::float::{Carrier, F32_INFINITY, F32_NAN, F32_SIGN, Float, normal_to_f32};
-use super::rounding::Rounder;
+use super::rounding::{Rounder, Rounding};
 use super::word::Word;
 use crate::dtype::{FloatFormat, Specials};
+use std::hint::black_box;
+
+/// For each sign, the source's magnitudes below this one stop at the target's largest finite value. The rest may go one
+/// further, to infinity or NaN.
+#[derive(Clone, Copy)]
+pub(crate) struct Ceilings<W> {
+    positive: W,
+    negative: W,
+}
+
+impl<W: Word> Ceilings<W> {
+    #[inline(always)]
+    pub fn new<S: Carrier<Code = W>>(rounding: Rounding, saturate: bool) -> Self {
+        let infinity = S::FORMAT.overflow();
+        let ceiling = |inward| match (saturate, rounding == Rounding::TowardZero || rounding == inward) {
+            (true, _) => W::of(infinity + 1),
+            (false, true) => W::of(infinity),
+            (false, false) => W::of(0),
+        };
+        // Hidden, or the compiler moves these choices into the loop.
+        black_box(Self { positive: ceiling(Rounding::Down), negative: ceiling(Rounding::Up) })
+    }
+}
 
 /// Any rounding mode, in integer arithmetic.
 #[inline(always)]
-pub(crate) fn encode<S: Carrier, D: Float>(bits: S::Code, rounder: impl Rounder, saturate: bool) -> D::Code {
+pub(crate) fn encode<S: Carrier, D: Float>(
+    bits: S::Code,
+    rounder: impl Rounder,
+    ceilings: Ceilings<S::Code>,
+) -> D::Code {
     let (from, to, word) = (S::FORMAT, D::FORMAT, S::Code::of);
     let (is_negative, magnitude) = (bits.has_top_bit(), bits & S::Code::SIGNED_MAX);
     let point = word(from.mantissa_bits.into());
@@ -19,11 +46,26 @@ pub(crate) fn encode<S: Carrier, D: Float>(bits: S::Code, rounder: impl Rounder,
     let shift = word((from.mantissa_bits - to.mantissa_bits).into()) + lowest_normal - lowering;
     let unbounded = rounder.shift_right(magnitude - (lowering << point), shift, is_negative);
 
-    // Magnitudes below `capped` stop at the largest finite value; the rest may go one further, to infinity or NaN.
-    let capped = if rounder.truncates(is_negative) { word(from.overflow()) } else { word(0) };
-    let capped = capped | word(if saturate { from.overflow() + 1 } else { 0 });
-    let code = unbounded.min(word(if capped.exceeds(magnitude) { to.max_finite() } else { to.overflow() }));
+    let ceiling = if is_negative { ceilings.negative } else { ceilings.positive };
+    let code = unbounded.min(word(if ceiling.exceeds(magnitude) { to.max_finite() } else { to.overflow() }));
     attach_sign_and_nan::<S, D>(bits, code)
+}
+
+/// Whether an f32 is within the target's range, and loses to it as many bits as any normal value does.
+#[inline(always)]
+pub(crate) fn is_ordinary<D: Float>(bits: u32) -> bool {
+    let (to, magnitude) = (D::FORMAT, bits & !F32_SIGN);
+    let lowest = if to.bias == FloatFormat::F32.bias { 1 } else { normal_to_f32(to, 1 << to.mantissa_bits) };
+    // Zero wraps round, and passes.
+    (magnitude.wrapping_sub(1) >= lowest - 1) & !magnitude.exceeds(normal_to_f32(to, to.max_finite() as u32))
+}
+
+/// Rounds an f32 that [`is_ordinary`] to one that the target holds.
+#[inline(always)]
+pub(crate) fn round_ordinary<D: Float>(bits: u32, rounder: impl Rounder) -> u32 {
+    let dropped = 23 - D::FORMAT.mantissa_bits;
+    // No carry reaches the sign.
+    rounder.shift_right(bits, dropped, bits.has_top_bit()) << dropped
 }
 
 /// Nearest-even, for f16 and the 8-bit floats.

@@ -46,13 +46,8 @@ pub(crate) trait Rounder: Copy {
     /// What to add to a magnitude whose whole part is `whole`.
     fn increment<W: Word>(self, whole: W, is_negative: bool) -> W;
 
-    /// Whether values of this sign always round toward zero.
-    #[inline(always)]
-    fn truncates(self, _is_negative: bool) -> bool {
-        false
-    }
-
-    /// `magnitude` over 2<sup>`shift`</sup>, rounded. Its top bit is clear, and the next too if the shift leaves the word.
+    /// `magnitude` over 2<sup>`shift`</sup>, rounded. The carry must fit the word, and a shift that leaves the word
+    /// needs the top two bits clear.
     #[inline(always)]
     fn shift_right<W: Word>(self, magnitude: W, shift: W, is_negative: bool) -> W {
         let widest = W::of(u64::from(W::BITS) - 1);
@@ -62,13 +57,14 @@ pub(crate) trait Rounder: Copy {
     }
 }
 
-const NOTHING: u64 = 0;
-const HALF: u64 = 1 << 62;
-const ALMOST_ONE: u64 = u64::MAX >> 1;
+const NOTHING: u32 = 0;
+const HALF: u32 = 1 << 30;
+const ALMOST_ONE: u32 = u32::MAX >> 1;
 
+/// A 31-bit fraction in a word of 32 bits or more, with `rest` in the bits that follow.
 #[inline(always)]
-fn fraction<W: Word>(widest: u64) -> W {
-    W::of(widest >> (64 - W::BITS))
+fn fraction<W: Word>(first: u32, rest: u32) -> W {
+    W::of(((u64::from(first) << 32) | u64::from(rest)) >> (64 - W::BITS))
 }
 
 #[derive(Clone, Copy)]
@@ -82,15 +78,15 @@ impl Rounder for TiesToEven {
 
     #[inline(always)]
     fn increment<W: Word>(self, whole: W, _: bool) -> W {
-        fraction::<W>(HALF - 1) + (whole & W::of(1))
+        fraction::<W>(HALF - 1, u32::MAX) + (whole & W::of(1))
     }
 }
 
 /// The four modes whose increment depends on the sign alone.
 #[derive(Clone, Copy)]
 pub(crate) struct BySign {
-    positive: u64,
-    negative: u64,
+    positive: u32,
+    negative: u32,
 }
 
 impl Rounder for BySign {
@@ -107,12 +103,9 @@ impl Rounder for BySign {
 
     #[inline(always)]
     fn increment<W: Word>(self, _: W, is_negative: bool) -> W {
-        if is_negative { fraction(self.negative) } else { fraction(self.positive) }
-    }
-
-    #[inline(always)]
-    fn truncates(self, is_negative: bool) -> bool {
-        self.increment(0u32, is_negative) == 0
+        let first = if is_negative { self.negative } else { self.positive };
+        // The last bit repeats, so that almost one stays so.
+        fraction(first, (first & 1).wrapping_neg())
     }
 }
 
@@ -149,7 +142,7 @@ impl Rounder for Stochastic {
     fn increment<W: Word>(self, _: W, _: bool) -> W {
         let hash = (self.counter ^ (self.counter >> 16)).wrapping_mul(0x21f0_aaad);
         let inverted_draw = !(hash ^ (hash >> 15) ^ self.key).wrapping_mul(0x735a_2d97) >> 1;
-        fraction(u64::from(inverted_draw) << 32)
+        fraction(inverted_draw, 0)
     }
 }
 

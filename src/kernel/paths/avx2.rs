@@ -1,22 +1,10 @@
 //! AVX2 with F16C and FMA: Haswell, Zen and later.
 
-use super::f16c::F16c;
-use crate::kernel::cpu::{Cpu, Kernel, Tile, define_cpu};
-use crate::kernel::step::Step;
+use crate::kernel::cpu::{Cpu, Tile, define_cpu};
 use bytemuck::must_cast as cast;
 use std::arch::x86_64::*;
 
 define_cpu!(Avx2, is_x86_feature_detected: "avx2", "f16c", "fma");
-
-impl F16c for Avx2 {
-    #[inline(always)]
-    fn narrow<const MODE: i32>(self, tile: Tile<u32>) -> Tile<u16> {
-        let [a, b, c, d] = cast(tile);
-        let narrow = _mm256_cvtps_ph::<MODE>;
-        // SAFETY: `self` proves the instruction set.
-        cast(unsafe { [narrow(a), narrow(b), narrow(c), narrow(d)] })
-    }
-}
 
 impl Cpu for Avx2 {
     const WIDENS_F16: bool = true;
@@ -24,13 +12,11 @@ impl Cpu for Avx2 {
     const CONVERTS_WIDE: bool = false;
 
     #[inline(always)]
-    fn own_kernel(self, step: Step) -> Option<Kernel> {
-        self.directed_kernel(step)
-    }
-
-    #[inline(always)]
     fn f32_to_f16(self, tile: Tile<u32>) -> Tile<u16> {
-        self.narrow::<_MM_FROUND_TO_NEAREST_INT>(tile)
+        let [a, b, c, d] = cast(tile);
+        let narrow = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>;
+        // SAFETY: `self` proves the instruction set.
+        cast(unsafe { [narrow(a), narrow(b), narrow(c), narrow(d)] })
     }
 
     #[inline(always)]

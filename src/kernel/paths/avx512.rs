@@ -1,35 +1,21 @@
 //! AVX-512 as Skylake-X, Zen 4 and later have it.
 
-use super::f16c::F16c;
-use crate::kernel::cpu::{Cpu, Kernel, Space, TILE, Tile, define_cpu};
-use crate::kernel::step::Step;
+use crate::kernel::cpu::{Cpu, Space, TILE, Tile, define_cpu};
 use bytemuck::{Pod, must_cast as cast};
 use std::arch::x86_64::*;
 
 define_cpu!(Avx512, is_x86_feature_detected: "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl");
-
-impl F16c for Avx512 {
-    #[inline(always)]
-    fn narrow<const MODE: i32>(self, tile: Tile<u32>) -> Tile<u16> {
-        let [a, b] = cast(tile);
-        let narrow = _mm512_cvtps_ph::<MODE>;
-        // SAFETY: `self` proves the instruction set.
-        cast(unsafe { [narrow(a), narrow(b)] })
-    }
-}
 
 impl Cpu for Avx512 {
     const WIDENS_F16: bool = true;
     const HAS_FMA: bool = true;
 
     #[inline(always)]
-    fn own_kernel(self, step: Step) -> Option<Kernel> {
-        self.directed_kernel(step)
-    }
-
-    #[inline(always)]
     fn f32_to_f16(self, tile: Tile<u32>) -> Tile<u16> {
-        self.narrow::<_MM_FROUND_TO_NEAREST_INT>(tile)
+        let [a, b] = cast(tile);
+        let narrow = _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>;
+        // SAFETY: `self` proves the instruction set.
+        cast(unsafe { [narrow(a), narrow(b)] })
     }
 
     #[inline(always)]
