@@ -24,18 +24,20 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 /// A test holds the committed `include/dtypebuf.h` to this output.
 fn write_header(out_dir: &Path) -> Result<(), cbindgen::Error> {
-    let mut config = cbindgen::Config::default();
-    config.language = cbindgen::Language::C;
-    config.header = Some(CONVENTIONS.trim_end().into());
-    config.include_guard = Some("DTYPEBUF_H".into());
-    config.no_includes = true;
-    config.sys_includes = vec!["stddef.h".into(), "stdint.h".into()];
-    config.after_includes = Some("\n/** Defined by <dlpack/dlpack.h>. */\nstruct DLManagedTensorVersioned;".into());
+    let mut config = cbindgen::Config {
+        language: cbindgen::Language::C,
+        header: Some(CONVENTIONS.trim_end().into()),
+        include_guard: Some("DTYPEBUF_H".into()),
+        no_includes: true,
+        sys_includes: vec!["stddef.h".into(), "stdint.h".into()],
+        after_includes: Some("\n/** Defined by <dlpack/dlpack.h>. */\nstruct DLManagedTensorVersioned;".into()),
+        cpp_compat: true,
+        usize_is_size_t: true,
+        line_length: 120,
+        tab_width: 4,
+        ..Default::default()
+    };
     config.export.rename.insert("DLManagedTensorVersioned".into(), "struct DLManagedTensorVersioned".into());
-    config.cpp_compat = true;
-    config.usize_is_size_t = true;
-    config.line_length = 120;
-    config.tab_width = 4;
     let bindings = cbindgen::Builder::new().with_config(config).with_src("src/ffi/mod.rs").generate()?;
     bindings.write_to_file(out_dir.join("dtypebuf.h"));
     Ok(())

@@ -2,11 +2,10 @@
 //! The float arithmetic assumes the default floating-point environment.
 
 use crate::dtype::{DType, Element};
-use crate::scalar::TiesToEven;
 use crate::scalar::cast::{Bool, Cast};
 use crate::scalar::decode::{decode, decode_bf16};
-use crate::scalar::encode::encode;
-use crate::scalar::float::{Bf16, E4M3Fn, E4M3Fnuz, E5M2, E5M2Fnuz, F16};
+use crate::scalar::encode::{encode_bf16, encode_nearest};
+use crate::scalar::float::{E4M3Fn, E4M3Fnuz, E5M2, E5M2Fnuz, F16};
 use crate::scalar::narrow::Wide;
 
 pub(crate) trait Value: Element {
@@ -52,8 +51,8 @@ macro_rules! value {
                     match dtype {
                         $(DType::$native => write::<$type>(element, self.cast::<true>()),)+
                         DType::Bool => write(element, self != Self::default()),
-                        $(DType::$small => write(element, encode::<f32, $format>(bits(), TiesToEven, false)),)+
-                        DType::BF16 => write(element, encode::<f32, Bf16>(bits(), TiesToEven, false)),
+                        $(DType::$small => write(element, encode_nearest::<$format>(bits())),)+
+                        DType::BF16 => write(element, encode_bf16(bits())),
                         DType::Utf8 => unreachable!("the type is numeric"),
                     }
                 }

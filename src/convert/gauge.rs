@@ -6,7 +6,7 @@ use super::plan::Plan;
 use super::span::Span;
 use super::threads::{for_each_chunk, thread_count};
 use crate::dtype::{DType, Kind};
-use crate::kernel::{Kernel, Loss, MEASURED_BLOCK, Meter, Rules, active_path};
+use crate::kernel::{Loss, MEASURED_BLOCK, Meter, MeterKernel, Rules, active_path};
 use crate::scalar::Rounding;
 use std::cell::OnceCell;
 use std::sync::{Mutex, PoisonError};
@@ -31,7 +31,7 @@ impl Plan {
 struct Comparison {
     source: Pipeline,
     result: Pipeline,
-    meter: Kernel<[u8], Option<Loss>>,
+    meter: MeterKernel,
 }
 
 impl Comparison {

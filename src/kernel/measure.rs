@@ -30,7 +30,9 @@ pub(crate) enum Meter {
     Overflow(Rounding),
 }
 
-pub(super) fn meter<C: Cpu>(cpu: C, meter: Meter) -> Option<Kernel<[u8], Option<Loss>>> {
+pub(crate) type MeterKernel = Kernel<[u8], Option<Loss>>;
+
+pub(super) fn meter<C: Cpu>(cpu: C, meter: Meter) -> Option<MeterKernel> {
     macro_rules! exact {
         ($T:ident = $dtype:expr, $body:expr) => {
             with!($T = $dtype, [DType::F64 => f64, DType::I64 => i64, DType::U64 => u64], $body)

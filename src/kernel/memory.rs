@@ -28,7 +28,7 @@ impl Traffic {
 }
 
 #[inline(always)]
-pub(super) fn prefetch(start: *const u8, byte_count: usize) {
+pub(crate) fn prefetch(start: *const u8, byte_count: usize) {
     for line in 0..byte_count.div_ceil(LINE) {
         hardware::prefetch(start.wrapping_add(line * LINE));
     }
@@ -90,14 +90,14 @@ mod hardware {
     /// Intel and AMD describe each cache in the same layout, under a leaf of their own.
     fn last_level_cache_bytes() -> usize {
         const TYPICAL: usize = 8 << 20;
-        let leaves = [4, 0x8000_001d].into_iter().filter(|&leaf| __cpuid(leaf & 0x8000_0000).eax >= leaf);
-        let caches =
-            leaves.flat_map(|leaf| (0..8).map(move |n| __cpuid_count(leaf, n)).take_while(|c| c.eax & 31 != 0));
-        let sizes = caches.map(|CpuidResult { ebx, ecx, .. }| {
-            let (ways, partitions, line, sets) = (ebx >> 22, (ebx >> 12) & 0x3ff, ebx & 0xfff, ecx);
-            [ways, partitions, line, sets].iter().map(|&less_one| less_one as usize + 1).product()
-        });
-        sizes.max().unwrap_or(TYPICAL)
+        let mut largest = 0;
+        for leaf in [4, 0x8000_001d].into_iter().filter(|&leaf| __cpuid(leaf & 0x8000_0000).eax >= leaf) {
+            for CpuidResult { ebx, ecx, .. } in (0..8).map(|n| __cpuid_count(leaf, n)).take_while(|c| c.eax & 31 != 0) {
+                let (ways, partitions, line, sets) = (ebx >> 22, (ebx >> 12) & 0x3ff, ebx & 0xfff, ecx);
+                largest = largest.max([ways, partitions, line, sets].iter().map(|&n| n as usize + 1).product());
+            }
+        }
+        if largest == 0 { TYPICAL } else { largest }
     }
 
     #[inline(always)]

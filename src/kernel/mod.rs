@@ -16,7 +16,7 @@ mod unaligned;
 pub(crate) use cpu::{Kernel, KernelCell, Rules, Space};
 pub(crate) use float_env::{DefaultFloatEnv, with_default_float_env};
 pub use loss::Loss;
-pub(crate) use measure::{MEASURED_BLOCK, Meter};
+pub(crate) use measure::{MEASURED_BLOCK, Meter, MeterKernel};
 pub use paths::cpu_path;
 pub(crate) use paths::{active_path, count_nonzero};
 pub(crate) use step::Step;

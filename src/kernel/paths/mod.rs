@@ -16,8 +16,7 @@ mod portable;
 
 use super::count;
 use super::cpu::{Cpu, Extension, Kernel, Rules};
-use super::loss::Loss;
-use super::measure::{self, Meter};
+use super::measure::{self, Meter, MeterKernel};
 use super::select;
 use super::step::Step;
 use crate::dtype::DType;
@@ -46,7 +45,7 @@ pub(crate) struct Path {
     name: &'static CStr,
     is_detected: fn() -> bool,
     kernel: unsafe fn(Step) -> Option<Kernel>,
-    meter: unsafe fn(Meter) -> Option<Kernel<[u8], Option<Loss>>>,
+    meter: unsafe fn(Meter) -> Option<MeterKernel>,
     nonzero_counter: unsafe fn(DType) -> Option<Kernel<()>>,
 }
 
@@ -89,7 +88,7 @@ impl Path {
         unsafe { (self.kernel)(step) }
     }
 
-    pub fn meter(&self, meter: Meter) -> Option<Kernel<[u8], Option<Loss>>> {
+    pub fn meter(&self, meter: Meter) -> Option<MeterKernel> {
         // SAFETY: the path was detected.
         unsafe { (self.meter)(meter) }
     }
