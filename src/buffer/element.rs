@@ -183,7 +183,7 @@ mod tests {
             units in -9..9i128, shift in 0..122, bits in [0..63, 0..63, 0..63], sign: bool,
         ) {
             let unit = 2f64.powi(-40);
-            let delta = bits.iter().fold(0, |delta: i64, bit| delta | 1 << bit) * if sign { -1 } else { 1 };
+            let delta = bits.iter().fold(0, |delta: i64, bit| delta | 1i64 << bit) * if sign { -1 } else { 1 };
             let (value, exact) = ((units << shift) as f64 * unit, (units << shift) + (i128::from(delta) << 40));
             for (dtype, expected) in [(DType::F64, exact as f64), (DType::F32, f64::from(exact as f32))] {
                 let scalar = Buffer::zeros(dtype, &[])?;
