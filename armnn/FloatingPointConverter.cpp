@@ -130,27 +130,40 @@ template <dtb_dtype From, dtb_dtype To>
 // So each of these takes the values that all dialects agree on, and returns false to leave the rest to the library.
 
 bool f32_to_f16(uint32_t in, uint16_t &out) {
-    const uint32_t magnitude = in & 0x7fffffff;
-    if (magnitude >= 0x477ff000) return false; // 65520, from which f16 overflows
-    // 113 is the exponent field of f16's least normal value. From there up this changes the bias. Below, it bares
-    // the leading one, and each step down shifts one more bit out.
-    const uint32_t exponent = std::min(magnitude >> 23, 113u);
-    const uint64_t rebased = magnitude - ((exponent - 1) << 23);
-    const uint64_t rounded = (rebased << (std::max(exponent, 94u) - 94)) + 0x80000000; // 32 bits after the point
-    out = uint16_t((in >> 16 & 0x8000) | rounded >> 32);
-    return uint32_t(rounded) != 0; // not a tie
+    // By exponent field: what brings the magnitude to f16's bias, or bares the leading one of a value that becomes
+    // subnormal, and the factor that then leaves 32 bits after the point. From 2^15 up, where overflow starts, it is 0.
+    static constexpr struct Table {
+        uint32_t offset[256] = {}, factor[256] = {};
+        constexpr Table() {
+            for (uint32_t field = 0; field < 127 + 15; field++) {
+                const uint32_t clamped = std::min(field, 127u - 14);
+                offset[field] = (clamped - 1) << 23;
+                factor[field] = 1u << (std::max(clamped, 94u) - 94);
+            }
+        }
+    } table;
+    const uint32_t magnitude = in & 0x7fffffff, field = magnitude >> 23;
+    const uint64_t scaled = uint64_t(magnitude - table.offset[field]) * table.factor[field];
+    out = uint16_t((in >> 16 & 0x8000) | (scaled + 0x80000000) >> 32);
+    return table.factor[field] != 0 && uint32_t(scaled) != 0x80000000; // the second is a tie
 }
 
 bool f16_to_f32(uint16_t in, float &out) {
-    const uint32_t magnitude = in & 0x7fffu;
-    if (magnitude >= 0x7c00) return false;
-    // An integer times a signed power of two: exact and never subnormal, so no FPU setting can change it.
-    const uint32_t steps = std::max(magnitude >> 10, 1u) - 1;
-    const uint32_t scale_bits = (in & 0x8000u) << 16 | (127 - 24 + steps) << 23;
-    float scale;
-    std::memcpy(&scale, &scale_bits, sizeof scale);
-    out = float(int32_t(magnitude - (steps << 10))) * scale;
-    return true;
+    // By sign and exponent field: what leaves the significand as an integer, and the signed power of two that scales
+    // it. The product is exact and never subnormal, so no FPU setting can change it.
+    static constexpr struct Table {
+        int32_t offset[64] = {};
+        float scale[64] = {};
+        constexpr Table() {
+            for (int top = 0; top < 64; top++) {
+                const int doublings = std::max(top % 32, 1) - 1;
+                offset[top] = (top / 32 * 32 + doublings) << 10;
+                scale[top] = float(1 << doublings) / (top < 32 ? 1 << 24 : -(1 << 24));
+            }
+        }
+    } table;
+    out = float(in - table.offset[in >> 10]) * table.scale[in >> 10];
+    return (in & 0x7c00) != 0x7c00;
 }
 
 bool f32_to_bf16(uint32_t in, uint16_t &out) {
@@ -163,13 +176,15 @@ bool bf16_to_f32(uint16_t in, uint32_t &out) {
     return true;
 }
 
+bool likely(bool condition) { return __builtin_expect(condition, true); }
+
 template <dtb_dtype From, dtb_dtype To, typename In, typename Out>
 void convert(const void *src, size_t count, void *dst, bool (*convert_one)(In, Out &), const char *member) {
-    if (__builtin_expect(count == 1 && src && dst, true)) {
+    if (likely(count == 1) && likely(src) && likely(dst)) {
         In in;
         Out out;
         std::memcpy(&in, src, sizeof in);
-        if (__builtin_expect(convert_one(in, out), true)) {
+        if (likely(convert_one(in, out))) {
             std::memcpy(dst, &out, sizeof out);
             return;
         }

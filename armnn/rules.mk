@@ -4,11 +4,15 @@ ARMNN_HEADER := armnn/include/armnnUtils/FloatingPointConverter.hpp
 all: $(BUILD)/libdtypebuf_armnn.so
 install: install-armnn
 
+# On Skylake and its kin, one jump across a 32-byte boundary doubles the time of a call for one element.
+ALIGN_JUMPS := -Wa,-mbranches-within-32B-boundaries
+if_supported = $(shell $(CXX) $(1) -x c++ -c /dev/null -o /dev/null 2>/dev/null && echo $(1))
+
 # With $ORIGIN it finds libdtypebuf beside itself, so that LD_PRELOAD is all that a user sets.
 $(BUILD)/libdtypebuf_armnn.so: armnn/FloatingPointConverter.cpp $(ARMNN_HEADER) include/dtypebuf.h $(LIBRARY)
-	$(CXX) -std=c++11 -O2 -Wall -Wextra $(CPPFLAGS) $(CXXFLAGS) -fPIC -shared -fvisibility-inlines-hidden \
-	    -Iinclude -Iarmnn/include $< -o $@ $(LDFLAGS) -Wl,--as-needed,-soname,$(@F),-rpath,'$$ORIGIN' \
-	    -L$(BUILD) -ldtypebuf -ldl
+	$(CXX) -std=c++14 -O2 -Wall -Wextra $(CPPFLAGS) $(CXXFLAGS) -fPIC -shared -fvisibility-inlines-hidden \
+	    $(call if_supported,$(ALIGN_JUMPS)) -Iinclude -Iarmnn/include $< -o $@ $(LDFLAGS) \
+	    -Wl,--as-needed,-soname,$(@F),-rpath,'$$ORIGIN' -L$(BUILD) -ldtypebuf -ldl
 
 # The header has a folder of its own, where it neither hides nor overwrites that of a real ArmNN.
 install-armnn: $(BUILD)/libdtypebuf_armnn.so
