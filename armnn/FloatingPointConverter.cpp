@@ -89,17 +89,18 @@ int count_library_loads() {
     return dl_iterate_phdr([](dl_phdr_info *first, size_t, void *) { return int(first->dlpi_adds); }, nullptr);
 }
 
-// An override or an original settles it for good. The default holds only until another library is loaded.
-const Dialect &current_dialect() {
-    static std::atomic<const Dialect *> settled{nullptr}, fallback{&dialects[0]};
+// An override or an original settles the dialect for good. The default holds only until another library is loaded.
+std::atomic<const Dialect *> settled{nullptr};
+
+[[gnu::noinline]] const Dialect &search_for_dialect() {
+    static std::atomic<const Dialect *> fallback{&dialects[0]};
     static std::atomic<int> loads_searched{0};
     // A copy of this file that hides its libdtypebuf passes for an original, and so may call back here.
     static thread_local bool is_searching = false;
 
-    if (const Dialect *dialect = settled) return *dialect;
     const int loads = count_library_loads();
     if (loads != loads_searched && !is_searching) {
-        if (const Dialect *dialect = dialect_named("DTYPEBUF_ARMNN_DEFAULT", DTYPEBUF_ARMNN_DEFAULT)) fallback = dialect;
+        if (const Dialect *named = dialect_named("DTYPEBUF_ARMNN_DEFAULT", DTYPEBUF_ARMNN_DEFAULT)) fallback = named;
         is_searching = true;
         const Dialect *dialect = dialect_named("DTYPEBUF_ARMNN", std::getenv("DTYPEBUF_ARMNN"));
         if (!dialect) dialect = dialect_of_original();
@@ -110,7 +111,12 @@ const Dialect &current_dialect() {
     return *fallback;
 }
 
-// Out of line, so that the path for one element needs no stack frame.
+const Dialect &current_dialect() {
+    const Dialect *dialect = settled;
+    return dialect ? *dialect : search_for_dialect();
+}
+
+// Out of line, to keep the path for one element short.
 template <dtb_dtype From, dtb_dtype To>
 [[gnu::noinline]] void convert_many(const void *src, size_t count, void *dst, const char *member) {
     dtb_convert_options options = {};
@@ -126,16 +132,26 @@ template <dtb_dtype From, dtb_dtype To>
     std::abort();
 }
 
-// CpuRef converts one element a call, where ArmNN takes less time than dtb_convert needs to check its arguments.
-// So each of these takes the values that all dialects agree on, and returns false to leave the rest to the library.
+// CpuRef converts one element a call, where ArmNN takes less time than dtb_convert needs to check its arguments. So
+// one element is converted here, to the same bits.
 
-bool f32_to_f16(uint32_t in, uint16_t &out) {
+bool likely(bool condition) { return __builtin_expect(condition, true); }
+
+// The f16 of a NaN, a tie or an overflow. `away` is the magnitude's code, rounded away from zero and not yet capped.
+uint32_t rare_f16(uint32_t magnitude, uint32_t away, bool is_tie) {
+    if (magnitude > 0x7f800000) return 0x7e00 | (magnitude >> 13 & 0x1ff);
+    const Dialect &dialect = current_dialect();
+    const uint32_t code = is_tie && dialect.rounding == DTB_ROUND_NEAREST_EVEN ? away & ~1u : away;
+    return std::min(code, dialect.overflow == DTB_OVERFLOW_SATURATE ? 0x7bffu : 0x7c00u);
+}
+
+uint16_t f32_to_f16(uint32_t in) {
     // By exponent field: what brings the magnitude to f16's bias, or bares the leading one of a value that becomes
-    // subnormal, and the factor that then leaves 32 bits after the point. From 2^15 up, where overflow starts, it is 0.
+    // subnormal, and the factor that then leaves 32 bits after the point.
     static constexpr struct Table {
         uint32_t offset[256] = {}, factor[256] = {};
         constexpr Table() {
-            for (uint32_t field = 0; field < 127 + 15; field++) {
+            for (uint32_t field = 0; field < 256; field++) {
                 const uint32_t clamped = std::min(field, 127u - 14);
                 offset[field] = (clamped - 1) << 23;
                 factor[field] = 1u << (std::max(clamped, 94u) - 94);
@@ -143,12 +159,14 @@ bool f32_to_f16(uint32_t in, uint16_t &out) {
         }
     } table;
     const uint32_t magnitude = in & 0x7fffffff, field = magnitude >> 23;
-    const uint64_t scaled = uint64_t(magnitude - table.offset[field]) * table.factor[field];
-    out = uint16_t((in >> 16 & 0x8000) | (scaled + 0x80000000) >> 32);
-    return table.factor[field] != 0 && uint32_t(scaled) != 0x80000000; // the second is a tie
+    const uint64_t plus_half = uint64_t(magnitude - table.offset[field]) * table.factor[field] + 0x80000000;
+    const uint32_t away = uint32_t(plus_half >> 32);
+    const bool is_tie = uint32_t(plus_half) == 0;
+    const uint32_t code = likely(away < 0x7c00 && !is_tie) ? away : rare_f16(magnitude, away, is_tie);
+    return uint16_t((in >> 16 & 0x8000) | code);
 }
 
-bool f16_to_f32(uint16_t in, float &out) {
+uint32_t f16_to_f32(uint16_t in) {
     // By sign and exponent field: what leaves the significand as an integer, and the signed power of two that scales
     // it. The product is exact and never subnormal, so no FPU setting can change it.
     static constexpr struct Table {
@@ -162,34 +180,26 @@ bool f16_to_f32(uint16_t in, float &out) {
             }
         }
     } table;
-    out = float(in - table.offset[in >> 10]) * table.scale[in >> 10];
-    return (in & 0x7c00) != 0x7c00;
+    const float product = float(in - table.offset[in >> 10]) * table.scale[in >> 10];
+    uint32_t bits;
+    std::memcpy(&bits, &product, sizeof bits);
+    if (likely((in & 0x7c00) != 0x7c00)) return bits;
+    return bits | (in & 0x3ff ? 0x7fc00000 : 0x7f800000); // the product has the sign and the payload
 }
 
-bool f32_to_bf16(uint32_t in, uint16_t &out) {
-    out = uint16_t((in + 0x7fff + (in >> 16 & 1)) >> 16);
-    return (in & 0x7fffffff) <= 0x7f800000;
+uint16_t f32_to_bf16(uint32_t in) {
+    return likely((in & 0x7fffffff) <= 0x7f800000) ? uint16_t((in + 0x7fff + (in >> 16 & 1)) >> 16) : 0x7fc0;
 }
 
-bool bf16_to_f32(uint16_t in, uint32_t &out) {
-    out = uint32_t(in) << 16;
-    return true;
-}
-
-bool likely(bool condition) { return __builtin_expect(condition, true); }
+uint32_t bf16_to_f32(uint16_t in) { return uint32_t(in) << 16; }
 
 template <dtb_dtype From, dtb_dtype To, typename In, typename Out>
-void convert(const void *src, size_t count, void *dst, bool (*convert_one)(In, Out &), const char *member) {
-    if (likely(count == 1) && likely(src) && likely(dst)) {
-        In in;
-        Out out;
-        std::memcpy(&in, src, sizeof in);
-        if (likely(convert_one(in, out))) {
-            std::memcpy(dst, &out, sizeof out);
-            return;
-        }
-    }
-    convert_many<From, To>(src, count, dst, member);
+void convert(const void *src, size_t count, void *dst, Out (*convert_one)(In), const char *member) {
+    if (!likely(count == 1 && src && dst)) return convert_many<From, To>(src, count, dst, member);
+    In in;
+    std::memcpy(&in, src, sizeof in);
+    const Out out = convert_one(in);
+    std::memcpy(dst, &out, sizeof out);
 }
 
 } // namespace

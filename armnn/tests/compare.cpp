@@ -31,8 +31,8 @@ template <typename In, typename Out> void compare(const Pair &pair, const std::v
         pair.ours(&inputs[i], 1, &alone);
         const uint32_t right = expected(pair.member, inputs[i], theirs[i]);
         if (bulk[i] == right && alone == right) continue;
-        std::fprintf(stderr, "%s of %#x gave %#x in bulk and %#x alone, not %#x\n", pair.member.name, inputs[i], bulk[i],
-                     alone, right);
+        std::fprintf(stderr, "%s of %#x gave %#x in bulk and %#x alone, not %#x\n", pair.member.name, inputs[i],
+                     bulk[i], alone, right);
         std::exit(1);
     }
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <limits>
 #include <random>
 
 namespace {
@@ -29,27 +30,33 @@ double time_burst(Convert convert, bool narrows, size_t count) {
     return least;
 }
 
+void race(const char *replacement, const char *original, const char *data, size_t count) {
+    // Each widening reads what the narrowing before it wrote.
+    for (const Member &member : {f32_to_f16, f16_to_f32, f32_to_bf16, bf16_to_f32}) {
+        const Convert ours = member.in(replacement), theirs = member.in(original);
+        double our_time = 1e9, their_time = 1e9;
+        for (int round = 0; round < 100; round++) {
+            their_time = std::min(their_time, time_burst(theirs, member.narrows, count));
+            our_time = std::min(our_time, time_burst(ours, member.narrows, count));
+        }
+        std::printf("| %s | %s | %zu | %.3f | %.3f | %.2fx |\n", member.name, data, count, their_time, our_time,
+                    their_time / our_time);
+    }
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
     if (argc != 3) return 2;
+    std::puts("| Conversion | Data | Elements a call | ArmNN, ns an element | dtypebuf, ns an element | Speed-up |");
+    std::puts("|---|---|--:|--:|--:|--:|");
+
     std::mt19937 random;
     std::normal_distribution<float> normal;
     for (float &value : singles) value = normal(random);
+    for (size_t count : {total, size_t(1)}) race(argv[1], argv[2], "normal", count);
 
-    std::puts("| Conversion | Elements a call | ArmNN, ns an element | dtypebuf, ns an element | Speed-up |");
-    std::puts("|---|--:|--:|--:|--:|");
-    for (size_t count : {total, size_t(1)}) {
-        // Each widening reads what the narrowing before it wrote.
-        for (const Member &member : {f32_to_f16, f16_to_f32, f32_to_bf16, bf16_to_f32}) {
-            const Convert ours = member.in(argv[1]), theirs = member.in(argv[2]);
-            double our_time = 1e9, their_time = 1e9;
-            for (int round = 0; round < 200; round++) {
-                their_time = std::min(their_time, time_burst(theirs, member.narrows, count));
-                our_time = std::min(our_time, time_burst(ours, member.narrows, count));
-            }
-            std::printf("| %s | %zu | %.3f | %.3f | %.2fx |\n", member.name, count, their_time, our_time,
-                        their_time / our_time);
-        }
-    }
+    // As in an attention mask.
+    std::fill_n(singles, total, -std::numeric_limits<float>::infinity());
+    race(argv[1], argv[2], "infinite", 1);
 }
