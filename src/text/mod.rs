@@ -9,4 +9,4 @@ mod round;
 mod tests;
 
 pub(crate) use parse::parse;
-pub(crate) use print::{MAX_PRINTED, Printed, print};
+pub(crate) use print::{Printed, print};

@@ -9,7 +9,7 @@ use crate::kernel::with_default_float_env;
 use std::fmt::LowerExp;
 
 /// The length of the longest text, such as `-2.2250738585072014E-308`.
-pub(crate) const MAX_PRINTED: usize = 24;
+pub(super) const MAX_PRINTED: usize = 24;
 
 /// The text of one element.
 pub(crate) type Printed = InlineString<MAX_PRINTED>;

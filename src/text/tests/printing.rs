@@ -1,6 +1,6 @@
 use super::{floats, oracle, parse, print, seeded};
 use crate::dtype::DType::{self, *};
-use crate::text::MAX_PRINTED;
+use crate::text::print::MAX_PRINTED;
 use proptest::prelude::*;
 
 /// Finds the right digits by trying every length on the exact expansion, and compares the printed ones.
@@ -69,7 +69,8 @@ proptest! {
         let (unsigned, signed) = (|width| bits >> (64 - width), |width| bits.cast_signed() >> (64 - width));
         for dtype in [I8, I16, I32, I64, U8, U16, U32, U64] {
             let width = dtype.bits();
-            let text = if dtype.name().starts_with('u') { unsigned(width).to_string() } else { signed(width).to_string() };
+            let is_unsigned = dtype.name().starts_with('u');
+            let text = if is_unsigned { unsigned(width).to_string() } else { signed(width).to_string() };
             assert_eq!(print(dtype, unsigned(width)), text);
             assert_eq!(parse(dtype, text), Ok(unsigned(width)));
         }
