@@ -1,4 +1,4 @@
-/* A buffer of more than 2^32 elements, and the pages behind large buffers. Little of the memory is ever written. */
+/* A buffer of more than 2^32 elements, and the pages behind large buffers. Most of the memory is never written. */
 #define _GNU_SOURCE
 #include "support/buffers.h"
 #include <inttypes.h>
@@ -38,6 +38,20 @@ static void large_zeros_are_untouched_huge_pages(void) {
     }
 }
 
+/* Beyond any cache, a run is taken in several streams. */
+static void a_large_run_is_filled_and_counted(void) {
+    const size_t count = 100 * MIB + 77;
+    dtb_buffer *buffer = MAKE(new, DTB_U16, AXES(count + 2), NULL), *inner = MAKE(view, buffer, 1, count);
+    uint16_t *elements = dtb_buffer_data_mut(buffer);
+    size_t wrong = 0;
+    fill(inner, 0x1234);
+    for (size_t i = 1; i <= count; i++) wrong += elements[i] != 0x1234;
+    CHECK(wrong == 0 && elements[0] == 0 && elements[count + 1] == 0);
+    for (size_t i = 1; i <= count; i += 1001) elements[i] = 0;
+    CHECK_EQ(nonzeros(inner), count - (count + 1000) / 1001);
+    FREE(buffer, inner);
+}
+
 static void positions_pass_32_bits(void) {
     const size_t columns = 65536, rows = 65537, count = rows * columns;
     dtb_buffer *matrix = MAKE(new, DTB_U8, AXES(rows, columns), NULL), *transposed = MAKE(permute, matrix, AXES(1, 0));
@@ -61,5 +75,6 @@ static void positions_pass_32_bits(void) {
 
 int main(void) {
     large_zeros_are_untouched_huge_pages();
+    a_large_run_is_filled_and_counted();
     if (SIZE_MAX > UINT32_MAX) positions_pass_32_bits();
 }

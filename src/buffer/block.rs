@@ -1,12 +1,12 @@
 //! Work on every element, in whatever order suits memory.
 
-use super::grid::{Grid, fill_run};
+use super::grid::Grid;
 use super::handle::Buffer;
+use super::run::{Pattern, count_nonzero};
 use super::walk::{Order, Scratch, for_each_tile};
 use crate::convert::{ConvertOptions, Plan};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
-use crate::kernel;
 use std::slice;
 
 impl Buffer {
@@ -16,18 +16,19 @@ impl Buffer {
     /// `value` is readable, and no other thread uses the elements.
     pub(crate) unsafe fn fill(&self, value: *const u8, value_type: DType) -> Result<()> {
         self.check_writable("buffer")?;
-        let element = &mut [0; 8][..self.dtype.size()];
+        let (mut converted, size) = ([0; 8], self.dtype.size());
         // SAFETY: the caller's promise, and the elements are writable.
         unsafe {
-            if value_type == self.dtype && value_type != DType::Bool {
-                element.copy_from_slice(slice::from_raw_parts(value, element.len()));
-            } else {
-                Plan::new(value_type, self.dtype, &ConvertOptions::default())?.run(value, element.as_mut_ptr(), 1, 0);
+            let mut element = value;
+            if value_type != self.dtype || value_type == DType::Bool {
+                Plan::new(value_type, self.dtype, &ConvertOptions::default())?.run(value, converted.as_mut_ptr(), 1, 0);
+                element = converted.as_ptr();
             }
+            let pattern = Pattern::of(slice::from_raw_parts(element, size));
             if self.layout.is_contiguous() {
-                fill_run(self.data, self.count(), element);
+                pattern.fill(self.data, self.count());
             } else {
-                self.for_each_grid(|grid| grid.fill(element));
+                self.for_each_grid(|grid| grid.fill(pattern));
             }
         }
         Ok(())
@@ -44,7 +45,7 @@ impl Buffer {
                 run = scratch.data();
                 grid.gather(run);
             }
-            count += kernel::count_nonzero(self.dtype, slice::from_raw_parts(run, grid.count() * grid.size));
+            count += count_nonzero(self.dtype, slice::from_raw_parts(run, grid.count() * grid.size));
         });
         Ok(count)
     }

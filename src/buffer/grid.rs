@@ -1,5 +1,8 @@
 //! Moving elements, unchanged, between rectangles in memory.
 
+use super::run::Pattern;
+use crate::kernel::memory::{LINE, prefetch};
+
 /// Elements of `size` bytes in rows and columns. Steps are in bytes.
 #[derive(Clone, Copy)]
 pub(super) struct Grid {
@@ -11,25 +14,8 @@ pub(super) struct Grid {
     pub column_step: isize,
 }
 
-/// Calls a function that is generic over the width of an element.
-macro_rules! by_size {
-    ($size:expr, $function:ident($($argument:expr),*)) => {
-        match $size {
-            1 => $function::<u8>($($argument),*),
-            2 => $function::<u16>($($argument),*),
-            4 => $function::<u32>($($argument),*),
-            8 => $function::<u64>($($argument),*),
-            size => unreachable!("no numeric dtype has {size} bytes"),
-        }
-    };
-}
-
 /// A loop shorter than this costs more to start than to run.
 const SHORT: usize = 8;
-/// A fill stores this much itself, and then copies what it has.
-const SEED_BYTES: usize = 1 << 10;
-/// It copies no more at a time than stays in the first-level cache.
-const PATTERN_BYTES: usize = 16 << 10;
 
 impl Grid {
     pub fn count(self) -> usize {
@@ -51,7 +37,18 @@ impl Grid {
     }
 
     pub fn row(self, row: usize) -> *mut u8 {
-        self.data.wrapping_offset(row as isize * self.row_step)
+        self.data.wrapping_offset(self.row_step.wrapping_mul(row as isize))
+    }
+
+    /// The CPU does not follow long jumps between rows by itself. The rows after the last are the next tile's.
+    #[inline(always)]
+    fn prefetch_after(self, row: usize) {
+        const ROWS_AHEAD: usize = 8;
+        const MOST_BYTES: usize = 8 * LINE;
+        let len = self.columns * self.size;
+        if self.has_dense_rows() && self.row_step.unsigned_abs() >= len + LINE {
+            prefetch(self.row(row + ROWS_AHEAD), len.min(MOST_BYTES));
+        }
     }
 
     fn transposed(self) -> Self {
@@ -85,16 +82,16 @@ impl Grid {
     }
 
     /// # Safety
-    /// The grid is writable, and `element` has its size.
-    pub unsafe fn fill(self, element: &[u8]) {
-        let repeated = Self { data: element.as_ptr().cast_mut(), row_step: 0, column_step: 0, ..self };
+    /// The grid is writable, and its elements have the pattern's size.
+    pub unsafe fn fill(self, pattern: Pattern) {
         // SAFETY: the caller's promise.
         unsafe {
             if self.is_dense() {
-                fill_run(self.data, self.count(), element);
+                pattern.fill(self.data, self.count());
             } else if self.has_dense_rows() && self.columns >= SHORT {
-                (0..self.rows).for_each(|row| fill_run(self.row(row), self.columns, element));
+                (0..self.rows).for_each(|row| pattern.fill(self.row(row), self.columns));
             } else {
+                let repeated = Self { data: pattern.element().cast_mut(), row_step: 0, column_step: 0, ..self };
                 copy(repeated, self, self.is_better_transposed());
             }
         }
@@ -102,40 +99,21 @@ impl Grid {
 }
 
 /// # Safety
-/// `run` is writable for `count` elements.
-#[inline]
-pub(super) unsafe fn fill_run(run: *mut u8, count: usize, element: &[u8]) {
-    unsafe fn repeat<T: bytemuck::Pod>(run: *mut u8, count: usize, element: &[u8]) {
-        let value: T = bytemuck::pod_read_unaligned(element);
-        // SAFETY: the caller's promise.
-        (0..count).for_each(|index| unsafe { run.cast::<T>().add(index).write_unaligned(value) });
-    }
-    let byte_count = count * element.len();
-    // SAFETY: the caller's promise.
-    unsafe {
-        if element.iter().all(|&byte| byte == element[0]) {
-            return run.write_bytes(element[0], byte_count);
-        }
-        let mut filled = byte_count.min(SEED_BYTES);
-        by_size!(element.len(), repeat(run, filled / element.len(), element));
-        // The C library's copy has the CPU's widest stores, and writes long runs without reading them first.
-        while filled < byte_count {
-            let len = filled.min(PATTERN_BYTES).min(byte_count - filled);
-            run.add(filled).copy_from_nonoverlapping(run, len);
-            filled += len;
-        }
-    }
-}
-
-/// # Safety
 /// The grids have the same shape and size, and are apart. `src` is readable and `dst` is writable.
 unsafe fn copy(src: Grid, dst: Grid, transpose: bool) {
-    unsafe fn copy_each<T>(src: Grid, dst: Grid) {
+    unsafe fn copy_rows<T>(src: Grid, dst: Grid) {
+        let are_dense = src.has_dense_rows() && dst.has_dense_rows();
         for row in 0..src.rows {
+            src.prefetch_after(row);
+            dst.prefetch_after(row);
             let (from, to) = (src.row(row), dst.row(row));
-            for column in 0..src.columns as isize {
-                // SAFETY: the caller's promise.
-                unsafe {
+            // SAFETY: the caller's promise.
+            unsafe {
+                if are_dense {
+                    to.copy_from_nonoverlapping(from, src.columns * size_of::<T>());
+                    continue;
+                }
+                for column in 0..src.columns as isize {
                     let element = from.offset(column * src.column_step).cast::<T>().read_unaligned();
                     to.offset(column * dst.column_step).cast::<T>().write_unaligned(element);
                 }
@@ -145,10 +123,12 @@ unsafe fn copy(src: Grid, dst: Grid, transpose: bool) {
     let (src, dst) = if transpose { (src.transposed(), dst.transposed()) } else { (src, dst) };
     // SAFETY: the caller's promise.
     unsafe {
-        if src.has_dense_rows() && dst.has_dense_rows() {
-            (0..src.rows).for_each(|row| dst.row(row).copy_from_nonoverlapping(src.row(row), src.columns * src.size));
-        } else {
-            by_size!(src.size, copy_each(src, dst));
+        match src.size {
+            1 => copy_rows::<u8>(src, dst),
+            2 => copy_rows::<u16>(src, dst),
+            4 => copy_rows::<u32>(src, dst),
+            8 => copy_rows::<u64>(src, dst),
+            size => unreachable!("no numeric dtype has {size} bytes"),
         }
     }
 }

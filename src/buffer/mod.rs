@@ -6,6 +6,8 @@
 // A module imports only from those above it.
 mod layout;
 
+mod run;
+
 mod grid;
 
 mod walk;
