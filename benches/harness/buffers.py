@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import report
 from arrays import DTYPES, PERIOD, Array, K, M, bits, code, normal, repeated
-from native import CONSTANTS, Library, build_helper, struct
+from native import CONSTANTS, Library, build_helper, call, struct
 from race import Race, Timer, c_timer, python_timer
 from report import Lines, at_least, figure, heading, row, size
 
@@ -75,11 +75,12 @@ class Tables:
                 "dtypebuf": cast_and_free,
                 "numpy": lambda: view.astype(DTYPES[target], order="C"),
                 "PyTorch": lambda: tensor.to(dtype, memory_format=torch.contiguous_format),
+                "New pages alone": lambda: call(self.helper.touch_new_pages, actual.nbytes),
             }
-            return self.race({name: [python_timer(call)] for name, call in work.items()})
+            return self.race({name: [python_timer(job)] for name, job in work.items()})
 
     def casts(self) -> Lines:
-        names = ["dtypebuf", "numpy", "PyTorch"]
+        names = ["New pages alone", "dtypebuf", "numpy", "PyTorch"]
         yield heading("ms, with allocation and free", "Elements", *names, "Ratio", "Target")
         for source, target, shape, goal in [
             ("f32", "bf16", [LARGE], 2.5),
@@ -91,7 +92,7 @@ class Tables:
             race = self.race_cast(array, source, target, tuple(reversed(range(array.ndim))))
             title = f"{source} to {target}" + ", transposed" * (array.ndim > 1)
             times = (figure(race.seconds(name) * 1e3) for name in names)
-            ratio = race.ratio(names[1:], "dtypebuf")
+            ratio = race.ratio(["numpy", "PyTorch"], "dtypebuf")
             yield row(title, " x ".join(map(size, shape)), *times, *at_least(ratio, goal))
 
     def memory(self) -> Lines:
@@ -115,18 +116,18 @@ class Tables:
             )
 
     def workspace(self) -> Lines:
-        yield heading("ns to make, fill and free", "Workspace", "Heap", "Ratio", "Target")
-        for title, byte_count in [("64 bytes", 64), ("64 MiB", 64 * M)]:
+        yield heading("ns to make, fill and free", "Buffers per reset", "Workspace", "Heap", "Ratio", "Target")
+        for title, byte_count, per_reset in [("64 bytes", 64, 1), ("64 bytes", 64, 16), ("64 MiB", 64 * M, 1)]:
             workspace = ctypes.c_size_t()
-            self.check(self.c.dtb_workspace_new, byte_count + M, 0, workspace)
+            self.check(self.c.dtb_workspace_new, byte_count * per_reset, 0, workspace)
             choices = {"workspace": {"workspace": workspace.value}, "heap": {"allocation": CONSTANTS["ALLOC_HEAP"]}}
             options = {name: struct("dtb_buffer_options", skip_zeroing=1, **choices[name]) for name in choices}
             race = self.race(
-                {name: [c_timer(self.helper.temporary, byte_count // 4, options[name])] for name in options}
+                {name: [c_timer(self.helper.cycle, per_reset, byte_count // 4, options[name])] for name in options}
             )
             self.c.dtb_workspace_free(ctypes.c_void_p(workspace.value))
-            times = (f"{race.seconds(name) * 1e9:,.0f}" for name in choices)
-            yield row(title, *times, *at_least(race.ratio(["heap"], "workspace"), 1))
+            times = (f"{race.seconds(name) / per_reset * 1e9:,.0f}" for name in choices)
+            yield row(title, per_reset, *times, *at_least(race.ratio(["heap"], "workspace"), 1))
 
     def race_numpy(self, ours: Timer, function: Any, array: Array, *arguments: Any) -> Race:
         """numpy is forgiven what a call with one element costs it; dtypebuf is not."""
