@@ -8,6 +8,9 @@ use crate::scalar::encode::{encode_bf16, encode_nearest};
 use crate::scalar::float::{E4M3Fn, E4M3Fnuz, E5M2, E5M2Fnuz, F16};
 use crate::scalar::narrow::Wide;
 
+/// Valgrind rounds twice in the CPU's own conversion from a 64-bit integer to f32, so this does without it.
+const WIDE: bool = false;
+
 pub(crate) trait Value: Element {
     /// # Safety
     /// `element` is readable as the numeric `dtype`.
@@ -33,14 +36,14 @@ macro_rules! value {
                 // SAFETY: the caller's promise.
                 let bits = unsafe {
                     match dtype {
-                        $(DType::$native => return read::<$type>(element).cast::<true>(),)+
-                        DType::Bool => return read::<Bool>(element).cast::<true>(),
+                        $(DType::$native => return read::<$type>(element).cast::<WIDE>(),)+
+                        DType::Bool => return read::<Bool>(element).cast::<WIDE>(),
                         $(DType::$small => decode::<$format>(read(element)),)+
                         DType::BF16 => decode_bf16(read(element)),
                         DType::Utf8 => unreachable!("the type is numeric"),
                     }
                 };
-                f32::from_bits(bits).cast::<true>()
+                f32::from_bits(bits).cast::<WIDE>()
             }
 
             #[inline(always)]
@@ -49,7 +52,7 @@ macro_rules! value {
                 // SAFETY: the caller's promise.
                 unsafe {
                     match dtype {
-                        $(DType::$native => write::<$type>(element, self.cast::<true>()),)+
+                        $(DType::$native => write::<$type>(element, self.cast::<WIDE>()),)+
                         DType::Bool => write(element, self != Self::default()),
                         $(DType::$small => write(element, encode_nearest::<$format>(bits())),)+
                         DType::BF16 => write(element, encode_bf16(bits())),
