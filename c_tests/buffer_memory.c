@@ -97,6 +97,10 @@ static void exhausted_memory_changes_nothing(void) {
     CHECK_SURVIVES(dtb_buffer_copy(strings, matrix, NULL), has_values(matrix, LIST(double, 0, 2, 1, 3)));
     CHECK_SURVIVES(dtb_buffer_reset(matrix, AXES(9)), has_values(matrix, LIST(double, 0, 1, 2, 3)));
     FREE(matrix, transposed, strings);
+
+    allocations.first_to_fail = allocations.attempts + 2, allocations.last_to_fail = LONG_MAX; /* after the handle */
+    CHECK_REFUSED(DTB_ERROR_OUT_OF_MEMORY, "cannot allocate", new, DTB_U8, AXES(PTRDIFF_MAX), NULL);
+    allocations.last_to_fail = 0;
 }
 
 static void exhausted_memory_leaves_a_workspace_alone(void) {

@@ -91,7 +91,9 @@ impl Memory {
 
     fn pages(len: usize) -> Option<Self> {
         let alignment = if len >= HUGE_PAGE { HUGE_PAGE } else { 1 };
-        let map = MmapRaw::from(MmapOptions::new().len(len.checked_add(alignment - 1)?).map_anon().ok()?);
+        // memmap2 would allocate a message to refuse more than this.
+        let padded = len.checked_add(alignment - 1).filter(|&padded| padded <= isize::MAX as usize)?;
+        let map = MmapRaw::from(MmapOptions::new().len(padded).map_anon().ok()?);
         let start = NonNull::new(map.as_mut_ptr())?;
         // SAFETY: the mapping has that much slack, which is never touched and so costs nothing.
         let data = unsafe { start.add(padding(start, alignment)) };
