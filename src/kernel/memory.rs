@@ -13,6 +13,7 @@ pub(crate) enum Traffic {
     /// From start to end.
     Cached,
     /// In [`STREAMS`] streams. The stores of `streamed` of them go past the cache, which saves reading the destination.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
     Interleaved { streamed: usize },
 }
 
