@@ -37,7 +37,8 @@ impl Loop<Avx512Bf16> for EncodeBf16 {
                     if _mm512_fpclass_ps_mask::<SUBNORMAL>(a) | _mm512_fpclass_ps_mask::<SUBNORMAL>(b) != 0 {
                         return cpu.base().f32_to_bf16(tile);
                     }
-                    std::mem::transmute::<__m512bh, Tile<u16>>(_mm512_cvtne2ps_pbh(b, a))
+                    // Not the form that takes two vectors: Bochs gets that wrong, so no test could run it.
+                    std::mem::transmute::<[__m256bh; 2], Tile<u16>>([_mm512_cvtneps_pbh(a), _mm512_cvtneps_pbh(b)])
                 }
             },
         )
