@@ -26,6 +26,9 @@ pub(super) fn map(path: &CStr, byte_offset: u64, len: usize, mode: MapMode) -> R
         OutOfRange,
         "byte_offset is {byte_offset} and the shape takes {len} bytes, but {shown} has only {size}"
     );
+    // memmap2 adds up to a page, and would allocate a message to refuse more than `isize::MAX`.
+    const LARGEST_PAGE: usize = 1 << 20;
+    ensure!(len <= isize::MAX as usize - LARGEST_PAGE, OutOfMemory, "cannot map {len} bytes of {shown}");
     let mut options = MmapOptions::new();
     options.offset(byte_offset).len(len);
     let mapped = match mode {
