@@ -2,6 +2,7 @@
 
 use crate::kernel::cpu::{Cpu, Tile, define_cpu};
 use bytemuck::must_cast as cast;
+use std::arch::asm;
 use std::arch::x86_64::*;
 
 define_cpu!(Avx2, is_x86_feature_detected: "avx2", "f16c", "fma");
@@ -52,12 +53,32 @@ fn cut_nans(floats: __m256) -> __m256 {
 /// Splits 16 floats into their upper and lower halves, so that each later instruction rounds all 16.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn round_to_bf16(a: __m256, b: __m256) -> __m256i {
+fn round_to_bf16(a: __m256, b: __m256) -> __m256 {
     let by_half = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15));
-    let (a, b) = (_mm256_shuffle_epi8(cast(a), by_half), _mm256_shuffle_epi8(cast(b), by_half));
-    let (lower, upper) = (_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b));
+    let codes;
     // The average is (lower + 0x7fff + odd) / 2, whose top bit is the carry into the upper half.
-    let addend = _mm256_or_si256(_mm256_and_si256(upper, _mm256_set1_epi16(1)), _mm256_set1_epi16(0x7ffe));
-    let carry = _mm256_srli_epi16::<15>(_mm256_avg_epu16(lower, addend));
-    _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_add_epi16(upper, carry))
+    // SAFETY: the instructions touch only the registers named.
+    unsafe {
+        // From intrinsics, the compiler makes twice as many instructions.
+        asm!(
+            "vpshufb {a}, {a}, {by_half}",
+            "vpshufb {b}, {b}, {by_half}",
+            "vpunpcklqdq {lower}, {a}, {b}",
+            "vpunpckhqdq {a}, {a}, {b}",
+            "vpand {b}, {a}, {one}",
+            "vpor {b}, {b}, {bias}",
+            "vpavgw {b}, {b}, {lower}",
+            "vpsrlw {b}, {b}, 15",
+            "vpaddw {a}, {a}, {b}",
+            "vpermq {a}, {a}, 0xd8",
+            a = inout(ymm_reg) a => codes,
+            b = inout(ymm_reg) b => _,
+            lower = out(ymm_reg) _,
+            by_half = in(ymm_reg) by_half,
+            one = in(ymm_reg) _mm256_set1_epi16(1),
+            bias = in(ymm_reg) _mm256_set1_epi16(0x7ffe),
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    codes
 }

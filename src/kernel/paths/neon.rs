@@ -3,8 +3,28 @@
 use crate::kernel::cpu::{Cpu, Tile, define_cpu, each};
 use bytemuck::must_cast as cast;
 use std::arch::aarch64::*;
+use std::arch::asm;
 
 define_cpu!(Neon, is_aarch64_feature_detected: "neon");
+
+/// Eight floats to 16-bit codes by an instruction and its twin for the upper half. Rust has no intrinsic for BFCVTN, and
+/// those for FCVTN and FCVTL ask for an extension that the instructions do not need, which makes them calls.
+macro_rules! narrow {
+    ($instruction:literal, $floats:expr) => {{
+        let [low, high]: [std::arch::aarch64::float32x4_t; 2] = $floats;
+        let codes: std::arch::aarch64::uint16x8_t;
+        std::arch::asm!(
+            concat!($instruction, " {codes:v}.4h, {low:v}.4s"),
+            concat!($instruction, "2 {codes:v}.8h, {high:v}.4s"),
+            codes = out(vreg) codes,
+            low = in(vreg) low,
+            high = in(vreg) high,
+            options(pure, nomem, nostack),
+        );
+        codes
+    }};
+}
+pub(super) use narrow;
 
 impl Cpu for Neon {
     const WIDENS_F16: bool = true;
@@ -12,18 +32,26 @@ impl Cpu for Neon {
 
     #[inline(always)]
     fn f32_to_f16(self, tile: Tile<u32>) -> Tile<u16> {
-        let pairs: [[float32x4_t; 2]; 4] = cast(tile);
         // SAFETY: `self` proves the instruction set.
-        cast(each(pairs, |[a, b]| unsafe { vreinterpretq_u16_f16(vcvt_high_f16_f32(vcvt_f16_f32(a), b)) }))
+        cast(each::<_, _, 4>(cast(tile), |floats| unsafe { narrow!("fcvtn", floats) }))
     }
 
     #[inline(always)]
     fn f16_to_f32(self, tile: Tile<u16>) -> Tile<u32> {
-        let vectors: [uint16x8_t; 4] = cast(tile);
-        // SAFETY: as above.
-        cast(each(vectors, |codes| unsafe {
-            let halves = vreinterpretq_f16_u16(codes);
-            [vcvt_f32_f16(vreinterpret_f16_u16(vget_low_u16(codes))), vcvt_high_f32_f16(halves)]
+        cast(each::<_, _, 4>(cast(tile), |codes: uint16x8_t| -> [float32x4_t; 2] {
+            let (low, high);
+            // SAFETY: as above, and the instructions touch only the registers named.
+            unsafe {
+                asm!(
+                    "fcvtl {low:v}.4s, {codes:v}.4h",
+                    "fcvtl2 {high:v}.4s, {codes:v}.8h",
+                    codes = in(vreg) codes,
+                    low = out(vreg) low,
+                    high = lateout(vreg) high,
+                    options(pure, nomem, nostack),
+                );
+            }
+            [low, high]
         }))
     }
 

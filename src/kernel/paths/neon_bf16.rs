@@ -1,13 +1,12 @@
 //! NEON with its bf16 conversion: Armv8.6, Neoverse V1, Apple M2 and later.
 
-use super::neon::Neon;
+use super::neon::{Neon, narrow};
 use crate::dtype::DType;
 use crate::kernel::cpu::{Extension, Kernel, Loop, Rules, Space, Tile, define_cpu};
 use crate::kernel::step::Step;
 use crate::kernel::tiles::map_tiles;
 use bytemuck::must_cast as cast;
 use std::arch::aarch64::{float32x4_t, uint16x8_t};
-use std::arch::asm;
 
 define_cpu!(NeonBf16, is_aarch64_feature_detected: "neon", "bf16");
 
@@ -32,27 +31,16 @@ impl Loop<NeonBf16> for EncodeBf16 {
             |tile: Tile<u32>| -> Tile<u16> {
                 let [a, b, c, d] = cast(tile);
                 // SAFETY: `cpu` proves the instruction set.
-                cast(unsafe { [narrow(a), narrow(b), narrow(c), narrow(d)] })
+                cast(unsafe { [to_bf16(a), to_bf16(b), to_bf16(c), to_bf16(d)] })
             },
         )
     }
 }
 
-/// Rust has no intrinsic for BFCVTN. Under the default FPCR it keeps subnormals and NaN payloads.
+/// Under the default FPCR, BFCVTN keeps subnormals and NaN payloads.
 #[inline]
 #[target_feature(enable = "neon,bf16")]
-fn narrow([low, high]: [float32x4_t; 2]) -> uint16x8_t {
-    let codes;
+fn to_bf16(floats: [float32x4_t; 2]) -> uint16x8_t {
     // SAFETY: the instructions touch only the registers named.
-    unsafe {
-        asm!(
-            "bfcvtn {codes:v}.4h, {low:v}.4s",
-            "bfcvtn2 {codes:v}.8h, {high:v}.4s",
-            codes = out(vreg) codes,
-            low = in(vreg) low,
-            high = in(vreg) high,
-            options(pure, nomem, nostack),
-        );
-    }
-    codes
+    unsafe { narrow!("bfcvtn", floats) }
 }
