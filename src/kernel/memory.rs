@@ -38,7 +38,7 @@ pub(crate) fn prefetch(start: *const u8, byte_count: usize) {
 /// Asks for the lines that a loop will need after it has moved on a little from these.
 #[inline(always)]
 pub(crate) fn prefetch_after(start: *const u8, byte_count: usize) {
-    const DISTANCE: usize = 1024;
+    const DISTANCE: usize = 768;
     prefetch(start.wrapping_add(DISTANCE), byte_count);
 }
 

@@ -8,7 +8,7 @@ use std::arch::asm;
 define_cpu!(Neon, is_aarch64_feature_detected: "neon");
 
 /// Eight floats to 16-bit codes by an instruction and its twin for the upper half. Rust has no intrinsic for BFCVTN, and
-/// those for FCVTN and FCVTL ask for an extension that the instructions do not need, which makes them calls.
+/// its f16 vector helpers ask for an extension that FCVTN and FCVTL do not need, which turns them into calls.
 macro_rules! narrow {
     ($instruction:literal, $floats:expr) => {{
         let [low, high]: [std::arch::aarch64::float32x4_t; 2] = $floats;
