@@ -51,7 +51,8 @@ macro_rules! error {
     };
 }
 
-/// Returns an [`Error`] unless the condition holds.
+/// Returns an [`Error`] unless the condition holds. Hot code passes `{ value }`, a copy, so that the message's need for
+/// an address does not force the value itself into memory.
 macro_rules! ensure {
     ($condition:expr, $($error:tt)+) => {
         if !$condition {

@@ -2,7 +2,7 @@
 
 use crate::dtype::DType;
 use crate::kernel;
-use crate::kernel::memory::{LINE, STREAMS, Traffic, prefetch_after};
+use crate::kernel::memory::{LINE, Traffic, interleave, prefetch_after};
 use std::hint::black_box;
 
 /// In bytes. A longer burst of prefetches stalls the CPU.
@@ -70,11 +70,7 @@ pub(super) fn count_nonzero(dtype: DType, run: &[u8]) -> usize {
 /// memory busy, so it takes pieces from several in turn.
 #[inline(always)]
 fn for_each_piece(len: usize, mut visit: impl FnMut(usize, usize)) {
-    // An odd number of pieces keeps the streams out of each other's cache sets.
-    let rounds = if Traffic::of(len) == Traffic::Cached { 0 } else { (len / PIECE / STREAMS - 1) | 1 };
-    for round in 0..rounds {
-        (0..STREAMS).for_each(|stream| visit((stream * rounds + round) * PIECE, PIECE));
-    }
-    let done = rounds * STREAMS * PIECE;
+    let pieces = if Traffic::of(len) == Traffic::Cached { 0 } else { len / PIECE };
+    let done = interleave(pieces, |_, piece| visit(piece * PIECE, PIECE)) * PIECE;
     visit(done, len - done);
 }

@@ -2,7 +2,7 @@
 
 use super::pipeline::{BLOCK, Pipeline, Scratch};
 use super::span::Span;
-use crate::kernel::memory::{LINE, STREAMS, Streamer, Traffic, prefetch_after};
+use crate::kernel::memory::{LINE, Streamer, Traffic, interleave, prefetch_after};
 
 /// # Safety
 /// The span is valid, with sides that are apart or in place, and the floating-point environment is the default.
@@ -73,25 +73,20 @@ unsafe fn interleaved(pipeline: &Pipeline, span: Span, streamed: usize) {
     // Longer bursts of prefetches fill the CPU's queue of misses, and stall it.
     const LENGTH: usize = 128;
     let head = elements_before_line(span.dst, span.dst_size).min(span.count);
-    let most_rounds = (span.count - head) / LENGTH / STREAMS;
-    // An odd number of blocks keeps the streams out of each other's cache sets.
-    let rounds = most_rounds.min(most_rounds.saturating_sub(1) | 1);
-    let (mut scratch, mut streamer) = (Scratch::<BLOCK>::new(), Streamer);
+    let (body, mut scratch, mut streamer) = (span.skip(head), Scratch::<LENGTH>::new(), Streamer);
     // SAFETY: as for `sweep`, with the sides apart.
     unsafe {
         direct(pipeline, span.take(head));
-        for round in 0..rounds {
-            for stream in 0..STREAMS {
-                let block = span.skip(head + (stream * rounds + round) * LENGTH).take(LENGTH);
-                prefetch_after(block.src, block.src_bytes());
-                if stream < streamed {
-                    streamer.copy(pipeline.run(block.source(), scratch.space(), block.index), block.destination());
-                } else {
-                    prefetch_after(block.dst, block.dst_bytes());
-                    direct(pipeline, block);
-                }
+        let blocks = interleave(body.count / LENGTH, |stream, number| {
+            let block = body.skip(number * LENGTH).take(LENGTH);
+            prefetch_after(block.src, block.src_bytes());
+            if stream < streamed {
+                streamer.copy(pipeline.run(block.source(), scratch.space(), block.index), block.destination());
+            } else {
+                prefetch_after(block.dst, block.dst_bytes());
+                direct(pipeline, block);
             }
-        }
-        direct(pipeline, span.skip(head + rounds * STREAMS * LENGTH));
+        });
+        direct(pipeline, body.skip(blocks * LENGTH));
     }
 }

@@ -168,7 +168,13 @@ pub(super) trait Cpu: InstructionSet {
         each(tile, encode::encode_bf16)
     }
 
-    /// Reads the fewer than [`TILE`] elements of `src`, and no byte beyond them. The other lanes are zero.
+    /// Each lane is below 256.
+    #[inline(always)]
+    fn pack_bytes(self, tile: Tile<u32>) -> Tile<u8> {
+        each(tile, |lane| lane as u8)
+    }
+
+    /// Reads the fewer than [`TILE`] elements of `src`, and no byte beyond them, into lanes of its own choosing.
     #[inline(always)]
     fn load_part<T: Pod>(self, src: &[u8]) -> Tile<T> {
         let mut tile = [T::zeroed(); TILE];
@@ -176,19 +182,19 @@ pub(super) trait Cpu: InstructionSet {
         in_two_pieces::<T>(
             src.len(),
             #[inline(always)]
-            |piece| bytes[piece.clone()].copy_from_slice(&src[piece]),
+            |part, lanes| bytes[lanes].copy_from_slice(&src[part]),
         );
         tile
     }
 
-    /// Fills `dst`, which is shorter than a tile, from the first lanes.
+    /// Fills `dst` from the lanes that `load_part` chooses for as many elements.
     #[inline(always)]
     fn store_part<T: Pod>(self, tile: Tile<T>, dst: &mut Space) {
         let bytes: &[u8] = bytemuck::must_cast_slice(&tile);
         in_two_pieces::<T>(
             dst.len(),
             #[inline(always)]
-            |piece| _ = dst[piece.clone()].write_copy_of_slice(&bytes[piece]),
+            |part, lanes| _ = dst[part].write_copy_of_slice(&bytes[lanes]),
         );
     }
 }
@@ -209,15 +215,16 @@ pub(super) trait Extension: InstructionSet {
     fn own_kernel(self, step: Step) -> Option<Kernel>;
 }
 
-/// Covers part of a tile with two ranges of a constant length, which may overlap. Copying those needs no call.
+/// Covers part of a tile with two ranges of bytes, which may overlap, and gives each its place in the tile. The lengths
+/// and the places are constants, so the tile can stay in registers.
 #[inline(always)]
-fn in_two_pieces<T>(byte_count: usize, mut copy: impl FnMut(Range<usize>)) {
+fn in_two_pieces<T>(byte_count: usize, mut copy: impl FnMut(Range<usize>, Range<usize>)) {
     macro_rules! try_lengths {
         ($($elements:literal),+) => {$(
             let length = $elements * size_of::<T>();
             if byte_count >= length {
-                copy(0..length);
-                return copy(byte_count - length..byte_count);
+                copy(0..length, 0..length);
+                return copy(byte_count - length..byte_count, length..2 * length);
             }
         )+};
     }

@@ -13,7 +13,7 @@ use std::marker::PhantomData;
 
 /// Converts each element, given its offset.
 #[inline(always)]
-fn map<S: Pod, D: Pod>(src: &[u8], dst: &mut Space, convert: impl Fn(S, usize) -> D) -> usize {
+pub(super) fn map<S: Pod, D: Pod>(src: &[u8], dst: &mut Space, convert: impl Fn(S, usize) -> D) -> usize {
     let src = elements::<S>(src);
     let dst = &mut slots::<D>(dst)[..src.len()];
     for (offset, (value, slot)) in src.iter().zip(&mut *dst).enumerate() {

@@ -5,7 +5,7 @@ use super::cpu::Space;
 pub(crate) const LINE: usize = 64;
 
 /// The interleaved streams of accesses that it takes to keep memory busy.
-pub(crate) const STREAMS: usize = 4;
+const STREAMS: usize = 4;
 
 /// How a run of elements should go through memory.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,6 +26,20 @@ impl Traffic {
     pub fn of(byte_count: usize) -> Self {
         if byte_count <= Self::ALWAYS_CACHED { Self::Cached } else { hardware::traffic(byte_count) }
     }
+}
+
+/// Gives `visit` the stream and the number of nearly all of so many pieces, taking them from the streams in turn.
+/// It returns how many; the few that are left are the last.
+#[inline(always)]
+pub(crate) fn interleave(pieces: usize, mut visit: impl FnMut(usize, usize)) -> usize {
+    // An odd number of pieces in each keeps the streams out of each other's cache sets.
+    let rounds = (pieces / STREAMS).checked_sub(1).map_or(0, |fewer| fewer | 1);
+    for round in 0..rounds {
+        for stream in 0..STREAMS {
+            visit(stream, stream * rounds + round);
+        }
+    }
+    rounds * STREAMS
 }
 
 #[inline(always)]

@@ -1,7 +1,7 @@
 //! Loops over the conversions that a CPU may do with instructions of its own.
 
 use super::cpu::{Cpu, Loop, Rules, Space, TILE, Tile, each, each_at};
-use super::lanes::rounding_runs;
+use super::lanes::{map, rounding_runs};
 use super::unaligned::{Unaligned, elements, slots};
 use crate::scalar::encode::{Adjustment, Ceilings};
 use crate::scalar::float::{Bf16, F16, Float};
@@ -62,8 +62,8 @@ impl SmallFloat for Bf16 {
 
 impl<F: Float<Code = u8>> SmallFloat for F {
     #[inline(always)]
-    fn encode(_: impl Cpu, tile: Tile<u32>) -> Tile<u8> {
-        each(tile, encode::encode_nearest::<F>)
+    fn encode(cpu: impl Cpu, tile: Tile<u32>) -> Tile<u8> {
+        cpu.pack_bytes(each(tile, |bits| encode::encode_nearest::<F>(bits).into()))
     }
 
     #[inline(always)]
@@ -71,8 +71,11 @@ impl<F: Float<Code = u8>> SmallFloat for F {
         if !(C::WIDENS_F16 && decode::fits_f16::<F>()) {
             return each(tile, decode::decode::<F>);
         }
-        let scaled = cpu.f16_to_f32(each(tile, decode::scaled_f16::<F>));
-        each(scaled, |bits| (f32::from_bits(bits) * decode::f16_scale::<F>()).to_bits())
+        let mut scaled = each(tile, decode::scaled_f16::<F>);
+        if tile.iter().fold(false, |any, &code| any | decode::is_hidden_nan::<F>(code)) {
+            scaled = each(scaled, decode::reveal_nan::<F>);
+        }
+        each(cpu.f16_to_f32(scaled), |bits| (f32::from_bits(bits) * decode::f16_scale::<F>()).to_bits())
     }
 }
 
@@ -134,23 +137,27 @@ impl<C: Cpu, F: SmallFloat, R: Rounder> Loop<C> for Round<F, R> {
     fn run(cpu: C, src: &[u8], dst: &mut Space, rules: &Rules, index: u64) -> usize {
         let (ceilings, mut written) = (Ceilings::new::<f32>(rules.rounding, rules.saturate), 0);
         for (run, mut rounder) in rounding_runs::<f32, R>(src, rules, index) {
+            let (tiles, rest) = run.split_at(run.len() - run.len() % size_of::<Tile<u32>>());
             written += map_tiles(
                 cpu,
-                run,
+                tiles,
                 &mut dst[written..],
                 #[inline(always)]
                 |tile| {
                     let first = rounder;
                     rounder = rounder.at(TILE);
                     // The 8-bit floats have so short a range that real data seldom stays within it.
-                    if F::FORMAT.bits() > 8 && tile.iter().fold(true, |all, &bits| all & encode::is_ordinary::<F>(bits))
-                    {
+                    let is_wide = F::FORMAT.bits() > 8;
+                    if is_wide && tile.iter().fold(true, |all, &bits| all & encode::is_ordinary::<F>(bits)) {
                         F::encode(cpu, each_at(tile, |bits, lane| encode::round_ordinary::<F>(bits, first.at(lane))))
                     } else {
                         each_at(tile, |bits, lane| encode::encode::<f32, F>(bits, first.at(lane), ceilings))
                     }
                 },
             );
+            // Apart, because the lanes of a partial tile need not follow the elements.
+            let round = |bits, offset| encode::encode::<f32, F>(bits, rounder.at(offset), ceilings);
+            written += map(rest, &mut dst[written..], round);
         }
         written
     }

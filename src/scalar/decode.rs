@@ -2,7 +2,7 @@
 
 use super::float::{Carrier, F32_INFINITY, F32_NAN, Float, normal_to_f32};
 use super::word::Word;
-use crate::dtype::Specials;
+use crate::dtype::{FloatFormat, Specials};
 
 /// For f16 and the 8-bit floats, whose subnormals are all normal in f32.
 #[inline(always)]
@@ -40,15 +40,27 @@ pub(crate) const fn fits_f16<F: Float>() -> bool {
 /// The f16 with an 8-bit float's fields, for a CPU that widens f16 itself. Its value is short by [`f16_scale`].
 #[inline(always)]
 pub(crate) fn scaled_f16<F: Float<Code = u8>>(code: u8) -> u16 {
-    let format = F::FORMAT;
-    let shift = 10 - format.mantissa_bits;
+    let shift = 10 - F::FORMAT.mantissa_bits;
     // Sign extension puts the sign on top, and the mask clears its copies.
-    let placed = ((code as i8 as u16) << shift) & (0x8000 | (0x7f << shift));
-    match format.specials {
-        Specials::NanOnly if placed & 0x7fff == 0x7f << shift => placed ^ (0x7f << shift) ^ 0x7e00,
-        Specials::NanAtNegativeZero if placed == 0x8000 => 0x7e00,
-        _ => placed,
+    ((code as i8 as u16) << shift) & (0x8000 | (0x7f << shift))
+}
+
+/// Whether this is a NaN that [`scaled_f16`] takes for a number.
+#[inline(always)]
+pub(crate) fn is_hidden_nan<F: Float<Code = u8>>(code: u8) -> bool {
+    match F::FORMAT.specials {
+        Specials::Ieee => false,
+        Specials::NanOnly => code & 0x7f == 0x7f,
+        Specials::NanAtNegativeZero => code == 0x80,
     }
+}
+
+/// Turns what [`scaled_f16`] made of a hidden NaN into a NaN.
+#[inline(always)]
+pub(crate) fn reveal_nan<F: Float<Code = u8>>(scaled: u16) -> u16 {
+    let (hidden, nan) = (scaled_f16::<F>(F::FORMAT.nan() as u8), FloatFormat::F16.nan() as u16);
+    let sign = if F::FORMAT.has_negative_zero() { scaled & 0x8000 } else { 0 };
+    if scaled ^ sign == hidden { sign | nan } else { scaled }
 }
 
 pub(crate) const fn f16_scale<F: Float>() -> f32 {

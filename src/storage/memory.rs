@@ -1,11 +1,11 @@
 //! Memory that the library allocates: from the heap, or as pages of its own.
 
+use crate::environment;
 use crate::error::{Result, error};
 use memmap2::{MmapOptions, MmapRaw};
 use std::alloc::{Layout, alloc, alloc_zeroed, dealloc};
-use std::ffi::CStr;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// A cache line, and the widest vector.
 pub(super) const ALIGNMENT: usize = 64;
@@ -33,16 +33,12 @@ impl Allocation {
     }
 
     fn from_environment() -> Self {
-        const ALL: [Allocation; 3] = [Allocation::Default, Allocation::Heap, Allocation::Direct];
-        static CHOSEN: AtomicU8 = AtomicU8::new(u8::MAX);
-        ALL.get(usize::from(CHOSEN.load(Relaxed))).copied().unwrap_or_else(|| {
-            // SAFETY: `getenv`, which unlike `std::env` does not allocate, gives NULL or a C string.
-            let value = unsafe { libc::getenv(c"DTYPEBUF_ALLOC".as_ptr()).as_ref().map(|text| CStr::from_ptr(text)) };
-            let is = |name: &[u8]| value.is_some_and(|value| value.to_bytes().trim_ascii().eq_ignore_ascii_case(name));
-            let named = [(b"heap".as_slice(), Self::Heap), (b"direct", Self::Direct)];
-            let chosen = named.iter().find(|(name, _)| is(name)).map_or(Self::Default, |&(_, mode)| mode);
-            CHOSEN.store(chosen as u8, Relaxed);
-            chosen
+        const MODES: [Allocation; 3] = [Allocation::Heap, Allocation::Direct, Allocation::Default];
+        static CHOSEN: AtomicUsize = AtomicUsize::new(usize::MAX);
+        MODES.get(CHOSEN.load(Relaxed)).copied().unwrap_or_else(|| {
+            let chosen = environment::choice(c"DTYPEBUF_ALLOC", [c"heap", c"direct"]).unwrap_or(MODES.len() - 1);
+            CHOSEN.store(chosen, Relaxed);
+            MODES[chosen]
         })
     }
 }

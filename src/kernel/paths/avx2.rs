@@ -39,6 +39,16 @@ impl Cpu for Avx2 {
             cast([round_to_bf16(a, b), round_to_bf16(c, d)])
         }
     }
+
+    #[inline(always)]
+    fn pack_bytes(self, tile: Tile<u32>) -> Tile<u8> {
+        let [a, b, c, d] = cast(tile);
+        // SAFETY: as above.
+        cast(unsafe {
+            let by_quarter = _mm256_packus_epi16(_mm256_packus_epi32(a, b), _mm256_packus_epi32(c, d));
+            _mm256_permutevar8x32_epi32(by_quarter, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))
+        })
+    }
 }
 
 /// Quiets each NaN and clears its lower half, so that rounding leaves it alone.

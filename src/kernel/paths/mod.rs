@@ -20,6 +20,7 @@ use super::measure::{self, Meter, MeterKernel};
 use super::select;
 use super::step::Step;
 use crate::dtype::DType;
+use crate::environment;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -102,10 +103,7 @@ pub(crate) fn active_path() -> &'static Path {
 
     #[cold]
     fn choose() -> &'static Path {
-        // SAFETY: the name ends in NUL, and the value is read at once. Unlike `env::var`, this does not allocate.
-        let cap = unsafe { libc::getenv(c"DTYPEBUF_CPU".as_ptr()).as_ref().map(|start| CStr::from_ptr(start)) };
-        let cap = cap.unwrap_or_default().to_bytes().trim_ascii();
-        let named = PATHS.iter().position(|path| path.name.to_bytes().eq_ignore_ascii_case(cap));
+        let named = environment::choice(c"DTYPEBUF_CPU", PATHS.iter().map(Path::name));
         let allowed = named.map_or(PATHS, |last| &PATHS[..=last]);
         let choice = allowed.iter().rposition(|path| (path.is_detected)()).unwrap_or(0);
         CHOICE.store(choice, Ordering::Relaxed);
