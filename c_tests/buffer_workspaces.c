@@ -77,6 +77,15 @@ static void buffers_outlive_their_workspace(void) {
     dtb_buffer_free(spilled);
 }
 
+static void a_size_that_cuts_a_pointer_is_refused(void) {
+    dtb_workspace *workspace = new_workspace(64, DTB_FULL_SPILL);
+    dtb_buffer_options cut = {.struct_size = sizeof cut - sizeof(void *) / 2, .workspace = workspace};
+    CHECK_REFUSED(DTB_ERROR_INVALID_ARGUMENT, "struct_size", new, DTB_U8, SCALAR, &cut);
+    dtb_wrap_options wrap = {.struct_size = offsetof(dtb_wrap_options, context) - sizeof(void *) / 2, .release = free};
+    CHECK_REFUSED(DTB_ERROR_INVALID_ARGUMENT, "struct_size", wrap, &cut, DTB_U8, SCALAR, &wrap);
+    dtb_workspace_free(workspace);
+}
+
 static void bad_arguments_are_named(void) {
     dtb_workspace *workspace = new_workspace(0, DTB_FULL_GROW), *out = workspace;
     CHECK_FAILS(dtb_workspace_new(SIZE_MAX, NULL, &out), DTB_ERROR_OUT_OF_RANGE, "byte_count is");
@@ -104,5 +113,6 @@ int main(void) {
     a_full_workspace_spills_and_may_grow(DTB_FULL_SPILL);
     a_full_workspace_spills_and_may_grow(DTB_FULL_GROW);
     buffers_outlive_their_workspace();
+    a_size_that_cuts_a_pointer_is_refused();
     bad_arguments_are_named();
 }

@@ -73,7 +73,35 @@ static void positions_pass_32_bits(void) {
     FREE(matrix, transposed, across, last_row, floats);
 }
 
+static void a_workspace_that_cannot_grow_still_resets(void) {
+    dtb_workspace *workspace;
+    CHECK_OK(dtb_workspace_new(64, WORKSPACE_OPTIONS(.when_full = DTB_FULL_GROW), &workspace));
+    /* A cycle of 256 TiB, which is more than the address space. */
+    for (int i = 0; i < 1 << 18; i++)
+        dtb_buffer_free(MAKE(new, DTB_U8, AXES(1024 * MIB), BUFFER_OPTIONS(.workspace = workspace)));
+    CHECK_FAILS(dtb_workspace_reset(workspace), DTB_ERROR_OUT_OF_MEMORY, "cannot grow");
+    CHECK_OK(dtb_workspace_reset(workspace));
+    CHECK(stats_of(workspace).byte_capacity == 64 && stats_of(workspace).byte_spilled == 0);
+    dtb_workspace_free(workspace);
+}
+
+static void a_file_beyond_memory_maps_for_copy_on_write(void) {
+    const size_t size = (size_t)1 << 41;
+    char path[] = "/tmp/dtypebuf-XXXXXX";
+    int file = mkstemp(path);
+    CHECK(ftruncate(file, (off_t)size) == 0 && close(file) == 0);
+    dtb_buffer *mapped = MAKE(map_file, path, 0, DTB_U8, AXES(size), DTB_MAP_COPY_ON_WRITE);
+    CHECK(unlink(path) == 0);
+    CHECK_OK(dtb_buffer_set_f64(mapped, AXES(size - 1), 7));
+    CHECK(f64_at(mapped, AXES(size - 1)) == 7);
+    /* To print every element first would take days. */
+    CHECK_REFUSED(DTB_ERROR_OUT_OF_MEMORY, "cannot allocate", cast, mapped, DTB_UTF8, NULL, NULL);
+    dtb_buffer_free(mapped);
+}
+
 int main(void) {
+    a_workspace_that_cannot_grow_still_resets();
+    a_file_beyond_memory_maps_for_copy_on_write();
     large_zeros_are_untouched_huge_pages();
     a_large_run_is_filled_and_counted();
     if (SIZE_MAX > UINT32_MAX) positions_pass_32_bits();

@@ -4,7 +4,7 @@
  *
  * These conventions hold for every function:
  * - A call that can fail returns dtb_status. After a failure it has changed nothing, its handle outputs are NULL, and
- *   dtb_last_error() names the function, the argument and its value.
+ *   dtb_last_error() names the function and the cause: for a bad argument, its name and its value.
  * - Enumerations are fixed-width integers, checked on entry. Zero is the default; for a dtype it is invalid.
  * - An options struct starts with struct_size: zero the struct, then set that field to its sizeof. Zeroed fields and a
  *   NULL pointer mean the defaults. A shorter struct from an older header works, and a longer one works while the
@@ -671,7 +671,7 @@ dtb_kind dtb_dtype_kind(dtb_dtype type);
 
 /**
  * Finds a dtype by its numpy, Rust, C, ND4J or safetensors name, in any letter case and with any white space around.
- * Digits count bits, so "i8" is int8. "int" and "float" have 32 bits, and "long" has 64.
+ * Digits count bits, so "i8" is int8. "int", "uint" and "float" have 32 bits, and "long" has 64.
  *
  * # Safety
  * `name` is NUL-terminated.
@@ -785,6 +785,7 @@ dtb_status dtb_workspace_new(size_t byte_count,
 
 /**
  * Starts a new cycle, in which the whole workspace is free again. DTB_ERROR_BUSY while a buffer of its is alive.
+ * If it cannot grow as DTB_FULL_GROW asks, that is DTB_ERROR_OUT_OF_MEMORY, and the next reset keeps its size.
  *
  * # Safety
  * `workspace` is a live handle.
@@ -795,7 +796,7 @@ dtb_status dtb_workspace_reset(struct dtb_workspace *workspace);
  * Fills in `stats`.
  *
  * # Safety
- * `workspace` is a live handle, and `stats->struct_size` is set.
+ * `workspace` is a live handle, and `*stats` is zero but for its struct_size.
  */
 dtb_status dtb_workspace_get_stats(const struct dtb_workspace *workspace, struct dtb_workspace_stats *stats);
 
@@ -1018,6 +1019,7 @@ dtb_status dtb_buffer_bitcast(const struct dtb_buffer *buffer, dtb_dtype type, s
 /**
  * Makes a row-major buffer with the same shape, and the elements converted to `type`.
  * A cast to DTB_UTF8 prints them. A cast from it parses them, and a failure names the index.
+ * A buffer does not remember a byte order: later calls take its elements as native unless their options say otherwise.
  *
  * # Safety
  * `buffer` is a live handle.
@@ -1029,7 +1031,8 @@ dtb_status dtb_buffer_cast(const struct dtb_buffer *buffer,
                            struct dtb_buffer **out);
 
 /**
- * Converts each element of `src` into `dst`, which has the same shape. They may overlap.
+ * Converts each element of `src` into `dst`, which has the same shape. They may overlap, but not as two mappings
+ * of one file, since overlap is judged by address.
  *
  * # Safety
  * `src` and `dst` are live handles.

@@ -20,6 +20,8 @@
 // A module imports only from those above it.
 mod error;
 
+mod cancellation;
+
 mod environment;
 
 mod dtype;

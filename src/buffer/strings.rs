@@ -14,6 +14,9 @@ use std::slice;
 /// The packed layout starts with `count + 1` offsets of this size, and they count from their own end.
 const OFFSET_SIZE: usize = size_of::<i64>();
 
+/// Sizing so many strings takes long enough that a result which cannot fit should be refused first.
+const MANY: usize = 1 << 20;
+
 impl Buffer {
     /// Asks for the string at each position twice: to size the storage, and to fill it.
     pub(super) fn build_strings<S: Deref<Target = str>>(
@@ -23,6 +26,9 @@ impl Buffer {
     ) -> Result<Self> {
         let layout = Layout::row_major(shape, size_of::<StringSlot>())?;
         let (count, slot_bytes) = (layout.count(), layout.count() * size_of::<StringSlot>());
+        if count > MANY {
+            drop(Storage::allocate(slot_bytes, Placement::default(), false)?);
+        }
         let mut len = slot_bytes;
         for position in 0..count {
             len += string_at(position)?.len() + 1;

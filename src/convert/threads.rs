@@ -1,6 +1,7 @@
 //! Sharing a span among threads that live only as long as the call.
 
 use super::span::Span;
+use crate::cancellation;
 use crate::kernel::DefaultFloatEnv;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -53,7 +54,7 @@ pub(super) fn for_each_chunk<T>(
             }
         }
     };
-    os::run_on(threads, &worker);
+    if threads == 1 { worker() } else { cancellation::postponed(|| os::run_on(threads, &worker)) }
 }
 
 /// POSIX threads, because `std::thread` aborts when memory runs out and leaves state in the calling thread.

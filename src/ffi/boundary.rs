@@ -75,7 +75,10 @@ pub(super) fn choose<T: Copy>(name: &str, value: u32, constants: &[(u32, T)]) ->
 ///
 /// # Safety
 /// It is `repr(C)`, starts with `struct_size: usize`, and is valid with any bytes in it.
-pub(super) unsafe trait Versioned: Copy {}
+pub(super) unsafe trait Versioned: Copy {
+    /// The fields that start inside a word. A shorter struct may end there or between words, and so never in a pointer.
+    const HALF_WORD_OFFSETS: &[usize] = &[];
+}
 
 /// No release's struct will be larger, so a larger size is an uninitialised field.
 const MAX_STRUCT_SIZE: usize = 4096;
@@ -97,7 +100,12 @@ pub(super) unsafe fn read_versioned<T: Versioned>(name: &str, pointer: *const T)
         // SAFETY: as above.
         return Ok(unsafe { pointer.read_unaligned() });
     }
-    let plausible = (size_of::<usize>()..=MAX_STRUCT_SIZE).contains(&size) && size.is_multiple_of(size_of::<u32>());
+    let unit = if size > size_of::<T>() || T::HALF_WORD_OFFSETS.contains(&size) {
+        size_of::<u32>()
+    } else {
+        size_of::<usize>()
+    };
+    let plausible = (size_of::<usize>()..=MAX_STRUCT_SIZE).contains(&size) && size.is_multiple_of(unit);
     ensure!(plausible, InvalidArgument, "{name}->struct_size is {size}; set it to the struct's sizeof");
     // SAFETY: as above.
     let bytes = unsafe { slice::from_raw_parts(pointer.cast::<u8>(), size) };

@@ -4,7 +4,7 @@
  *
  * These conventions hold for every function:
  * - A call that can fail returns dtb_status. After a failure it has changed nothing, its handle outputs are NULL, and
- *   dtb_last_error() names the function, the argument and its value.
+ *   dtb_last_error() names the function and the cause: for a bad argument, its name and its value.
  * - Enumerations are fixed-width integers, checked on entry. Zero is the default; for a dtype it is invalid.
  * - An options struct starts with struct_size: zero the struct, then set that field to its sizeof. Zeroed fields and a
  *   NULL pointer mean the defaults. A shorter struct from an older header works, and a longer one works while the

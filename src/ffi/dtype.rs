@@ -159,7 +159,7 @@ pub extern "C" fn dtb_dtype_kind(r#type: dtb_dtype) -> dtb_kind {
 }
 
 /// Finds a dtype by its numpy, Rust, C, ND4J or safetensors name, in any letter case and with any white space around.
-/// Digits count bits, so "i8" is int8. "int" and "float" have 32 bits, and "long" has 64.
+/// Digits count bits, so "i8" is int8. "int", "uint" and "float" have 32 bits, and "long" has 64.
 ///
 /// # Safety
 /// `name` is NUL-terminated.

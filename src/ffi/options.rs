@@ -3,6 +3,7 @@
 use super::boundary::{Versioned, choose, read_versioned};
 use crate::convert::{ByteOrder, ConvertOptions, Nan, Overflow, Rounding};
 use crate::error::Result;
+use std::mem::offset_of;
 
 /// Which neighbour stands in for a value that the target cannot hold: a DTB_ROUND_* constant.
 pub type dtb_rounding = u32;
@@ -73,7 +74,10 @@ pub struct dtb_convert_options {
 }
 
 // SAFETY: it is made of integers, and starts with its size.
-unsafe impl Versioned for dtb_convert_options {}
+unsafe impl Versioned for dtb_convert_options {
+    const HALF_WORD_OFFSETS: &[usize] =
+        &[offset_of!(Self, overflow), offset_of!(Self, src_byte_order), offset_of!(Self, threads)];
+}
 
 /// # Safety
 /// As for [`read_versioned`].

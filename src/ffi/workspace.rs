@@ -4,6 +4,7 @@ use super::boundary::{Versioned, choose, guard, non_null, read_versioned, write_
 use super::status::dtb_status;
 use crate::error::Result;
 use crate::storage::{Allocation, WhenFull, Workspace, try_box};
+use std::mem::offset_of;
 use std::ptr;
 
 /// An arena for short-lived buffers. Every call but dtb_workspace_free may run on many threads at once.
@@ -60,7 +61,9 @@ pub struct dtb_workspace_stats {
 }
 
 // SAFETY: it is made of integers, and starts with its size.
-unsafe impl Versioned for dtb_workspace_options {}
+unsafe impl Versioned for dtb_workspace_options {
+    const HALF_WORD_OFFSETS: &[usize] = &[offset_of!(Self, allocation)];
+}
 // SAFETY: as above.
 unsafe impl Versioned for dtb_workspace_stats {}
 
@@ -94,6 +97,7 @@ pub unsafe extern "C" fn dtb_workspace_new(
 }
 
 /// Starts a new cycle, in which the whole workspace is free again. DTB_ERROR_BUSY while a buffer of its is alive.
+/// If it cannot grow as DTB_FULL_GROW asks, that is DTB_ERROR_OUT_OF_MEMORY, and the next reset keeps its size.
 ///
 /// # Safety
 /// `workspace` is a live handle.
@@ -106,7 +110,7 @@ pub unsafe extern "C" fn dtb_workspace_reset(workspace: *mut dtb_workspace) -> d
 /// Fills in `stats`.
 ///
 /// # Safety
-/// `workspace` is a live handle, and `stats->struct_size` is set.
+/// `workspace` is a live handle, and `*stats` is zero but for its struct_size.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dtb_workspace_get_stats(
     workspace: *const dtb_workspace,

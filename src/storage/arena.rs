@@ -38,6 +38,8 @@ struct State<R> {
     allocation: Allocation,
     /// The records of repaid loans. Each starts with a link to the next.
     spare_records: Link<R>,
+    /// A cycle may need more than there will ever be, and the arena must not stay full for good.
+    failed_to_grow: bool,
     is_dropped: bool,
 }
 
@@ -60,7 +62,15 @@ impl<R> Arena<R> {
         let capacity = capacity.ok_or_else(|| error!(OutOfRange, "byte_count is {byte_count}, which overflows"))?;
         let memory = Memory::new(capacity, allocation, false)?;
         let statistics = Statistics { capacity, ..Statistics::default() };
-        let state = State { memory, statistics, when_full, allocation, spare_records: None, is_dropped: false };
+        let state = State {
+            memory,
+            statistics,
+            when_full,
+            allocation,
+            spare_records: None,
+            failed_to_grow: false,
+            is_dropped: false,
+        };
         Ok(Self(Box::leak(try_box(Lock::new(state))?).into()))
     }
 
@@ -107,8 +117,12 @@ impl<R> Arena<R> {
         let Statistics { capacity, used, spilled, loans, .. } = state.statistics;
         ensure!(loans == 0, Busy, "workspace still has live buffers: {loans}");
         let needed = used.saturating_add(spilled);
-        if state.when_full == WhenFull::Grow && needed > capacity {
-            state.memory = Memory::new(needed, state.allocation, false)?;
+        let may_grow = state.when_full == WhenFull::Grow && !std::mem::take(&mut state.failed_to_grow);
+        if may_grow && needed > capacity {
+            state.memory = Memory::new(needed, state.allocation, false).map_err(|_| {
+                state.failed_to_grow = true;
+                error!(OutOfMemory, "workspace cannot grow to {needed} bytes; reset it again to keep its size")
+            })?;
             state.statistics.capacity = needed;
         }
         (state.statistics.used, state.statistics.spilled) = (0, 0);

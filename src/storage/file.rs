@@ -33,8 +33,9 @@ pub(super) fn map(path: &CStr, byte_offset: u64, len: usize, mode: MapMode) -> R
     options.offset(byte_offset).len(len);
     let mapped = match mode {
         MapMode::ReadOnly => options.map_raw_read_only(&file),
+        // Reserving swap for every page would refuse a file that is larger than memory.
         // SAFETY: the mapping becomes a raw one at once, so no reference sees another process's writes.
-        MapMode::CopyOnWrite => unsafe { options.map_copy(&file) }.map(MmapRaw::from),
+        MapMode::CopyOnWrite => unsafe { options.no_reserve_swap().map_copy(&file) }.map(MmapRaw::from),
         MapMode::Shared => options.map_raw(&file),
     };
     mapped.map_err(|cause| failed("mapped", cause))

@@ -11,6 +11,7 @@ pub(crate) use boxed::{try_box, try_box_uninit};
 pub(crate) use file::MapMode;
 pub(crate) use memory::Allocation;
 
+use crate::cancellation;
 use crate::error::{Result, error};
 use arena::{Arena, Debt, Loan};
 use memmap2::MmapRaw;
@@ -70,7 +71,7 @@ impl Storage {
     }
 
     pub fn map_file(path: &CStr, byte_offset: u64, len: usize, mode: MapMode) -> Result<Self> {
-        let map = file::map(path, byte_offset, len, mode)?;
+        let map = cancellation::postponed(|| file::map(path, byte_offset, len, mode))?;
         let data = NonNull::new(map.as_mut_ptr()).unwrap_or(NonNull::dangling());
         Ok(Self::new(try_box_uninit()?, data, len, Owner::File(map, mode), None))
     }
@@ -123,7 +124,7 @@ impl Storage {
     /// Writes a shared mapping to its file, and waits for that.
     pub fn flush(&self) -> Result<()> {
         match &self.record().owner {
-            Owner::File(map, MapMode::Shared) => file::flush(map),
+            Owner::File(map, MapMode::Shared) => cancellation::postponed(|| file::flush(map)),
             _ => Err(error!(InvalidArgument, "buffer is not a shared mapping of a file")),
         }
     }

@@ -33,7 +33,7 @@ def is_float(dtype):
 
 
 def check(values, results):
-    """Compares wherever numpy defines the result: that is not so for NaN payloads, or floats past an integer's range."""
+    """Compares wherever numpy defines the result: not for NaN payloads, or floats past an integer's range."""
     target = results.dtype
     if values.dtype == bool:
         values = bits(values) != 0

@@ -10,6 +10,7 @@ use std::ffi::c_void;
 
 /// Makes a row-major buffer with the same shape, and the elements converted to `type`.
 /// A cast to DTB_UTF8 prints them. A cast from it parses them, and a failure names the index.
+/// A buffer does not remember a byte order: later calls take its elements as native unless their options say otherwise.
 ///
 /// # Safety
 /// `buffer` is a live handle.
@@ -30,7 +31,8 @@ pub unsafe extern "C" fn dtb_buffer_cast(
     })
 }
 
-/// Converts each element of `src` into `dst`, which has the same shape. They may overlap.
+/// Converts each element of `src` into `dst`, which has the same shape. They may overlap, but not as two mappings
+/// of one file, since overlap is judged by address.
 ///
 /// # Safety
 /// `src` and `dst` are live handles.

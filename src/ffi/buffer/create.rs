@@ -9,6 +9,7 @@ use crate::ffi::status::dtb_status;
 use crate::ffi::workspace::{dtb_allocation, dtb_workspace, read_allocation};
 use crate::storage::{MapMode, Placement};
 use std::ffi::{c_char, c_void};
+use std::mem::offset_of;
 
 /// The choices for a new buffer, which is row-major and aligned to 64 bytes.
 #[repr(C)]
@@ -41,9 +42,13 @@ pub struct dtb_wrap_options {
 }
 
 // SAFETY: it is made of integers and a raw pointer, and starts with its size.
-unsafe impl Versioned for dtb_buffer_options {}
+unsafe impl Versioned for dtb_buffer_options {
+    const HALF_WORD_OFFSETS: &[usize] = &[offset_of!(Self, skip_zeroing)];
+}
 // SAFETY: as above; the function pointer is optional, so it may be null too.
-unsafe impl Versioned for dtb_wrap_options {}
+unsafe impl Versioned for dtb_wrap_options {
+    const HALF_WORD_OFFSETS: &[usize] = &[offset_of!(Self, reserved)];
+}
 
 /// How a file is mapped: a DTB_MAP_* constant.
 pub type dtb_map_mode = u32;

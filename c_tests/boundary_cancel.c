@@ -1,0 +1,34 @@
+/* A request to cancel the calling thread waits until the library has returned. */
+#define _GNU_SOURCE
+#include "support/buffers.h"
+#include <pthread.h>
+#include <unistd.h>
+
+enum { COUNT = 2 << 20 };
+static float floats[COUNT];
+static uint16_t codes[COUNT];
+static char path[] = "/tmp/dtypebuf-XXXXXX";
+static int has_returned;
+
+static void *call_while_cancelled(void *unused) {
+    CHECK(pthread_cancel(pthread_self()) == 0);
+    /* Joining a thread acts on the request only if it has to wait. */
+    for (int turn = 0; turn < 4; turn++)
+        CHECK_OK(dtb_convert(floats, DTB_F32, COUNT, codes, DTB_BF16, CONVERT_OPTIONS(.threads = 2)));
+    dtb_buffer *mapped = MAKE(map_file, path, 0, DTB_U8, SCALAR, DTB_MAP_SHARED);
+    CHECK_OK(dtb_buffer_flush(mapped));
+    dtb_buffer_free(mapped);
+    has_returned = 1;
+    pthread_testcancel();
+    return unused;
+}
+
+int main(void) {
+    int file = mkstemp(path);
+    CHECK(write(file, "x", 1) == 1 && close(file) == 0);
+    pthread_t thread;
+    void *outcome;
+    CHECK(pthread_create(&thread, NULL, call_while_cancelled, NULL) == 0 && pthread_join(thread, &outcome) == 0);
+    CHECK(unlink(path) == 0);
+    CHECK(has_returned && outcome == PTHREAD_CANCELED);
+}
