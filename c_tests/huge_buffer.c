@@ -79,7 +79,7 @@ static void a_workspace_that_cannot_grow_still_resets(void) {
     /* A cycle of 256 TiB, which is more than the address space. */
     for (int i = 0; i < 1 << 18; i++)
         dtb_buffer_free(MAKE(new, DTB_U8, AXES(1024 * MIB), BUFFER_OPTIONS(.workspace = workspace)));
-    CHECK_FAILS(dtb_workspace_reset(workspace), DTB_ERROR_OUT_OF_MEMORY, "cannot grow");
+    CHECK_FAILS(dtb_workspace_reset(workspace), DTB_ERROR_OUT_OF_MEMORY, "to grow");
     CHECK_OK(dtb_workspace_reset(workspace));
     CHECK(stats_of(workspace).byte_capacity == 64 && stats_of(workspace).byte_spilled == 0);
     dtb_workspace_free(workspace);

@@ -785,7 +785,7 @@ dtb_status dtb_workspace_new(size_t byte_count,
 
 /**
  * Starts a new cycle, in which the whole workspace is free again. DTB_ERROR_BUSY while a buffer of its is alive.
- * If it cannot grow as DTB_FULL_GROW asks, that is DTB_ERROR_OUT_OF_MEMORY, and the next reset keeps its size.
+ * If it cannot grow as DTB_FULL_GROW asks, that is DTB_ERROR_OUT_OF_MEMORY, and a second reset succeeds either way.
  *
  * # Safety
  * `workspace` is a live handle.

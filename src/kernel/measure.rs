@@ -159,6 +159,12 @@ fn exact_sum((upper, lower): (f64, f64)) -> (f64, f64) {
     (sum, lower - (sum - upper))
 }
 
+/// `f64::is_finite` becomes a comparison that Valgrind 3.19 gets wrong for NaN.
+#[inline(always)]
+fn is_finite(value: f64) -> bool {
+    value.abs() <= f64::MAX
+}
+
 struct ExactLoss<S, D>(PhantomData<(S, D)>);
 
 impl<C: Cpu, S: Exact, D: Exact> Loop<C, [u8], Option<Loss>> for ExactLoss<S, D> {
@@ -178,7 +184,7 @@ impl<C: Cpu, S: Exact, D: Exact> Loop<C, [u8], Option<Loss>> for ExactLoss<S, D>
             loss.zeroed += u64::from((source != 0.0) & (result == 0.0));
             loss.nans += u64::from(source.is_nan());
             loss.infinities += u64::from(source.abs() == f64::INFINITY);
-            let are_finite = (source.abs() < f64::INFINITY) & (result.abs() < f64::INFINITY);
+            let are_finite = is_finite(source) & is_finite(result);
             let error = if are_finite { ((source - result) + (source_rest - result_rest)).abs() } else { 0.0 };
             max_error = max_error.max(error.to_bits() as i64);
             results[offset] = error.to_ne_bytes();
@@ -225,7 +231,7 @@ fn count_finite<R: Rounder>(src: &[u8], rules: &Rules, index: u64, matches: impl
     for (run, rounder) in rounding_runs::<f64, R>(src, rules, index) {
         for (offset, value) in elements::<f64>(run).iter().enumerate() {
             let value = value.0;
-            count += u64::from((value.abs() < f64::INFINITY) & matches(value, rounder.at(offset)));
+            count += u64::from(is_finite(value) & matches(value, rounder.at(offset)));
         }
     }
     count

@@ -117,15 +117,20 @@ impl<R> Arena<R> {
         let Statistics { capacity, used, spilled, loans, .. } = state.statistics;
         ensure!(loans == 0, Busy, "workspace still has live buffers: {loans}");
         let needed = used.saturating_add(spilled);
-        let may_grow = state.when_full == WhenFull::Grow && !std::mem::take(&mut state.failed_to_grow);
-        if may_grow && needed > capacity {
-            state.memory = Memory::new(needed, state.allocation, false).map_err(|_| {
-                state.failed_to_grow = true;
-                error!(OutOfMemory, "workspace cannot grow to {needed} bytes; reset it again to keep its size")
-            })?;
-            state.statistics.capacity = needed;
+        if state.when_full == WhenFull::Grow && needed > capacity {
+            match Memory::new(needed, state.allocation, false) {
+                Ok(memory) => (state.memory, state.statistics.capacity) = (memory, needed),
+                Err(_) if state.failed_to_grow => {}
+                Err(cause) => {
+                    state.failed_to_grow = true;
+                    return Err(error!(
+                        OutOfMemory,
+                        "{cause} to grow; another reset will succeed, with or without them"
+                    ));
+                }
+            }
         }
-        (state.statistics.used, state.statistics.spilled) = (0, 0);
+        (state.statistics.used, state.statistics.spilled, state.failed_to_grow) = (0, 0, false);
         Ok(())
     }
 
