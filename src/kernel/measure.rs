@@ -72,33 +72,21 @@ fn sum_of_squares<C: Cpu, T: Pod + Into<f64>>(values: &[u8]) -> f64 {
     elements::<T>(&values[size_of_val(tiles)..]).iter().fold(pairs[0] + pairs[1], |sum, value| add_square(sum, value.0))
 }
 
-/// Stack room for a figure about each element.
-#[repr(align(64))]
-struct Block<T>([MaybeUninit<T>; MEASURED_BLOCK]);
-
-impl<T: Copy> Block<T> {
-    #[inline(always)]
-    fn new() -> Self {
-        Self([MaybeUninit::uninit(); MEASURED_BLOCK])
-    }
-}
-
 struct OrdinaryLoss;
 
 impl<C: Cpu> Loop<C, [u8], Option<Loss>> for OrdinaryLoss {
     #[inline(always)]
     fn run(_: C, src: &[u8], results: &mut [u8], rules: &Rules, _: u64) -> Option<Loss> {
         let sources = elements::<f32>(src);
-        let results = &elements::<f32>(results)[..sources.len()];
-        let mut errors = Block::<u32>::new();
-        let errors = &mut errors.0[..sources.len()];
+        // Each result gives way to its error.
+        let results = &mut results.as_chunks_mut::<4>().0[..sources.len()];
         // Hidden, because the compiler otherwise counts in a way that takes more instructions.
         let one = black_box(1);
         let (mut max_error, mut inexact, mut zeroed) = (0, 0u32, 0u32);
         for offset in 0..sources.len() {
-            let (source, result) = (sources[offset].0, results[offset].0);
+            let (source, result) = (sources[offset].0, f32::from_ne_bytes(results[offset]));
             let error = (source - result).to_bits() & !F32_SIGN;
-            errors[offset].write(error);
+            results[offset] = error.to_ne_bytes();
             max_error = max_error.max(error as i32);
             let differs = (error as i32).min(one) as u32;
             inexact += differs;
@@ -108,18 +96,16 @@ impl<C: Cpu> Loop<C, [u8], Option<Loss>> for OrdinaryLoss {
         let largest = f32::from_bits(normal_to_f32(format, format.max_finite() as u32));
         let sum_squared_source = sum_of_squares::<C, f32>(src);
         // The sum bounds every source, so that most blocks need no look at each.
-        let are_in_range = sum_squared_source < f64::from(largest) * f64::from(largest)
+        let are_in_range = sum_squared_source.sqrt() <= largest.into()
             || sources.iter().fold(true, |all, source| all & ({ source.0 }.abs() <= largest));
         if !are_in_range {
             return None;
         }
-        // SAFETY: the loop wrote every error.
-        let errors = bytemuck::must_cast_slice(unsafe { errors.assume_init_ref() });
         Some(Loss {
             inexact: inexact.into(),
             zeroed: zeroed.into(),
             max_error: f32::from_bits(max_error as u32).into(),
-            sum_squared_error: sum_of_squares::<C, f32>(errors),
+            sum_squared_error: sum_of_squares::<C, f32>(results.as_flattened()),
             sum_squared_source,
             ..Loss::default()
         })
@@ -165,6 +151,9 @@ fn is_finite(value: f64) -> bool {
     value.abs() <= f64::MAX
 }
 
+#[repr(align(64))]
+struct Block([MaybeUninit<f64>; MEASURED_BLOCK]);
+
 struct ExactLoss<S, D>(PhantomData<(S, D)>);
 
 impl<C: Cpu, S: Exact, D: Exact> Loop<C, [u8], Option<Loss>> for ExactLoss<S, D> {
@@ -173,7 +162,7 @@ impl<C: Cpu, S: Exact, D: Exact> Loop<C, [u8], Option<Loss>> for ExactLoss<S, D>
         let sources = elements::<S>(src);
         // Each result gives way to its error.
         let results = &mut results.as_chunks_mut::<8>().0[..sources.len()];
-        let mut finite_sources = Block::<f64>::new();
+        let mut finite_sources = Block([MaybeUninit::uninit(); MEASURED_BLOCK]);
         let finite_sources = &mut finite_sources.0[..sources.len()];
         let (mut loss, mut max_error) = (Loss::default(), 0);
         for offset in 0..sources.len() {
