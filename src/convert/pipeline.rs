@@ -3,7 +3,7 @@
 use super::options::ByteOrder;
 use super::route::route;
 use crate::dtype::DType;
-use crate::kernel::{Kernel, KernelCell, Rules, Space, Step, active_path};
+use crate::kernel::{Kernel, KernelCell, Path, Rules, Space, Step, active_path};
 use std::mem::MaybeUninit;
 
 /// The most elements that pass between stages at a time. Two such blocks stay in any first-level cache.
@@ -52,15 +52,15 @@ impl Pipeline {
         if let Some(kernel) = memory.and_then(KernelCell::get) {
             return Self { stages: [Some(kernel), None, None, None, None], src, rules, is_copy: false };
         }
-        let pipeline = Self::assemble(src, rules, orders);
+        let pipeline = Self::assemble(active_path(), src, rules, orders);
         if let (Some(memory), Some(kernel), false) = (memory, pipeline.only_kernel(), pipeline.is_copy) {
             memory.set(kernel);
         }
         pipeline
     }
 
-    fn assemble(src: DType, rules: Rules, [src_order, dst_order]: [ByteOrder; 2]) -> Self {
-        let (path, dst) = (active_path(), rules.target);
+    pub fn assemble(path: &Path, src: DType, rules: Rules, [src_order, dst_order]: [ByteOrder; 2]) -> Self {
+        let dst = rules.target;
         let (mut stages, mut length) = ([None; 5], 0);
         let mut emit = |step| {
             stages[length] = Some(path.kernel(step).expect("every path has the steps of every route"));

@@ -8,7 +8,7 @@ use super::threads::{for_each_chunk, thread_count};
 use crate::dtype::{DType, Kind};
 use crate::error::{Result, ensure};
 use crate::kernel::memory::Traffic;
-use crate::kernel::{DefaultFloatEnv, Rules};
+use crate::kernel::{DefaultFloatEnv, Rules, path_for_waiting};
 use crate::scalar::Rounding;
 
 pub(crate) struct Plan {
@@ -38,6 +38,17 @@ impl Plan {
         Span::new(src, self.pipeline.src, dst, self.pipeline.rules.target, count, index)
     }
 
+    /// A pipeline that suits a long run better, for the conversions whose arithmetic is light on any path.
+    fn for_waiting(&self) -> Option<Pipeline> {
+        let Pipeline { src, rules, .. } = self.pipeline;
+        let sides = [src, rules.target];
+        let is_light = rules.is_plain()
+            && sides.contains(&DType::F32)
+            && (sides.contains(&DType::F16) || sides.contains(&DType::BF16));
+        let orders = [self.options.src_byte_order, self.options.dst_byte_order];
+        Some(Pipeline::assemble(path_for_waiting().filter(|_| is_light)?, src, rules, orders))
+    }
+
     /// Converts `count` contiguous elements, of which the first is at `position` within the caller's data.
     ///
     /// # Safety
@@ -48,8 +59,10 @@ impl Plan {
         }
         let span = self.span(src, dst, count, position);
         let traffic = Traffic::of(span.bytes_moved());
+        let waiting = if span.bytes_moved() > Traffic::ALWAYS_CACHED { self.for_waiting() } else { None };
+        let pipeline = waiting.as_ref().unwrap_or(&self.pipeline);
         // SAFETY: the caller's promise, and both branches set the environment.
-        let work = |span| unsafe { sweep(&self.pipeline, span, traffic) };
+        let work = |span| unsafe { sweep(pipeline, span, traffic) };
         match thread_count(span, self.options.threads) {
             1 => {
                 let _env = DefaultFloatEnv::enter();

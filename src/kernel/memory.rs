@@ -1,6 +1,8 @@
 //! Moving data that the cache does not hold.
 
 use super::cpu::Space;
+#[cfg(target_arch = "x86_64")]
+pub(super) use hardware::is_skylake_server;
 
 pub(crate) const LINE: usize = 64;
 
@@ -83,23 +85,26 @@ mod hardware {
     use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
     pub fn traffic(byte_count: usize) -> Traffic {
-        // Remembered, because CPUID takes microseconds under a hypervisor. Racing threads agree.
         static CACHE_BYTES: AtomicUsize = AtomicUsize::new(0);
-        static MODEL: AtomicUsize = AtomicUsize::new(0);
-        let remembered = |cell: &AtomicUsize, find: fn() -> usize| match cell.load(Relaxed) {
-            0 => {
-                cell.store(find(), Relaxed);
-                cell.load(Relaxed)
-            }
-            known => known,
-        };
         if byte_count <= remembered(&CACHE_BYTES, last_level_cache_bytes) / 2 {
             return Traffic::Cached;
         }
         // A core of a Skylake server streams more slowly than it stores, though a mix beats both.
-        const SKYLAKE_SERVER: usize = 0x5_0650;
-        let is_skylake_server = remembered(&MODEL, || __cpuid(1).eax as usize & 0xfff_0ff0) == SKYLAKE_SERVER;
-        Traffic::Interleaved { streamed: if is_skylake_server { 1 } else { STREAMS } }
+        Traffic::Interleaved { streamed: if is_skylake_server() { 1 } else { STREAMS } }
+    }
+
+    /// Cascade Lake and Cooper Lake are the same model.
+    pub fn is_skylake_server() -> bool {
+        static MODEL: AtomicUsize = AtomicUsize::new(0);
+        remembered(&MODEL, || __cpuid(1).eax as usize & 0xfff_0ff0) == 0x5_0650
+    }
+
+    /// CPUID takes microseconds under a hypervisor. Racing threads agree.
+    fn remembered(cell: &AtomicUsize, find: fn() -> usize) -> usize {
+        if cell.load(Relaxed) == 0 {
+            cell.store(find(), Relaxed);
+        }
+        cell.load(Relaxed)
     }
 
     /// Intel and AMD describe each cache in the same layout, under a leaf of their own.

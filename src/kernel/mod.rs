@@ -18,5 +18,5 @@ pub(crate) use float_env::{DefaultFloatEnv, with_default_float_env};
 pub use loss::Loss;
 pub(crate) use measure::{MEASURED_BLOCK, Meter, MeterKernel};
 pub use paths::cpu_path;
-pub(crate) use paths::{active_path, count_nonzero};
+pub(crate) use paths::{Path, active_path, count_nonzero, path_for_waiting};
 pub(crate) use step::Step;

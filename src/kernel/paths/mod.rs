@@ -113,6 +113,17 @@ pub(crate) fn active_path() -> &'static Path {
     PATHS.get(CHOICE.load(Ordering::Relaxed)).unwrap_or_else(choose)
 }
 
+/// A better path than the active one for a light loop over more than a core's own caches hold. Such a loop waits on
+/// the shared cache or on memory, and a Skylake server waits a tenth longer at the clock that 512-bit vectors get.
+pub(crate) fn path_for_waiting() -> Option<&'static Path> {
+    #[cfg(target_arch = "x86_64")]
+    if super::memory::is_skylake_server() {
+        let mut slower = PATHS.iter().take_while(|&path| !std::ptr::eq(path, active_path()));
+        return slower.find(|path| path.name == c"avx2" && (path.is_detected)());
+    }
+    None
+}
+
 /// The name of the CPU path in use, such as `portable`, `avx2`, `avx512` or `neon`.
 /// The environment variable `DTYPEBUF_CPU`, read once, caps it.
 pub fn cpu_path() -> &'static str {
