@@ -10,15 +10,18 @@ static uint16_t codes[COUNT];
 static char path[] = "/tmp/dtypebuf-XXXXXX";
 static int has_returned;
 
-static void *call_while_cancelled(void *unused) {
-    CHECK(pthread_cancel(pthread_self()) == 0);
+/* In a frame of its own, because AddressSanitizer does not see cancellation take one down. */
+__attribute__((noinline)) static void call_the_library(void) {
     /* Joining a thread acts on the request only if it has to wait. */
     for (int turn = 0; turn < 4; turn++)
         CHECK_OK(dtb_convert(floats, DTB_F32, COUNT, codes, DTB_BF16, CONVERT_OPTIONS(.threads = 2)));
     dtb_buffer *mapped = MAKE(map_file, path, 0, DTB_U8, SCALAR, DTB_MAP_SHARED);
     CHECK_OK(dtb_buffer_flush(mapped));
     dtb_buffer_free(mapped);
-    has_returned = 1;
+}
+
+static void *call_while_cancelled(void *unused) {
+    if (pthread_cancel(pthread_self()) == 0) call_the_library(), has_returned = 1;
     pthread_testcancel();
     return unused;
 }
