@@ -1,14 +1,15 @@
 //! Generates the C header and names the shared library.
 
+#[path = "build/header.rs"]
+mod header;
+
 use std::env;
 use std::error::Error;
 use std::path::{Path, PathBuf};
 
-const CONVENTIONS: &str = include_str!("src/ffi/conventions.h");
-
 fn main() -> Result<(), Box<dyn Error>> {
     let out_dir = PathBuf::from(env::var("OUT_DIR")?);
-    write_header(&out_dir)?;
+    header::write_header(&out_dir)?;
     if env::var("CARGO_CFG_TARGET_OS")? == "linux" {
         set_soname(&out_dir);
     }
@@ -19,27 +20,6 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rustc-env=DTYPEBUF_TARGET={}", env::var("TARGET")?);
     println!("cargo::rustc-env=DTYPEBUF_HOST={}", env::var("HOST")?);
     println!("cargo::rerun-if-changed=src/ffi");
-    Ok(())
-}
-
-/// A test holds the committed `include/dtypebuf.h` to this output.
-fn write_header(out_dir: &Path) -> Result<(), cbindgen::Error> {
-    let mut config = cbindgen::Config {
-        language: cbindgen::Language::C,
-        header: Some(CONVENTIONS.trim_end().into()),
-        include_guard: Some("DTYPEBUF_H".into()),
-        no_includes: true,
-        sys_includes: vec!["stddef.h".into(), "stdint.h".into()],
-        after_includes: Some("\n/** Defined by <dlpack/dlpack.h>. */\nstruct DLManagedTensorVersioned;".into()),
-        cpp_compat: true,
-        usize_is_size_t: true,
-        line_length: 120,
-        tab_width: 4,
-        ..Default::default()
-    };
-    config.export.rename.insert("DLManagedTensorVersioned".into(), "struct DLManagedTensorVersioned".into());
-    let bindings = cbindgen::Builder::new().with_config(config).with_src("src/ffi/mod.rs").generate()?;
-    bindings.write_to_file(out_dir.join("dtypebuf.h"));
     Ok(())
 }
 

@@ -4,10 +4,8 @@
 
 mod boundary;
 
-// The header declares things in this order.
+// Each file is a section of the header, titled by its first line, in this order: what a newcomer needs comes first.
 mod status;
-
-mod library;
 
 mod dtype;
 
@@ -20,3 +18,5 @@ mod workspace;
 mod buffer;
 
 mod dlpack;
+
+mod library;

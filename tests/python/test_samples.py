@@ -29,7 +29,7 @@ PROGRAMS = {
     "python": ("main.py", f"{quote(sys.executable)} -W error main.py"),
     "cmake": ("CMakeLists.txt", f"cp {C_PROGRAM} . && cmake -Werror=dev . && cmake --build . && ./app"),
 }
-LABELS = [*PROGRAMS, "sh", "text"]
+LABELS = [*PROGRAMS, "h", "sh", "text"]
 
 
 def find_samples():

@@ -1,4 +1,4 @@
-//! Converting copies, and work on every element.
+//! Buffers: converting copies, and work on every element.
 
 use super::create::{dtb_buffer_options, read_buffer_options};
 use super::handle::{dtb_buffer, emit_buffer, read_buffer, read_numeric_dtype};

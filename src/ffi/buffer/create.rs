@@ -1,4 +1,4 @@
-//! Making buffers.
+//! Buffers: making, wrapping and mapping.
 
 use super::handle::{dtb_buffer, emit_buffer, read_buffer, read_numeric_dtype, read_per_axis};
 use crate::buffer::Buffer;

@@ -1,4 +1,4 @@
-//! Single elements as numbers.
+//! Buffers: single elements as numbers.
 
 use super::handle::{dtb_buffer, read_buffer, read_per_axis};
 use crate::ffi::boundary::{guard, output};

@@ -1,4 +1,4 @@
-//! The handle: reading it, emitting it, asking about it and freeing it.
+//! Buffers: the handle.
 
 use crate::buffer::{Buffer, MAX_RANK, check_rank};
 use crate::dtype::DType;

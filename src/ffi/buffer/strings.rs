@@ -1,4 +1,4 @@
-//! Elements as text, and UTF-8 buffers.
+//! Buffers: elements as text, and UTF-8 strings.
 
 use super::create::{dtb_buffer_options, read_buffer_options};
 use super::handle::{dtb_buffer, emit_buffer, read_buffer, read_per_axis};

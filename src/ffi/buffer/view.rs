@@ -1,4 +1,4 @@
-//! Views.
+//! Buffers: views.
 
 use super::handle::{dtb_buffer, emit_buffer, read_buffer, read_per_axis};
 use crate::ffi::boundary::guard;
