@@ -69,3 +69,6 @@ need_python() {
     once python/pip "$PYTHON" -m pip install -q 'ml_dtypes>=0.7' numkong safetensors huggingface_hub \
         'dask[array,distributed]' matplotlib pytest ruff mypy
 }
+
+# glibc_needed FILE...: the oldest glibc that has all their symbols.
+glibc_needed() { readelf -V "$@" | sed -n 's/.*Name: GLIBC_\([0-9.]*\) .*/\1/p' | sort -V | tail -1; }

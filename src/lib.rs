@@ -17,6 +17,9 @@
 //! # Ok::<(), dtypebuf::Error>(())
 //! ```
 
+// Some private items serve only the C exports. The default build reports what nothing uses.
+#![cfg_attr(not(feature = "capi"), allow(dead_code, unused_imports))]
+
 // A module imports only from those above it.
 mod error;
 
@@ -40,6 +43,7 @@ mod buffer;
 
 mod dlpack;
 
+#[cfg(feature = "capi")]
 mod ffi;
 
 pub use buffer::Buffer;

@@ -109,19 +109,38 @@ mod controls {
     }
 }
 
-#[cfg(all(target_os = "linux", not(any(target_arch = "x86_64", target_arch = "aarch64"))))]
+/// `c_tests/tools/libc_assumptions.c` holds these declarations to the headers of each C library.
+#[cfg(any(target_os = "linux", target_os = "android"))]
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod controls {
     use std::ffi::c_int;
 
     /// Room for the `fenv_t` of any CPU.
     pub type Saved = [u64; 8];
-    /// As glibc and musl define it.
-    const FE_DFL_ENV: *const Saved = std::ptr::without_provenance(usize::MAX);
 
     #[link(name = "m")]
     unsafe extern "C" {
         fn fegetenv(env: *mut Saved) -> c_int;
         fn fesetenv(env: *const Saved) -> c_int;
+    }
+
+    /// C's `FE_DFL_ENV`: the address of an object in Bionic and in PowerPC's glibc, and elsewhere -1.
+    fn default_env() -> *const Saved {
+        #[cfg(any(
+            target_os = "android",
+            all(
+                any(target_arch = "powerpc", target_arch = "powerpc64"),
+                any(target_env = "gnu", target_env = "uclibc")
+            )
+        ))]
+        return {
+            unsafe extern "C" {
+                static __fe_dfl_env: u8;
+            }
+            (&raw const __fe_dfl_env).cast()
+        };
+        #[allow(unreachable_code)]
+        std::ptr::without_provenance(usize::MAX)
     }
 
     pub fn read() -> Saved {
@@ -138,7 +157,7 @@ mod controls {
 
     pub fn reset() {
         // SAFETY: the C library defines this argument.
-        unsafe { fesetenv(FE_DFL_ENV) };
+        unsafe { fesetenv(default_env()) };
     }
 
     pub fn write(saved: &Saved) {
