@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include "support/calls.h"
 #include "support/library_file.h"
+#include "support/types.h"
 #include <ctype.h>
 #include <link.h>
 
@@ -25,6 +26,7 @@ typedef struct {
 
 #define ARGUMENT(variable, kinds) {#variable, NULL, &variable, sizeof variable, kinds, 0}
 #define ENUM(variable, last) {#variable, NULL, &variable, sizeof variable, CHOICE, last + 1}
+#define DTYPE(variable) ENUM(variable, TYPE_LIMIT - 1)
 #define FIELD(variable, field, last) {#variable, #field, &memory.variable.field, 4, CHOICE, last + 1}
 #define ENTRY(variable, array, kinds) {#variable, #array, memory.array, sizeof *memory.array, kinds, 0}
 
@@ -49,7 +51,7 @@ static const argument ARGUMENTS[] = {
     ARGUMENT(axis, ELEMENTS), ARGUMENT(byte_offset, ELEMENTS), ARGUMENT(length, BYTES), ARGUMENT(byte_count, BYTES),
     ARGUMENT(capacity, ROOM),
 
-    ENUM(type, DTB_UTF8), ENUM(text_type, DTB_UTF8), ENUM(src_type, DTB_UTF8), ENUM(dst_type, DTB_UTF8),
+    DTYPE(type), DTYPE(text_type), DTYPE(src_type), DTYPE(dst_type),
     ENUM(code_system, DTB_CODES_ONNX), ENUM(code, 99), ENUM(which, DTB_LIMIT_EPSILON), ENUM(mode, DTB_MAP_SHARED),
 
     ARGUMENT(convert_options, OPTIONAL | VERSIONED), FIELD(convert_options, rounding, DTB_ROUND_STOCHASTIC),
@@ -216,7 +218,7 @@ static void check_every_export_is_covered(void) {
 
 int main(void) {
     check_every_export_is_covered();
-    const dtb_dtype no_types[] = {0, DTB_UTF8 + 1, 0x101, UINT32_MAX};
+    const dtb_dtype no_types[] = {0, TYPE_LIMIT, 0x101, UINT32_MAX};
     for (size_t i = 0; i < COUNT_OF(no_types); i++) check_answers(no_types[i]);
     for (size_t call = 0; call < COUNT_OF(CALL_TEXTS); call++) spoil_each_argument(call);
 }

@@ -82,7 +82,12 @@ static bool is_run(const view *v, size_t start, size_t count) {
 
 /* Random choices. */
 
-static dtb_dtype any_type(void) { return FIRST_TYPE + (dtb_dtype)roll(LAST_TYPE - FIRST_TYPE + 1); }
+static dtb_dtype any_type(void) {
+    for (;;) {
+        dtb_dtype type = (dtb_dtype)roll(TYPE_LIMIT);
+        if (is_numeric(type) && !is_packed(type)) return type;
+    }
+}
 
 /* Mostly small; but some axes are empty, and some are longer than a tile. */
 static shape any_shape(void) {

@@ -36,10 +36,10 @@ static void named_converters(void) {
 /* Every distance between the buffers, from just apart on one side to just apart on the other. */
 static void overlap(dtb_dtype from, dtb_dtype to) {
     enum { COUNT = 3 };
-    ptrdiff_t src_bytes = COUNT * (ptrdiff_t)width(from), dst_bytes = COUNT * (ptrdiff_t)width(to);
+    ptrdiff_t src_bytes = (ptrdiff_t)bytes_of(from, COUNT), dst_bytes = (ptrdiff_t)bytes_of(to, COUNT);
     unsigned char *middle = memory + 128;
     for (ptrdiff_t distance = -dst_bytes; distance <= src_bytes; distance++) {
-        bool allowed = distance == -dst_bytes || distance == src_bytes || (distance == 0 && dst_bytes <= src_bytes);
+        bool allowed = distance == -dst_bytes || distance == src_bytes || (distance == 0 && fits_in_place(from, to));
         dtb_status expected = allowed ? DTB_OK : DTB_ERROR_OVERLAP;
         dtb_loss loss = NO_LOSS;
         CHECK_EQ(dtb_convert(middle, from, COUNT, middle + distance, to, NULL), expected);

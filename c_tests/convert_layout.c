@@ -1,4 +1,7 @@
-/* Results do not depend on length, address, byte order or neighbours, and nothing outside the buffers is touched. */
+/*
+ * Results do not depend on length, address, byte order or neighbours, and nothing outside the buffers is touched.
+ * A packed source's spare bits hold what follows it in `source`, which a call must ignore.
+ */
 #define _GNU_SOURCE
 #include "support/conversion.h"
 #include "support/fenced.h"
@@ -14,24 +17,24 @@ static bool is_untouched(const unsigned char *start, const unsigned char *end) {
 }
 
 static void check_at(const conversion *c, size_t count, unsigned char *src, unsigned char *dst, const dtb_loss *loss) {
-    unsigned char *end = dst + count * width(src == dst ? c->from : c->to);
+    unsigned char *end = dst + bytes_of(src == dst ? c->from : c->to, count);
     unsigned char *before = dst - dst_pages.start < MARGIN ? dst_pages.start : dst - MARGIN;
     unsigned char *after = dst_pages.end - end < MARGIN ? dst_pages.end : end + MARGIN;
     memset(before, UNTOUCHED, (size_t)(after - before));
-    memcpy(src, source, count * width(c->from));
+    memcpy(src, source, bytes_of(c->from, count));
     dtb_loss reported = run(c, src, count, dst);
     check_results(c, source, count, dst, expected);
     if (c->entry == CONVERT_WITH_LOSS) check_loss(c, source, &reported, loss);
 
     /* In place, the source's bytes past the last result are not the destination's. */
-    size_t written = src == dst ? count * width(c->to) : 0;
-    if (memcmp(src + written, (char *)source + written, count * width(c->from) - written))
+    size_t written = src == dst ? bytes_of(c->to, count) : 0;
+    if (memcmp(src + written, (char *)source + written, bytes_of(c->from, count) - written))
         FAIL_IN(c, "a call of %zu elements wrote to its source", count);
     if (!is_untouched(before, dst) || !is_untouched(end, after))
         FAIL_IN(c, "a call of %zu elements wrote outside %p", count, (void *)dst);
 }
 
-/* Lengths 0 to 300, and those around the library's blocks: against each guard page, at odd addresses and in place. */
+/* Lengths 0 to 300, and those around the library's strips: against each guard page, at odd addresses and in place. */
 static void check_lengths(conversion c, uint32_t thin) {
     store_source(&c, inputs.codes, LONGEST, source);
     predict(&c, inputs.codes, LONGEST, expected, NULL);
@@ -39,13 +42,13 @@ static void check_lengths(conversion c, uint32_t thin) {
     for (size_t count = 0; count <= LONGEST; count++) {
         bool is_wanted = count <= 300 || (count + 1) % 512 <= 2;
         if (is_wanted && (count == LONGEST || random_below(thin) == 0)) {
-            size_t src_bytes = count * width(c.from), dst_bytes = count * width(c.to);
+            size_t src_bytes = bytes_of(c.from, count), dst_bytes = bytes_of(c.to, count);
             size_t src_offset = random_below(64), dst_offset = random_below(64);
             check_at(&c, count, src_pages.end - src_bytes, dst_pages.end - dst_bytes, &loss);
             check_at(&c, count, src_pages.start, dst_pages.start, &loss);
             check_at(&c, count, src_pages.start + src_offset, dst_pages.start + dst_offset, &loss);
             unsigned char *shared = dst_pages.end - src_bytes - (count % 2 ? dst_offset : 0);
-            if (dst_bytes <= src_bytes) check_at(&c, count, shared, shared, &loss);
+            if (fits_in_place(c.from, c.to)) check_at(&c, count, shared, shared, &loss);
         }
         if (c.entry == CONVERT_WITH_LOSS && count < LONGEST)
             add_loss(&loss, c.from, inputs.codes[count], c.to,
@@ -57,7 +60,7 @@ static void check_lengths(conversion c, uint32_t thin) {
 static void check_lone_landmarks(conversion c, uint32_t thin) {
     enum { COUNT = 131 };
     uint64_t ordinary[COUNT];
-    for (size_t i = 0; i < COUNT; i++) ordinary[i] = ordinary_code(c.from);
+    for (size_t i = 0; i < COUNT; i++) ordinary[i] = ordinary_code(c.from, c.to);
     store_source(&c, ordinary, COUNT, source);
     predict(&c, ordinary, COUNT, expected, NULL);
     start_with_landmarks(&inputs, c.from, c.to);

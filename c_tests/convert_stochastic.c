@@ -31,12 +31,14 @@ static void check_thresholds(dtb_dtype from, dtb_dtype to, size_t count) {
     check_results(&c, src, count, dst, expected);
 
     conversion chunk = c;
-    memset(dst, 0, count * width(to));
+    size_t unit = is_packed(from) || is_packed(to) ? BYTE_GROUP : 1;
+    memset(dst, 0, bytes_of(to, count));
     for (size_t start = 0, length; start < count; start += length) {
-        length = 1 + random_below(count - start < 700 ? count - start : 700);
+        length = (1 + random_below(700 / unit)) * unit;
+        if (length > count - start) length = count - start;
         chunk.options.first_index = first_index + start;
         chunk.entry = random_below(2) ? CONVERT : CONVERT_WITH_LOSS;
-        run(&chunk, (char *)src + start * width(from), length, (char *)dst + start * width(to));
+        run(&chunk, (char *)src + bytes_of(from, start), length, (char *)dst + bytes_of(to, start));
     }
     check_results(&c, src, count, dst, expected);
 }

@@ -42,7 +42,7 @@ static void test(void) {
         check(plain(from, to), 0, false);
         conversion c = with_random_options(from, to);
         if (i % 3 == 0) c.entry = CONVERT_WITH_LOSS;
-        check(c, i % 4, i % 2 && width(to) <= width(from));
+        check(c, i % 4, i % 2 && fits_in_place(from, to));
     }
 }
 

@@ -73,7 +73,7 @@ static void options_and_places(void) {
     static const uint32_t thread_counts[] = {2, 3, 1, 7, UINT32_MAX};
     for (size_t i = 0; i < COUNT_OF(pairs); i++) {
         dtb_dtype from = pairs[i][0], to = pairs[i][1];
-        for (int in_place = 0; in_place <= (width(to) <= width(from)); in_place++) {
+        for (int in_place = 0; in_place <= fits_in_place(from, to); in_place++) {
             conversion c = with_random_options(from, to);
             if (i % 2) c.options.rounding = DTB_ROUND_STOCHASTIC;
             c.options.first_index = (UINT64_C(1) << 32) - 500000;

@@ -5,7 +5,7 @@
 #define _GNU_SOURCE
 #include "support/conversion.h"
 
-/* Longer than two of the library's blocks, and short enough that one wrong error shows in the sums. */
+/* Longer than two of the library's strips, and short enough that one wrong error shows in the sums. */
 enum { CHUNK = 1100 };
 
 static size_t next_hostile_state(void) {
@@ -23,12 +23,12 @@ static void check_chunk(conversion c, const uint64_t *codes, size_t count, bool 
     for (size_t turn = 0; turn < (in_every_state ? COUNT_OF(FLOAT_STATES) : 2); turn++) {
         c.float_state = turn ? next_hostile_state() : 0;
         c.entry = CONVERT;
-        run(&c, src, count, memset(dst, 0xa5, count * width(c.to)));
+        run(&c, src, count, memset(dst, 0xa5, bytes_of(c.to, count)));
         check_results(&c, src, count, dst, expected);
 
         c.entry = CONVERT_WITH_LOSS;
         bool dry = turn % 2;
-        dtb_loss loss = run(&c, src, count, dry ? NULL : memset(dst, 0xa5, count * width(c.to)));
+        dtb_loss loss = run(&c, src, count, dry ? NULL : memset(dst, 0xa5, bytes_of(c.to, count)));
         check_results(&c, src, count, dst, expected);
         check_loss(&c, src, &loss, &expected_loss);
         if (turn == 0) first_loss = loss;
@@ -59,7 +59,7 @@ static void test(void) {
     FOR_EACH_PAIR(from, to) {
         /* In order, special values fill whole vectors and leave the others alone. */
         start_samples(&s, from, to);
-        add_bulk(&s, width(from) == 1 ? 1 : thin);
+        add_bulk(&s, FORMATS[from].bits <= 8 ? 1 : thin);
         check_rules(&s, DTB_NAN_PRESERVE, false);
 
         /* Shuffled, they share vectors with ordinary ones. */

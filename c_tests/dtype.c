@@ -1,5 +1,6 @@
 /* Names, widths, kinds, foreign codes and limits. */
 #include "check.h"
+#include "support/types.h"
 #include <float.h>
 
 static void spellings(dtb_dtype type, const char *name, size_t bits, dtb_kind kind, const char *others) {
@@ -37,13 +38,21 @@ static void names(void) {
     CHECK_STR(dtb_dtype_c_name(DTB_I8), "int8_t");
     CHECK_STR(dtb_dtype_c_name(DTB_F32), "float");
     CHECK_STR(dtb_dtype_name(0), "unknown");
-    CHECK_EQ(dtb_dtype_kind(19), DTB_KIND_INVALID);
 
     dtb_dtype kept = 77;
     /* In ml_dtypes this name is another format, one with infinities. */
     CHECK_FAILS(dtb_dtype_from_name("float8_e4m3", &kept), DTB_ERROR_INVALID_ARGUMENT, "\"float8_e4m3\"");
     CHECK_FAILS(dtb_dtype_from_name("", &kept), DTB_ERROR_INVALID_ARGUMENT, "dtb_dtype_from_name: name is \"\"");
     CHECK_EQ(kept, 77);
+}
+
+/* The list that the other tests loop over lacks none of the library's types. */
+static void the_tests_know_every_type(void) {
+    for (dtb_dtype type = 0; type < 1000; type++) {
+        CHECK_EQ(dtb_dtype_bits(type), is_numeric(type) ? FORMATS[type].bits : 0);
+        CHECK_EQ(dtb_dtype_kind(type) != DTB_KIND_INVALID, is_numeric(type) || type == DTB_UTF8);
+    }
+    CHECK(dtb_dtype_kind(TYPE_LIMIT - 1) != DTB_KIND_INVALID && dtb_dtype_kind(TYPE_LIMIT) == DTB_KIND_INVALID);
 }
 
 static void codes(void) {
@@ -109,6 +118,7 @@ static void byte_counts(void) {
 
 int main(void) {
     names();
+    the_tests_know_every_type();
     codes();
     limits();
     byte_counts();

@@ -3,9 +3,9 @@
 #define BUFFERS_H
 
 #include "../check.h"
-#include <stdint.h>
+#include "types.h"
 
-#define FOR_EACH_NUMERIC_TYPE(type) for (dtb_dtype type = DTB_BOOL; type <= DTB_F8_E5M2FNUZ; type++)
+#define FOR_EACH_NUMERIC_TYPE(type) FOR_EACH_ORDINARY_TYPE(type)
 
 /* Each stands for two arguments: an array and its length. */
 #define LIST(type, ...) (const type[]){__VA_ARGS__}, sizeof((const type[]){__VA_ARGS__}) / sizeof(type)

@@ -19,8 +19,6 @@ static const dtb_dtype NAMED_PAIRS[][2] = {
 };
 static const dtb_loss NO_LOSS = {.struct_size = sizeof(dtb_loss)};
 
-static inline size_t width(dtb_dtype type) { return (size_t)FORMATS[type].bits / 8; }
-
 static inline conversion plain(dtb_dtype from, dtb_dtype to) {
     return (conversion){.from = from, .to = to, .options = {.struct_size = sizeof(dtb_convert_options)}};
 }
@@ -43,6 +41,8 @@ static inline conversion with_random_options(dtb_dtype from, dtb_dtype to) {
     c.float_state = random_below(COUNT_OF(FLOAT_STATES));
     return c;
 }
+
+static inline bool fits_in_place(dtb_dtype from, dtb_dtype to) { return FORMATS[to].bits <= FORMATS[from].bits; }
 
 static inline void describe(const conversion *c) {
     static const char *const entries[] = {"dtb_convert", "dtb_convert_with_loss", "the named converter"};
@@ -76,24 +76,6 @@ static inline dtb_loss run(const conversion *c, const void *src, size_t count, v
     return loss;
 }
 
-static inline bool is_big_endian(dtb_byte_order order) {
-    return order == DTB_ORDER_BIG || (order == DTB_ORDER_NATIVE && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
-}
-
-static inline void store(void *elements, dtb_dtype type, dtb_byte_order order, size_t position, uint64_t code) {
-    size_t size = width(type);
-    unsigned char *bytes = (unsigned char *)elements + position * size;
-    for (size_t i = 0; i < size; i++, code >>= 8) bytes[is_big_endian(order) ? size - 1 - i : i] = (unsigned char)code;
-}
-
-static inline uint64_t load(const void *elements, dtb_dtype type, dtb_byte_order order, size_t position) {
-    size_t size = width(type);
-    const unsigned char *bytes = (const unsigned char *)elements + position * size;
-    uint64_t code = 0;
-    for (size_t i = 0; i < size; i++) code = code << 8 | bytes[is_big_endian(order) ? i : size - 1 - i];
-    return code;
-}
-
 static inline void store_source(const conversion *c, const uint64_t *codes, size_t count, void *src) {
     for (size_t i = 0; i < count; i++) store(src, c->from, c->options.src_byte_order, i, codes[i]);
 }
@@ -110,8 +92,9 @@ static inline void predict(const conversion *c, const uint64_t *codes, size_t co
 
 static inline void check_results(const conversion *c, const void *src, size_t count, const void *dst,
                                  const void *expected) {
-    if (memcmp(dst, expected, count * width(c->to)) == 0) return;
-    for (size_t i = 0;; i++) {
+    if (spare_bits(dst, c->to, count)) FAIL_IN(c, "the spare bits after %zu elements are not zero", count);
+    size_t grouped = count - count % BYTE_GROUP;
+    for (size_t i = memcmp(dst, expected, bytes_of(c->to, grouped)) ? 0 : grouped; i < count; i++) {
         uint64_t actual = load(dst, c->to, c->options.dst_byte_order, i);
         uint64_t wanted = load(expected, c->to, c->options.dst_byte_order, i);
         if (actual != wanted)
@@ -138,8 +121,9 @@ static inline void check_loss(const conversion *c, const void *src, const dtb_lo
     if (loss_agrees(actual, expected)) return;
     conversion single = *c;
     for (size_t i = 0; i < expected->count; i++, single.options.first_index++) {
-        uint64_t code = load(src, c->from, c->options.src_byte_order, i);
-        dtb_loss reported = run(&single, (const char *)src + i * width(c->from), 1, NULL), wanted = NO_LOSS;
+        uint64_t code = load(src, c->from, c->options.src_byte_order, i), element = 0;
+        store_source(c, &code, 1, &element);
+        dtb_loss reported = run(&single, &element, 1, NULL), wanted = NO_LOSS;
         add_loss(&wanted, c->from, code, c->to, reference(c->from, c->to, &single.options, code, 0));
         if (loss_agrees(&reported, &wanted)) continue;
         fprintf(stderr, "for the input %#" PRIx64 "\n", code);

@@ -1,32 +1,13 @@
 /*
  * The conversion rules, one value at a time, in exact integer arithmetic. It shares nothing with the library, and is
  * itself held to rustc_apfloat, numpy, ml_dtypes and the values in convert_reports.c.
- * An element is handled as its "code": its bits in the low end of a uint64_t.
  */
 #ifndef REFERENCE_H
 #define REFERENCE_H
 
-#include <dtypebuf.h>
-#include <stdbool.h>
+#include "types.h"
 
-#define FIRST_TYPE DTB_BOOL
-#define LAST_TYPE DTB_F8_E5M2FNUZ
 #define TOP_BIT (UINT64_C(1) << 63)
-
-typedef struct {
-    /* FN floats have no infinity and one NaN of each sign. FNUZ floats have their only NaN in the place of -0. */
-    enum { BOOLEAN, SIGNED, UNSIGNED, IEEE, FN, FNUZ } family;
-    int bits, mantissa_bits, bias;
-} format;
-
-static const format FORMATS[] = {
-    [DTB_BOOL] = {BOOLEAN, 8, 0, 0},     [DTB_I8] = {SIGNED, 8, 0, 0},         [DTB_I16] = {SIGNED, 16, 0, 0},
-    [DTB_I32] = {SIGNED, 32, 0, 0},      [DTB_I64] = {SIGNED, 64, 0, 0},       [DTB_U8] = {UNSIGNED, 8, 0, 0},
-    [DTB_U16] = {UNSIGNED, 16, 0, 0},    [DTB_U32] = {UNSIGNED, 32, 0, 0},     [DTB_U64] = {UNSIGNED, 64, 0, 0},
-    [DTB_F16] = {IEEE, 16, 10, 15},      [DTB_BF16] = {IEEE, 16, 7, 127},      [DTB_F32] = {IEEE, 32, 23, 127},
-    [DTB_F64] = {IEEE, 64, 52, 1023},    [DTB_F8_E4M3FN] = {FN, 8, 3, 7},      [DTB_F8_E5M2] = {IEEE, 8, 2, 15},
-    [DTB_F8_E4M3FNUZ] = {FNUZ, 8, 3, 8}, [DTB_F8_E5M2FNUZ] = {FNUZ, 8, 2, 16},
-};
 
 /* If FINITE, significand * 2^(exponent - 63), with the top bit set. A NaN has its payload at the significand's top. */
 typedef struct {
@@ -43,6 +24,7 @@ typedef struct {
 
 static inline uint64_t low_bits(int count) { return count < 64 ? (UINT64_C(1) << count) - 1 : UINT64_MAX; }
 static inline bool is_float(const format *f) { return f->family >= IEEE; }
+static inline bool has_sign(const format *f) { return f->family == SIGNED || (is_float(f) && f->family != POWER_OF_TWO); }
 static inline uint64_t sign_bit(const format *f) { return UINT64_C(1) << (f->bits - 1); }
 
 /* The code of the largest finite value. */
@@ -52,13 +34,15 @@ static inline uint64_t max_code(const format *f) {
     case UNSIGNED: return low_bits(f->bits);
     case IEEE: return sign_bit(f) - low_bits(f->mantissa_bits) - 2;
     case FN: return sign_bit(f) - 2;
+    case POWER_OF_TWO: return low_bits(f->bits) - 1;
     default: return sign_bit(f) - 1;
     }
 }
 
 /* The exponent of a unit in the last place, for values from 2^exponent up to twice that. */
 static inline int last_place(const format *f, int exponent) {
-    return is_float(f) ? (exponent > 1 - f->bias ? exponent : 1 - f->bias) - f->mantissa_bits : 0;
+    int lowest_normal = f->family == POWER_OF_TWO ? -f->bias : 1 - f->bias;
+    return is_float(f) ? (exponent > lowest_normal ? exponent : lowest_normal) - f->mantissa_bits : 0;
 }
 
 /* units * 2^place */
@@ -70,7 +54,9 @@ static inline number scaled(bool negative, uint64_t units, int place) {
 
 static inline number decode(const format *f, uint64_t code) {
     if (f->family == BOOLEAN) return scaled(false, code != 0, 0);
-    bool negative = f->family != UNSIGNED && code & sign_bit(f);
+    if (f->family == POWER_OF_TWO)
+        return code > max_code(f) ? (number){NOT_A_NUMBER, false, 0, 0} : scaled(false, 1, (int)code - f->bias);
+    bool negative = has_sign(f) && code & sign_bit(f);
     if (!is_float(f)) return scaled(negative, negative ? -code & low_bits(f->bits) : code, 0);
 
     uint64_t magnitude = code & ~sign_bit(f), mantissa = code & low_bits(f->mantissa_bits);
@@ -128,16 +114,30 @@ static inline outcome to_integer(const format *f, number x, dtb_rounding roundin
 }
 
 static inline uint64_t quiet_nan(const format *f, bool negative, uint64_t payload, dtb_nan rule) {
+    if (f->family == NO_SPECIALS) return 0;
+    if (f->family == POWER_OF_TWO) return max_code(f) + 1;
     if (f->family == FNUZ) return sign_bit(f);
     if (rule == DTB_NAN_CANONICAL) negative = false, payload = 0;
     uint64_t code = (negative ? sign_bit(f) : 0) | (max_code(f) + 1);
     return f->family == FN ? code : code | (payload | TOP_BIT) >> (64 - f->mantissa_bits);
 }
 
+/* Unlike the other floats, it tests the range before it rounds. x is not a NaN. */
+static inline outcome to_power_of_two(const format *f, number x, dtb_rounding rounding, uint32_t random,
+                                      bool saturates) {
+    bool too_low = x.kind == ZERO || x.negative || (x.kind == FINITE && x.exponent < -f->bias);
+    bool too_high = x.kind == INFINITE || x.exponent + (x.significand > TOP_BIT) > f->bias;
+    if (too_low || too_high)
+        return (outcome){!saturates ? max_code(f) + 1 : too_low ? 0 : max_code(f), x.kind != INFINITE};
+    return (outcome){(uint64_t)(round_at(x, x.exponent, rounding, random).exponent + f->bias), false};
+}
+
 static inline outcome to_float(const format *f, number x, dtb_rounding rounding, uint32_t random, bool saturates,
                                dtb_nan nan) {
     uint64_t sign = x.negative ? sign_bit(f) : 0;
     if (x.kind == NOT_A_NUMBER) return (outcome){quiet_nan(f, x.negative, x.significand, nan), false};
+    if (f->family == POWER_OF_TWO) return to_power_of_two(f, x, rounding, random, saturates);
+    saturates |= f->family == NO_SPECIALS;
     if (x.kind == FINITE) x = round_at(x, last_place(f, x.exponent), rounding, random);
     if (x.kind == ZERO) return (outcome){f->family == FNUZ ? 0 : sign, false};
     if (x.kind == FINITE) {

@@ -5,9 +5,6 @@
 #include "../check.h"
 #include "reference.h"
 
-#define FOR_EACH_TYPE(type) for (dtb_dtype type = FIRST_TYPE; type <= LAST_TYPE; type++)
-#define FOR_EACH_PAIR(from, to) FOR_EACH_TYPE(from) FOR_EACH_TYPE(to)
-
 /* Call it once in an expression: compilers differ in their order of evaluation. */
 static inline uint64_t random_bits(void) {
     static uint64_t state;
@@ -132,7 +129,9 @@ static inline void add_binade(samples *s, int exponent) {
 static inline void add_bulk(samples *s, uint32_t thin) {
     const format *source = &FORMATS[s->from];
     if (source->bits <= 16) {
-        for (uint64_t code = 0; code <= low_bits(source->bits); code += thin) add_code(s, code + random_below(thin));
+        /* Packed codes come round again, one place further each time, so that they fill whole vectors. */
+        for (uint64_t i = 0; i <= (low_bits(source->bits) | 0xff); i += thin)
+            add_code(s, i + (i >> source->bits) + random_below(thin));
         return;
     }
     size_t first = s->count;
@@ -157,11 +156,17 @@ static inline void shuffle(samples *s) {
     }
 }
 
-/* A value that every type but bool holds with room to spare, so that kernels stay on their fast routes. */
-static inline uint64_t ordinary_code(dtb_dtype type) {
-    number x = random_in_binade((int)random_below(6));
-    x.negative = false;
-    return code_near(type, x);
+/* A value that both types hold with room to spare (but for bool), so that kernels stay on their fast routes. */
+static inline uint64_t ordinary_code(dtb_dtype from, dtb_dtype to) {
+    const format *sides[] = {&FORMATS[from], &FORMATS[to]};
+    int binade_count = 6;
+    for (size_t i = 0; i < COUNT_OF(sides); i++) {
+        int highest = decode(sides[i], max_code(sides[i])).exponent;
+        if (highest > 0 && highest < binade_count) binade_count = highest;
+    }
+    number x = random_in_binade((int)random_below((uint64_t)binade_count));
+    x.negative &= has_sign(sides[0]) && has_sign(sides[1]);
+    return code_near(from, x);
 }
 
 /* Ordinary values in which about one in `rarity` is a landmark. */
@@ -172,7 +177,7 @@ static inline void start_with_mixture(samples *s, dtb_dtype from, dtb_dtype to, 
     CHECK(landmark_count <= COUNT_OF(landmarks));
     memcpy(landmarks, s->codes, landmark_count * sizeof *landmarks);
     for (s->count = 0; s->count < count;)
-        add_code(s, random_below(rarity) ? ordinary_code(from) : landmarks[random_below(landmark_count)]);
+        add_code(s, random_below(rarity) ? ordinary_code(from, to) : landmarks[random_below(landmark_count)]);
 }
 
 #endif

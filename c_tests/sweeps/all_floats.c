@@ -7,27 +7,28 @@
 
 /*
  * No target has more than 10 bits of mantissa, so its values and ties lie at multiples of 2^12 in a float's code.
- * Within such a block, the reference need only be asked about the first code and both ends of the rest.
+ * Within such a span, the reference need only be asked about the first code and both ends of the rest.
  */
-enum { BLOCK = 1 << 12 };
+enum { SPAN = 1 << 12 };
 
 static void sweep(conversion c) {
-    static uint32_t src[BLOCK];
-    static unsigned char dst[2 * BLOCK];
-    size_t size = width(c.to);
+    static uint32_t src[SPAN];
+    static unsigned char dst[2 * SPAN];
+    size_t group = bytes_of(c.to, BYTE_GROUP), size = bytes_of(c.to, SPAN);
     uint32_t thin = thinning(UINT32_MAX);
-    for (uint32_t block = 0; block < 1 << 20; block += thin) {
-        uint32_t first = block * BLOCK;
-        for (uint32_t i = 0; i < BLOCK; i++) src[i] = first + i;
-        run(&c, src, BLOCK, dst);
-        const uint32_t probes[] = {0, 1, BLOCK - 1};
-        for (size_t i = 0; i < COUNT_OF(probes); i++) {
-            uint64_t code = src[probes[i]], expected[1];
-            predict(&c, &code, 1, expected, NULL);
-            check_results(&c, &src[probes[i]], 1, dst + probes[i] * size, expected);
+    for (uint32_t span = 0; span < 1 << 20; span += thin) {
+        uint32_t first = span * SPAN;
+        for (uint32_t i = 0; i < SPAN; i++) src[i] = first + i;
+        run(&c, src, SPAN, dst);
+        uint64_t at_first = reference(c.from, c.to, &c.options, first, 0).code;
+        uint64_t after_first = reference(c.from, c.to, &c.options, first + 1, 0).code;
+        CHECK_EQ(reference(c.from, c.to, &c.options, first + SPAN - 1, 0).code, after_first);
+        /* Past the second group of elements, it is enough that the bytes repeat. */
+        size_t suspects = memcmp(dst + group, dst + 2 * group, size - 2 * group) ? SPAN : 2 * BYTE_GROUP;
+        for (uint32_t i = 0; i < suspects; i++) {
+            uint64_t actual = load(dst, c.to, DTB_ORDER_NATIVE, i), expected = i ? after_first : at_first;
+            if (actual != expected) FAIL_IN(&c, "%#x gave %#" PRIx64 ", not %#" PRIx64, first + i, actual, expected);
         }
-        if (memcmp(dst + size, dst + 2 * size, (BLOCK - 2) * size))
-            FAIL_IN(&c, "the floats from %#x to %#x do not all give one result", first + 1, first + BLOCK - 1);
     }
 }
 
@@ -55,7 +56,7 @@ static void named_targets(void) {
     for (char **name = target_names; *name; name++) {
         conversion c = plain(DTB_F32, 0);
         CHECK_OK(dtb_dtype_from_name(*name, &c.to));
-        CHECK(dtb_dtype_kind(c.to) == DTB_KIND_FLOAT && width(c.to) <= 2);
+        CHECK(dtb_dtype_kind(c.to) == DTB_KIND_FLOAT && FORMATS[c.to].bits <= 16);
         sweep(c);
         c.options.overflow = DTB_OVERFLOW_SATURATE;
         sweep(c);

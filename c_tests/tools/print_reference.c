@@ -8,7 +8,7 @@ int main(void) {
     static samples s;
     FOR_EACH_PAIR(from, to) {
         start_with_landmarks(&s, from, to);
-        add_bulk(&s, FORMATS[from].bits == 8 ? 1 : 16);
+        add_bulk(&s, FORMATS[from].bits <= 8 ? 1 : 16);
         for (dtb_rounding rounding = DTB_ROUND_DEFAULT; rounding < DTB_ROUND_STOCHASTIC; rounding++) {
             dtb_convert_options options = {.rounding = rounding};
             for (size_t i = 0; i < s.count; i++) {
