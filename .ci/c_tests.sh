@@ -11,6 +11,8 @@ mapfile -t SMALL_TESTS < <(names c_tests/*.c* | grep -v '^huge_')
 # These programs replace malloc, as a sanitizer does.
 mapfile -t SANITIZED_TESTS < <(grep -L 'support/allocations.h' c_tests/*.c* | sed 's|.*/||; s/\..*//; /^huge_/d')
 KERNEL_TESTS=(convert_values convert_layout convert_stochastic convert_streaming convert_reports all_floats)
+# These print a digest of their results as their last line.
+mapfile -t DIGEST_TESTS < <(grep -l report_digest c_tests/*.c | sed 's|.*/||; s/\..*//')
 # Emulators get one in so many of the bulk cases, and all of the special ones.
 THINNED=${TEST_THINNING:-2053}
 RUNNER=()
@@ -62,11 +64,11 @@ run() {
         xargs -d '\n' -n1 -P"$(nproc)" bash -c '"$@" >/dev/null || { echo "failed: $*" >&2; exit 1; }' - "${RUNNER[@]}"
 }
 
-# Thins the tests, and holds convert_values to the digest that it gives on this machine.
+# Thins the tests, and holds them to the digests that they give on this machine.
 thin_for_emulation() {
     export TEST_THINNING=$THINNED
     use_release
-    build convert_values
-    TEST_DIGEST=$("$PROGRAMS/convert_values")
+    build "${DIGEST_TESTS[@]}"
+    TEST_DIGEST=$(for name in "${DIGEST_TESTS[@]}"; do "$PROGRAMS/$name" | tail -n 1 || exit; done | paste -sd ,)
     export TEST_DIGEST
 }

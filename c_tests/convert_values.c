@@ -71,9 +71,4 @@ static void test(void) {
     }
 }
 
-int main(void) {
-    if (on_every_path(test)) return 1;
-    if (getenv("TEST_DIGEST")) CHECK_EQ(digest, strtoull(getenv("TEST_DIGEST"), NULL, 16));
-    printf("%016" PRIx64 "\n", digest);
-    return 0;
-}
+int main(void) { return on_every_path(test) || report_digest(); }

@@ -88,4 +88,13 @@ static inline int on_every_path(void (*test)(void)) {
     return 0;
 }
 
+/* Prints the digest and gives an exit status. TEST_DIGEST, if it is set, lists the digests of another machine. */
+static inline int report_digest(void) {
+    char text[17];
+    snprintf(text, sizeof text, "%016" PRIx64, digest);
+    const char *known = getenv("TEST_DIGEST");
+    if (known && !strstr(known, text)) FAIL("the digest is %s, which is none of %s", text, known);
+    return puts(text) < 0;
+}
+
 #endif
