@@ -1,5 +1,6 @@
 """The types, and the memory and data that the contenders share."""
 
+import re
 from typing import Any
 
 import ml_dtypes
@@ -16,6 +17,12 @@ DTYPES: dict[str, np.dtype[Any]] = {
     "f32": np.dtype(np.float32),
     "f64": np.dtype(np.float64),
     **{name: np.dtype(getattr(ml_dtypes, f"float8_{name}")) for name in ("e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz")},
+    "e8m0": np.dtype(ml_dtypes.float8_e8m0fnu),
+    "e2m3": np.dtype(ml_dtypes.float6_e2m3fn),
+    "e3m2": np.dtype(ml_dtypes.float6_e3m2fn),
+    "e2m1": np.dtype(ml_dtypes.float4_e2m1fn),
+    "i4": np.dtype(ml_dtypes.int4),
+    "u4": np.dtype(ml_dtypes.uint4),
 }
 K, M = 1 << 10, 1 << 20
 # Longer data repeats with this period, which is too long for a branch predictor to learn.
@@ -24,7 +31,17 @@ PERIOD = 64 * K
 
 def code(name: str) -> int:
     """The type's dtb_dtype."""
-    return CONSTANTS[("F8_" if name.startswith("e") else "") + name.upper()]
+    return CONSTANTS[f"F{bit_count(name)}_" * name.startswith("e") + name.upper()]
+
+
+def bit_count(name: str) -> int:
+    """numpy gives an element of a packed type a whole byte."""
+    digits = re.search(r"\d+", DTYPES[name].name)
+    return int(digits[0]) if digits else 8
+
+
+def byte_count(count: int, name: str) -> int:
+    return (count * bit_count(name) + 7) // 8
 
 
 def smallest_normal(name: str) -> float:
@@ -44,13 +61,37 @@ def normal() -> Array:
     return np.random.default_rng(0).standard_normal(PERIOD)
 
 
+def in_range(source: str, target: str) -> Array:
+    """One period of ordinary values that both types can hold, however they round."""
+    if source == "bool":
+        return normal() > 0
+    sides = [DTYPES[name] for name in (source, target) if name != "bool"]
+    limits: list[Any] = [(ml_dtypes.iinfo if "int" in dtype.name else ml_dtypes.finfo)(dtype) for dtype in sides]
+    largest = 0.7 * min(127, *(float(limit.max) for limit in limits))
+    values: Array = np.clip(largest / 4 * normal(), -largest, largest)
+    return values if all(float(limit.min) < 0 for limit in limits) else np.abs(values)
+
+
 def repeated(values: Array, count: int, name: str) -> Array:
     """`count` elements of a type, made by repeating one period of values."""
-    array, period = empty(count, name), values.astype(DTYPES[name])
-    for start in range(0, count, PERIOD):
-        array[start : start + PERIOD] = period[: count - start]
-    return array
+    period = values.astype(DTYPES[name])
+    return repeated_bytes(period.view(np.uint8), count * period.itemsize).view(period.dtype)
 
 
 def bits(array: Array) -> Array:
     return array.view(f"u{array.itemsize}")
+
+
+def packed(array: Array, name: str) -> Array:
+    """The elements' bytes, as dtypebuf lays them out."""
+    whole = array.reshape(-1).view(np.uint8)
+    if bit_count(name) >= 8:
+        return whole
+    return np.packbits(np.unpackbits(whole[:, None], 1, bit_count(name), "little"), bitorder="little")
+
+
+def repeated_bytes(period: Array, size: int) -> Array:
+    array = empty(size, "u8")
+    for start in range(0, size, period.size):
+        array[start : start + period.size] = period[: size - start]
+    return array

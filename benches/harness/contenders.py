@@ -9,9 +9,22 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
-from arrays import DTYPES, PERIOD, Array, bits, code, empty, normal, repeated
+from arrays import (
+    DTYPES,
+    PERIOD,
+    Array,
+    bit_count,
+    bits,
+    byte_count,
+    code,
+    empty,
+    normal,
+    packed,
+    repeated,
+    repeated_bytes,
+)
 from native import Library, build_helper, struct, text
-from race import Timer, c_timer
+from race import Timer, c_timer, python_timer
 
 CONVERTERS = [("f32", "bf16"), ("f32", "f16"), ("f16", "f32"), ("bf16", "f32")]
 ONLY_AVX2 = os.environ.get("DTYPEBUF_CPU") == "avx2"
@@ -47,25 +60,38 @@ def describe_peers() -> str:
     return f"Highway for {text(highway().highway_target)}, {versions}"
 
 
+def memcpy(src: Array, dst: Array, other_bytes: int = 0) -> list[Timer]:
+    """Reads and writes as many bytes in all as a job that reads `src`, writes `dst` and moves `other_bytes` more."""
+    size = (src.nbytes + dst.nbytes + other_bytes) // 2
+    src = src if src.nbytes >= size else repeated(normal(), size // 4 + 1, "f32")
+    dst = dst if dst.nbytes >= size else empty(size, "u8", SKEW)
+    return [c_timer(ctypes.CDLL(None).memcpy, dst, src, size)]
+
+
 class Job:
-    """A source and a destination that all contenders use."""
+    """A source and a destination that all contenders use, both as bytes."""
 
     def __init__(self, source: str, target: str, count: int, values: Array | None = None) -> None:
         self.source, self.target, self.count = source, target, count
-        self.src = repeated(normal() if values is None else values, count, source)
-        self.dst = empty(count, target, SKEW)
+        self.period = (normal() if values is None else values)[:count].astype(DTYPES[source])
+        self.src = repeated_bytes(packed(self.period, source), byte_count(count, source))
+        self.dst = empty(byte_count(count, target), "u8", SKEW)
 
     def checked(self, name: str, timer: Timer, steps: int = 0) -> Timer:
-        """Stops unless both ends of the result are within `steps` representable values of numpy's."""
-        ends = np.r_[: min(self.count, PERIOD), max(self.count - PERIOD, 0) : self.count]
+        """Stops unless the first and last periods of the result are within `steps` representable values of numpy's."""
+        kind = DTYPES[self.target] if bit_count(self.target) >= 8 else DTYPES["u8"]
+        ends = []
         with np.errstate(all="ignore"):
-            expected = self.src[ends].astype(self.dst.dtype)
-            bits(self.dst)[ends] = bits(expected) ^ 0x55
+            for start in {0, (self.count - 1) // PERIOD * PERIOD}:
+                expected = packed(self.period[: self.count - start].astype(DTYPES[self.target]), self.target)
+                actual = self.dst[byte_count(start, self.target) :][: expected.size]
+                actual[:] = expected ^ 0x55
+                ends.append((actual.view(kind), expected.view(kind)))
             timer(1)
-            actual = self.dst[ends]
-            distance = np.maximum(bits(actual), bits(expected)) - np.minimum(bits(actual), bits(expected))
-            if not np.all((distance <= steps) | (np.isnan(actual) & np.isnan(expected))):
-                sys.exit(f"{name} got {self.source} to {self.target} wrong")
+            for actual, expected in ends:
+                distance = np.maximum(bits(actual), bits(expected)) - np.minimum(bits(actual), bits(expected))
+                if not np.all((distance <= steps) | (np.isnan(actual) & np.isnan(expected))):
+                    sys.exit(f"{name} got {self.source} to {self.target} wrong")
         return timer
 
     def arguments(self) -> tuple[Any, ...]:
@@ -82,6 +108,14 @@ class Job:
     def dtypebuf_with_loss(self, library: Library) -> list[Timer]:
         timer = c_timer(library.c.dtb_convert_with_loss, *self.arguments(), 0, struct("dtb_loss"))
         return [self.checked("dtb_convert_with_loss", timer)]
+
+    def numpy(self) -> dict[str, list[Timer]]:
+        """With the cost of a call on one element, to be forgiven. numpy does not pack, so it may need other arrays."""
+        src, dst = self.src.view(DTYPES[self.source]), self.dst.view(DTYPES[self.target])
+        src = src if src.size == self.count else repeated(self.period, self.count, self.source)
+        dst = dst if dst.size == self.count else empty(self.count, self.target, SKEW)
+        calls = {"numpy": (dst, src), "overhead": (dst[:1], src[:1])}
+        return {name: [python_timer(functools.partial(np.copyto, *sides, "unsafe"))] for name, sides in calls.items()}
 
     def peers(self) -> dict[str, list[Timer]]:
         """Peers may be one step off, because some round twice."""
@@ -103,20 +137,13 @@ class Job:
         """`Tensor::copy_`, through libtorch's C interface."""
         torch = libtorch()
 
-        def tensor(array: Array) -> int:
+        def tensor(array: Array, name: str) -> int:
             shape, strides = ctypes.pointer(ctypes.c_int64(self.count)), ctypes.pointer(ctypes.c_int64(1))
-            dtype, cpu = torch[f"aoti_torch_dtype_{array.dtype.name}"](), torch.aoti_torch_device_type_cpu()
+            dtype, cpu = torch[f"aoti_torch_dtype_{DTYPES[name].name}"](), torch.aoti_torch_device_type_cpu()
             handle, rank, offset = ctypes.c_size_t(), ctypes.c_int64(1), ctypes.c_int64(0)
             torch.aoti_torch_create_tensor_from_blob(
                 array.ctypes, rank, shape, strides, offset, dtype, cpu, 0, ctypes.byref(handle)
             )
             return handle.value
 
-        return c_timer(torch.aoti_torch_copy_, tensor(self.dst), tensor(self.src), 0)
-
-    def memcpy(self) -> list[Timer]:
-        """Reads and writes as many bytes in all as the conversion does."""
-        size = (self.src.nbytes + self.dst.nbytes) // 2
-        src = self.src if self.src.nbytes >= size else repeated(normal(), size // 4 + 1, "f32")
-        dst = self.dst if self.dst.nbytes >= size else empty(size, "u8", SKEW)
-        return [c_timer(ctypes.CDLL(None).memcpy, dst, src, size)]
+        return c_timer(torch.aoti_torch_copy_, tensor(self.dst, self.target), tensor(self.src, self.source), 0)

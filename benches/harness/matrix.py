@@ -1,67 +1,82 @@
-"""Races every pair of different types with numpy and ml_dtypes, at 65,536 elements."""
+"""Races every pair of different types with numpy and ml_dtypes, and the narrowest types with memcpy too."""
 
 import argparse
-import functools
 import itertools
 import statistics
+import sys
 
 import numpy as np
 import report
-from arrays import DTYPES, PERIOD, Array, normal
-from contenders import Job
+from arrays import DTYPES, PERIOD, M, code, in_range
+from contenders import Job, memcpy
 from native import Library
-from race import Race, python_timer
-from report import Lines, at_least, figure, heading, row
+from race import Race
+from report import Lines, figure, heading, row, size, times
 
+Pair = tuple[str, str]
 WORST_SHOWN = 5
+NARROWEST = list(itertools.product(["f32", "f16", "bf16"], ["i4", "u4", "e2m1", "e2m3", "e3m2", "e8m0"]))
 
 
-def in_range(source: str, target: str) -> Array:
-    """Ordinary values that both types can hold."""
-    if source == "bool":
-        return normal() > 0
-    values: Array = np.clip(25 * normal(), -100, 100)
-    return np.abs(values) if source.startswith("u") or target.startswith("u") else values
+class Tables:
+    """A method for each table."""
 
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self.arguments, self.library = arguments, Library(arguments.library)
 
-def race_numpy(library: Library, source: str, target: str, runs: int) -> Race:
-    """numpy is forgiven what a call with one element costs it; dtypebuf is not."""
-    job = Job(source, target, PERIOD, in_range(source, target))
-    whole = python_timer(functools.partial(np.copyto, job.dst, job.src, "unsafe"))
-    one = python_timer(functools.partial(np.copyto, job.dst[:1], job.src[:1], "unsafe"))
-    race = Race({"dtypebuf": job.dtypebuf(library), "numpy": [whole], "overhead": [one]}, runs, run_seconds=0)
-    race.subtract("overhead", "numpy")
-    return race
+    def race(self, pair: Pair, count: int, peer: str) -> Race:
+        job = Job(*pair, count, in_range(*pair))
+        peers = job.numpy() if peer == "numpy" else {"memcpy": memcpy(job.src, job.dst)}
+        race = Race({"dtypebuf": job.dtypebuf(self.library), **peers}, self.arguments.runs, run_seconds=0)
+        if peer == "numpy":
+            race.subtract("overhead", "numpy")
+        return race
 
+    def matrix(self) -> Lines:
+        if set(map(code, DTYPES)) != {number for number in range(256) if self.library.c.dtb_dtype_bits(number)}:
+            sys.exit("the types in arrays.py are not the library's")
+        sources, targets = self.arguments.sources, self.arguments.targets
+        races: dict[Pair, Race] = {}
+        ratios: dict[Pair, float] = {}
+        yield heading("From \\ to", *targets)
+        for source in filter(self.arguments.rows.search, sources):
+            for pair in itertools.product([source], targets):
+                if pair[1] != source and np.can_cast(DTYPES[source], DTYPES[pair[1]], "unsafe"):
+                    races[pair] = self.race(pair, PERIOD, "numpy")
+                    ratios[pair] = races[pair].ratio(["numpy"], "dtypebuf")
+            yield row(source, *(figure(ratios[source, to]) if (source, to) in ratios else "" for to in targets))
 
-def matrix(arguments: argparse.Namespace) -> Lines:
-    library = Library(arguments.library)
-    races: dict[tuple[str, str], Race] = {}
-    ratios: dict[tuple[str, str], float] = {}
-    yield heading("From \\ to", *arguments.targets)
-    for source in arguments.sources:
-        for pair in itertools.product([source], [target for target in arguments.targets if target != source]):
-            races[pair] = race_numpy(library, *pair, arguments.runs)
-            ratios[pair] = races[pair].ratio(["numpy"], "dtypebuf")
-        yield row(source, *(figure(ratios[source, target]) if target != source else "" for target in arguments.targets))
+        yield ""
+        yield heading("Elements per ns", "dtypebuf", "numpy", "Ratio")
+        yield row(f"Geometric mean of {len(ratios)} pairs", "", "", times(statistics.geometric_mean(ratios.values())))
+        for rank, pair in enumerate(sorted(ratios, key=ratios.__getitem__)):
+            if rank < WORST_SHOWN or ratios[pair] < 1:
+                speeds = (figure(races[pair].speed(name, PERIOD)) for name in ("dtypebuf", "numpy"))
+                yield row(" to ".join(pair), *speeds, times(ratios[pair]))
 
-    yield ""
-    yield heading("Elements per ns", "dtypebuf", "numpy", "Ratio", "Target")
-    yield row(
-        f"Geometric mean of {len(ratios)} pairs", "", "", *at_least(statistics.geometric_mean(ratios.values()), 7)
-    )
-    for rank, pair in enumerate(sorted(ratios, key=ratios.__getitem__)):
-        if rank < WORST_SHOWN or ratios[pair] < 0.9:
-            speeds = (figure(PERIOD / races[pair].seconds(name) / 1e9) for name in ("dtypebuf", "numpy"))
-            yield row(" to ".join(pair), *speeds, *at_least(ratios[pair], 0.9))
+    def both_ways(self, count: int, peer: str) -> Lines:
+        yield heading(f"Elements per ns, at {size(count)}", "Narrowing", peer, "Ratio", "Widening", peer, "Ratio")
+        for wide, narrow in NARROWEST:
+            if self.arguments.rows.search(title := f"{wide} and {narrow}"):
+                cells = []
+                for race in self.race((wide, narrow), count, peer), self.race((narrow, wide), count, peer):
+                    cells += [figure(race.speed(name, count)) for name in ("dtypebuf", peer)]
+                    cells.append(times(race.ratio([peer], "dtypebuf")))
+                yield row(title, *cells)
 
 
 def main() -> None:
-    parser = report.race_parser(__doc__, ["matrix"])
+    parser = report.race_parser(__doc__, ["matrix", "narrowest", "narrowest-large"])
     for option in ("--sources", "--targets"):
         parser.add_argument(option, nargs="+", choices=DTYPES, default=DTYPES, metavar="TYPE", help="such as u8 e5m2")
     arguments = parser.parse_args()
-    report.publish({"matrix": lambda: matrix(arguments)}, arguments.sections, arguments.record)
+    tables = Tables(arguments)
+    sections = {
+        "matrix": tables.matrix,
+        "narrowest": lambda: tables.both_ways(PERIOD, "numpy"),
+        "narrowest-large": lambda: tables.both_ways(64 * M, "memcpy"),
+    }
+    report.publish(sections, arguments.sections, arguments.record)
 
 
 if __name__ == "__main__":

@@ -57,14 +57,17 @@ def text(function: Any, *arguments: int) -> str:
     return str(function(*arguments).decode())
 
 
-def struct(name: str, **values: int) -> ctypes.Structure:
+def field(declaration: str) -> tuple[str, Any]:
+    name, length = re.findall(r"(\w+)(?:\[(\d+)\])?", declaration)[-1]
+    is_wide = re.search(r"\*|size_t|64_t|double", declaration)
+    element: Any = ctypes.c_uint64 if is_wide else ctypes.c_float if "float " in declaration else ctypes.c_uint32
+    return name, element * int(length) if length else element
+
+
+def struct(name: str, **values: Any) -> ctypes.Structure:
     """One of the header's structs that start with `struct_size`, laid out as the header says."""
     body = re.sub(r"/\*.*?\*/", "", HEADER, flags=re.S).split(f"typedef struct {name} {{")[1].split("}")[0]
-    wide = re.compile(r"\*|size_t|64_t|double")
-    fields = [
-        (re.findall(r"\w+", field)[-1], ctypes.c_uint64 if wide.search(field) else ctypes.c_uint32)
-        for field in body.split(";")[:-1]
-    ]
+    fields = [field(declaration) for declaration in body.split(";")[:-1]]
     assert values.keys() <= dict(fields).keys(), values
     layout: Any = type(name, (ctypes.Structure,), {"_fields_": fields})
     instance: ctypes.Structure = layout(struct_size=ctypes.sizeof(layout), **values)

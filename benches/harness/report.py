@@ -26,6 +26,7 @@ def race_parser(description: str | None, sections: Iterable[str]) -> argparse.Ar
     race = parser(description, sections)
     race.add_argument("--library", type=Path, help="measure this libdtypebuf.so, and build none")
     race.add_argument("--quick", dest="runs", action="store_const", const=1, default=3, help="one run, not three")
+    race.add_argument("--rows", type=re.compile, default="", help="only the rows whose title matches this pattern")
     return race
 
 
@@ -51,8 +52,8 @@ def at_least(ratio: float, target: float | None) -> tuple[str, str]:
     return f"{figure(ratio)}x", "" if target is None else f"{target:g}x" + " **missed**" * (ratio < target)
 
 
-def at_most(ratio: float, target: float | None) -> tuple[str, str]:
-    return f"{figure(ratio)}x", "" if target is None else f"≤ {target:g}x" + " **missed**" * (ratio > target)
+def times(ratio: float) -> str:
+    return f"{figure(ratio)}x"
 
 
 def publish(sections: Mapping[str, Callable[[], Lines]], chosen: list[str], record: bool) -> None:
