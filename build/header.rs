@@ -2,6 +2,9 @@
 //! order of their sources: each file of `src/ffi` is a section, titled by its first line, in the order of the `mod`
 //! lines. A `NAME.h` beside `NAME.rs` ends that section, for macros that Rust cannot express.
 
+#[path = "../src/dtype/list.rs"]
+mod list;
+
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::path::Path;
@@ -31,6 +34,12 @@ pub fn write_header(out_dir: &Path) -> Result<(), Box<dyn Error>> {
     Ok(fs::write(out_dir.join("dtypebuf.h"), header)?)
 }
 
+macro_rules! dtype_constants {
+    ([] $(#[doc = $doc:literal] $variant:ident = $number:literal, $constant:ident, $kernels:tt, $($facts:expr),+;)+) => {
+        concat!($("\n\n/** Dtype:", $doc, " */\n#define ", stringify!($constant), " ", $number),+)
+    };
+}
+
 /// Each C declaration with its comment, by its name.
 fn translate() -> Result<BTreeMap<String, String>, Box<dyn Error>> {
     let mut config = cbindgen::Config {
@@ -45,7 +54,10 @@ fn translate() -> Result<BTreeMap<String, String>, Box<dyn Error>> {
     let mut bytes = Vec::new();
     cbindgen::Builder::new().with_config(config).with_src(ROOT).generate()?.write(&mut bytes);
     let text = String::from_utf8(bytes)?;
-    Ok(text.trim().split("\n\n").map(|item| (declared_name(item).into(), fold_comments(item))).collect())
+    let mut items: BTreeMap<String, String> =
+        text.trim().split("\n\n").map(|item| (declared_name(item).into(), fold_comments(item))).collect();
+    *items.entry("dtb_dtype".into()).or_default() += list::dtypes!(dtype_constants![]);
+    Ok(items)
 }
 
 fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {

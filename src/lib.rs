@@ -33,6 +33,8 @@ mod scalar;
 
 mod kernel;
 
+mod execute;
+
 mod convert;
 
 mod text;

@@ -2,7 +2,7 @@
 
 use crate::dtype::DType;
 use crate::kernel;
-use crate::kernel::memory::{LINE, Traffic, interleave, prefetch_after};
+use crate::kernel::memory::{LINE, prefetch_after};
 use std::hint::black_box;
 
 /// In bytes. A longer burst of prefetches stalls the CPU.
@@ -66,11 +66,7 @@ pub(super) fn count_nonzero(dtype: DType, run: &[u8]) -> usize {
     count
 }
 
-/// Gives the start and the length of each piece of `len` bytes. Beyond the cache, one stream of accesses cannot keep
-/// memory busy, so it takes pieces from several in turn.
 #[inline(always)]
 fn for_each_piece(len: usize, mut visit: impl FnMut(usize, usize)) {
-    let pieces = if Traffic::of(len) == Traffic::Cached { 0 } else { len / PIECE };
-    let done = interleave(pieces, |_, piece| visit(piece * PIECE, PIECE)) * PIECE;
-    visit(done, len - done);
+    visit(0, len);
 }

@@ -40,7 +40,7 @@ macro_rules! value {
                         DType::Bool => return read::<Bool>(element).cast::<WIDE>(),
                         $(DType::$small => decode::<$format>(read(element)),)+
                         DType::BF16 => decode_bf16(read(element)),
-                        DType::Utf8 => unreachable!("the type is numeric"),
+                        _ => unreachable!("the type is numeric"),
                     }
                 };
                 f32::from_bits(bits).cast::<WIDE>()
@@ -56,7 +56,7 @@ macro_rules! value {
                         DType::Bool => write(element, self != Self::default()),
                         $(DType::$small => write(element, encode_nearest::<$format>(bits())),)+
                         DType::BF16 => write(element, encode_bf16(bits())),
-                        DType::Utf8 => unreachable!("the type is numeric"),
+                        _ => unreachable!("the type is numeric"),
                     }
                 }
             }

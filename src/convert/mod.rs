@@ -1,20 +1,22 @@
 //! Converting runs of elements from one dtype to another.
 
-mod gauge;
+pub(crate) mod floats;
+mod meter;
 mod options;
 mod pipeline;
-mod plain;
 mod plan;
 mod route;
+mod run;
+mod short;
 mod span;
-mod sweep;
-mod threads;
+mod table;
 
 pub use crate::kernel::Loss;
 pub use crate::scalar::Rounding;
+pub(crate) use meter::Meter;
 pub use options::{ByteOrder, ConvertOptions, Nan, Overflow};
-pub(crate) use plain::try_plain;
 pub(crate) use plan::Plan;
+pub(crate) use short::{try_one_element, try_one_kernel};
 
 use crate::dtype::{DType, Element};
 use crate::error::{Result, ensure};
@@ -36,6 +38,17 @@ pub fn convert<S: Element, D: Element>(src: &[S], dst: &mut [D], options: &Conve
 }
 
 /// As [`convert`], for types that are chosen at run time or that Rust lacks. The bytes need no alignment.
+///
+/// The last byte of a packed side may be partly spare. The count is then the largest that both lengths allow.
+///
+/// ```
+/// use dtypebuf::{ConvertOptions, DType, convert_bytes};
+///
+/// let mut packed = [0; 2];
+/// convert_bytes(&[1, 2, 3], DType::U8, &mut packed, DType::U4, &ConvertOptions::default())?;
+/// assert_eq!(packed, [0x21, 0x03]);
+/// # Ok::<(), dtypebuf::Error>(())
+/// ```
 pub fn convert_bytes(
     src: &[u8],
     src_type: DType,
@@ -67,12 +80,16 @@ pub fn convert_bytes_with_loss(
 }
 
 fn element_count(src: &[u8], src_type: DType, dst: Option<&[u8]>, dst_type: DType) -> Result<usize> {
-    let (bytes, count) = (src.len(), src.len() >> src_type.size().trailing_zeros());
+    let most = |bytes: &[u8], dtype: DType| (bytes.len() as u64 * 8 / dtype.bits() as u64) as usize;
+    let (bytes, mut count) = (src.len(), most(src, src_type));
     ensure!(
-        count * src_type.size() == bytes,
+        src_type.byte_count(count)? == bytes,
         InvalidArgument,
         "src has {bytes} bytes, which is no whole number of {src_type}"
     );
+    if let Some(fewer) = dst.map(|dst| most(dst, dst_type)).filter(|&n| n < count && src_type.bytes_of(n) == bytes) {
+        count = fewer;
+    }
     let needed = dst_type.byte_count(count)?;
     let room = dst.map_or(needed, <[u8]>::len);
     ensure!(room == needed, InvalidArgument, "dst has {room} bytes, but {count} {dst_type} take {needed}");

@@ -1,6 +1,7 @@
 //! What a caller can choose about a conversion.
 
-use crate::scalar::Rounding;
+use crate::dtype::DType;
+use crate::scalar::{Rounding, Rules};
 
 /// What becomes of a value beyond the target's range.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -11,6 +12,8 @@ pub enum Overflow {
     Default,
     /// The nearest finite value, for an infinity too.
     Saturate,
+    /// As [`Overflow::Saturate`], but an infinity stays one where the target has infinities.
+    SaturateFinite,
 }
 
 /// Which NaN a float target gets.
@@ -40,9 +43,25 @@ impl ByteOrder {
     pub(crate) fn is_foreign(self) -> bool {
         self == if cfg!(target_endian = "little") { Self::Big } else { Self::Little }
     }
+
+    /// Takes a code of `dtype` from this order to the machine's, or back.
+    #[inline(always)]
+    pub(crate) fn reorder(self, code: u64, dtype: DType) -> u64 {
+        if self.is_foreign() && dtype.bits() > 8 { code.swap_bytes() >> (64 - dtype.bits()) } else { code }
+    }
 }
 
-/// The choices for a conversion. Start from the default and assign to the fields.
+/// The choices for a conversion. Start from the default, and assign to the fields or chain the `with_` methods.
+///
+/// ```
+/// use dtypebuf::{ConvertOptions, Overflow, convert};
+///
+/// let mut halves = [half::f16::ZERO; 2];
+/// let options = ConvertOptions::default().with_overflow(Overflow::SaturateFinite).with_threads(4);
+/// convert(&[f32::MIN, f32::NEG_INFINITY], &mut halves, &options)?;
+/// assert_eq!(halves, [half::f16::MIN, half::f16::NEG_INFINITY]);
+/// # Ok::<(), dtypebuf::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ConvertOptions {
@@ -62,4 +81,56 @@ pub struct ConvertOptions {
     pub seed: u64,
     /// For stochastic rounding: the index of the first element within the whole job.
     pub first_index: u64,
+}
+
+macro_rules! builders {
+    ($($method:ident: $field:ident: $type:ty),+) => {$(
+        #[doc = concat!("The same options with another [`", stringify!($field), "`](Self::", stringify!($field), ").")]
+        #[must_use]
+        pub const fn $method(self, $field: $type) -> Self {
+            Self { $field, ..self }
+        }
+    )+};
+}
+
+impl ConvertOptions {
+    builders!(
+        with_rounding: rounding: Rounding,
+        with_overflow: overflow: Overflow,
+        with_nan: nan: Nan,
+        with_src_byte_order: src_byte_order: ByteOrder,
+        with_dst_byte_order: dst_byte_order: ByteOrder,
+        with_threads: threads: u32,
+        with_seed: seed: u64,
+        with_first_index: first_index: u64
+    );
+
+    const ROUNDINGS: usize = Rounding::Stochastic as usize + 1;
+    const OVERFLOWS: usize = Overflow::SaturateFinite as usize + 1;
+    pub(super) const VARIANTS: usize = Self::ROUNDINGS * Self::OVERFLOWS * (Nan::Canonical as usize + 1);
+
+    /// A number for the choices that decide a route.
+    #[inline(always)]
+    pub(super) fn variant(&self) -> usize {
+        self.rounding as usize + Self::ROUNDINGS * (self.overflow as usize + Self::OVERFLOWS * self.nan as usize)
+    }
+
+    #[inline(always)]
+    pub(super) fn swaps_bytes(&self) -> bool {
+        self.src_byte_order.is_foreign() || self.dst_byte_order.is_foreign()
+    }
+
+    #[inline(always)]
+    pub(crate) fn rules(&self, src: DType, target: DType) -> Rules {
+        let has_infinity = |dtype: DType| dtype.float_format().is_some_and(|format| format.has_infinity());
+        let saturate_finite = self.overflow == Overflow::SaturateFinite && has_infinity(src) && has_infinity(target);
+        Rules {
+            target,
+            rounding: Rules::rounding_for(target, self.rounding),
+            saturate: self.overflow != Overflow::Default && !saturate_finite,
+            saturate_finite,
+            canonical_nan: self.nan == Nan::Canonical,
+            seed: self.seed,
+        }
+    }
 }

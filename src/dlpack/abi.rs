@@ -61,7 +61,7 @@ impl DLDataType {
             F8E4M3Fnuz => 11,
             F8E5M2 => 12,
             F8E5M2Fnuz => 13,
-            Utf8 => return None,
+            _ => return None,
         };
         Some(Self { code, bits: dtype.bits() as u8, lanes: 1 })
     }

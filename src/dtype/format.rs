@@ -9,9 +9,13 @@ pub(crate) enum Specials {
     NanOnly,
     /// No infinity and no negative zero, whose code is the only NaN.
     NanAtNegativeZero,
+    /// No infinity and no NaN.
+    None,
+    /// No sign, no zero and no infinity; all ones is NaN. Every other code is a normal number.
+    Unsigned,
 }
 
-/// A sign bit, then an exponent, then a mantissa. A *code* is a value's bit pattern.
+/// A sign bit if there is one, then an exponent, then a mantissa. A *code* is a value's bit pattern.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct FloatFormat {
     pub exponent_bits: u32,
@@ -19,6 +23,9 @@ pub(crate) struct FloatFormat {
     pub mantissa_bits: u32,
     pub bias: u32,
     pub specials: Specials,
+    /// These two follow from the rest. They are kept for code that learns the format at run time.
+    sign_mask: u64,
+    max_finite: u64,
 }
 
 impl FloatFormat {
@@ -30,17 +37,32 @@ impl FloatFormat {
     pub const E5M2: Self = Self::new(5, 2, 15, Specials::Ieee);
     pub const E4M3FNUZ: Self = Self::new(4, 3, 8, Specials::NanAtNegativeZero);
     pub const E5M2FNUZ: Self = Self::new(5, 2, 16, Specials::NanAtNegativeZero);
+    pub const E2M1: Self = Self::new(2, 1, 1, Specials::None);
+    pub const E2M3: Self = Self::new(2, 3, 1, Specials::None);
+    pub const E3M2: Self = Self::new(3, 2, 3, Specials::None);
+    pub const E8M0: Self = Self::new(8, 0, 127, Specials::Unsigned);
 
     const fn new(exponent_bits: u32, mantissa_bits: u32, bias: u32, specials: Specials) -> Self {
-        Self { exponent_bits, mantissa_bits, bias, specials }
+        let magnitudes = 1 << (exponent_bits + mantissa_bits);
+        let (sign_mask, not_finite) = match specials {
+            Specials::Ieee => (magnitudes, 1 << mantissa_bits),
+            Specials::NanOnly => (magnitudes, 1),
+            Specials::NanAtNegativeZero | Specials::None => (magnitudes, 0),
+            Specials::Unsigned => (0, 1),
+        };
+        Self { exponent_bits, mantissa_bits, bias, specials, sign_mask, max_finite: magnitudes - not_finite - 1 }
     }
 
     pub const fn bits(self) -> u32 {
-        1 + self.exponent_bits + self.mantissa_bits
+        self.has_sign() as u32 + self.exponent_bits + self.mantissa_bits
+    }
+
+    pub const fn has_sign(self) -> bool {
+        self.sign_mask != 0
     }
 
     pub const fn sign_mask(self) -> u64 {
-        1 << (self.bits() - 1)
+        self.sign_mask
     }
 
     pub const fn mantissa_mask(self) -> u64 {
@@ -52,26 +74,30 @@ impl FloatFormat {
     }
 
     pub const fn has_negative_zero(self) -> bool {
-        !matches!(self.specials, Specials::NanAtNegativeZero)
+        !matches!(self.specials, Specials::NanAtNegativeZero | Specials::Unsigned)
+    }
+
+    pub const fn has_nan(self) -> bool {
+        !matches!(self.specials, Specials::None)
     }
 
     /// The code of the largest finite value.
     pub const fn max_finite(self) -> u64 {
-        self.overflow() - 1
+        self.max_finite
     }
 
-    /// The code after the largest finite one: infinity, or NaN where the format has no infinity.
+    /// The code of what is too large: infinity, or else NaN, or else the largest value.
     pub const fn overflow(self) -> u64 {
-        match self.specials {
-            Specials::Ieee => self.sign_mask() - 1 - self.mantissa_mask(),
-            Specials::NanOnly => self.sign_mask() - 1,
-            Specials::NanAtNegativeZero => self.sign_mask(),
-        }
+        self.max_finite + self.has_nan() as u64
     }
 
-    /// The code of the positive quiet NaN with no payload.
+    /// The code of the positive quiet NaN with no payload, or of zero where there is no NaN.
     pub const fn nan(self) -> u64 {
-        if self.has_infinity() { self.overflow() | 1 << (self.mantissa_bits - 1) } else { self.overflow() }
+        match self.specials {
+            Specials::Ieee => self.overflow() | 1 << (self.mantissa_bits - 1),
+            Specials::None => 0,
+            _ => self.overflow(),
+        }
     }
 
     /// The code of 2<sup>`exponent`</sup>, which the format must hold.

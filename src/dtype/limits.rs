@@ -18,11 +18,14 @@ impl DType {
     pub(crate) fn limit(self, which: Limit) -> Result<u64> {
         Ok(match (self.kind(), which) {
             (Kind::Text, _) => return Err(error!(Unsupported, "type is {self}, which has no limits")),
+            (Kind::Float(format), Limit::Lowest | Limit::MinNormal | Limit::MinPositive) if !format.has_sign() => 0,
             (Kind::Float(format), Limit::Lowest) => format.sign_mask() | format.max_finite(),
             (Kind::Float(format), Limit::Max) => format.max_finite(),
             (Kind::Float(format), Limit::MinNormal) => 1 << format.mantissa_bits,
             (Kind::Float(format), Limit::Epsilon) => format.power_of_two(-(format.mantissa_bits as i32)),
-            (Kind::Signed | Kind::Unsigned | Kind::Bool, Limit::Lowest) => self.integer_range().0 as u64,
+            (Kind::Signed | Kind::Unsigned | Kind::Bool, Limit::Lowest) => {
+                self.integer_range().0 as u64 & self.code_mask()
+            }
             (Kind::Signed | Kind::Unsigned | Kind::Bool, Limit::Max) => self.integer_range().1,
             _ => 1,
         })
@@ -36,11 +39,5 @@ impl DType {
             Kind::Unsigned => (0, u64::MAX >> (64 - self.bits())),
             _ => (0, 1),
         }
-    }
-
-    /// Writes an element, given as its bit pattern, to the [`DType::size`] bytes of `out`.
-    pub(crate) fn store_code(self, code: u64, out: &mut [u8]) {
-        let start = if cfg!(target_endian = "big") { 8 - self.size() } else { 0 };
-        out.copy_from_slice(&code.to_ne_bytes()[start..][..self.size()]);
     }
 }

@@ -1,61 +1,22 @@
 //! The element types, and all that is known about each, in one table.
 
+mod code;
 mod element;
 mod foreign;
 mod format;
 mod limits;
+mod list;
 mod names;
 
 pub use element::Element;
 pub(crate) use foreign::CodeSystem;
 pub(crate) use format::{FloatFormat, Specials};
 pub(crate) use limits::Limit;
+pub(crate) use list::dtypes;
 
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, ensure};
 use std::ffi::CStr;
 use std::fmt;
-
-/// The type of an element. The discriminants are the C API's `DTB_*` constants.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum DType {
-    /// One byte. Any nonzero byte reads as true, and true is written as 1.
-    Bool = 1,
-    /// 8-bit signed integer.
-    I8,
-    /// 16-bit signed integer.
-    I16,
-    /// 32-bit signed integer.
-    I32,
-    /// 64-bit signed integer.
-    I64,
-    /// 8-bit unsigned integer.
-    U8,
-    /// 16-bit unsigned integer.
-    U16,
-    /// 32-bit unsigned integer.
-    U32,
-    /// 64-bit unsigned integer.
-    U64,
-    /// IEEE 754 binary16.
-    F16,
-    /// bfloat16: the upper half of a binary32.
-    BF16,
-    /// IEEE 754 binary32.
-    F32,
-    /// IEEE 754 binary64.
-    F64,
-    /// 8-bit float up to 448, with no infinity.
-    F8E4M3Fn,
-    /// 8-bit float up to 57344, with infinities.
-    F8E5M2,
-    /// 8-bit float up to 240, with no infinity and no negative zero.
-    F8E4M3Fnuz,
-    /// 8-bit float up to 57344, with no infinity and no negative zero.
-    F8E5M2Fnuz,
-    /// A UTF-8 string. It has no fixed width, so it lives only in buffers.
-    Utf8,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -71,7 +32,8 @@ struct Row {
     name: &'static CStr,
     bits: usize,
     kind: Kind,
-    c_name: Option<&'static CStr>,
+    /// Empty where C has no such type.
+    c_name: &'static CStr,
     /// By [`CodeSystem`]: libnd4j, Paddle, ONNX.
     codes: [i8; 3],
     /// Other spellings, in lower case and apart by commas.
@@ -80,37 +42,28 @@ struct Row {
 
 const NO_CODE: i8 = -1;
 
-#[rustfmt::skip]
-const TABLE: [Row; 18] = {
-    use {DType as T, FloatFormat as F, Kind::*};
-    const NO: i8 = NO_CODE;
-    const fn row(
-        dtype: DType, name: &'static CStr, bits: usize, kind: Kind, c_name: Option<&'static CStr>, codes: [i8; 3],
-        aliases: &'static str,
-    ) -> Row {
-        Row { dtype, name, bits, kind, c_name, codes, aliases }
-    }
-    [
-        row(T::Bool,       c"bool",             8, Bool,               Some(c"bool"),     [ 1,  0,  9], "bool_,_bool,boolean"),
-        row(T::I8,         c"int8",             8, Signed,             Some(c"int8_t"),   [ 7,  1,  3], "i8,byte,signed char"),
-        row(T::I16,        c"int16",           16, Signed,             Some(c"int16_t"),  [ 8,  3,  5], "i16,short"),
-        row(T::I32,        c"int32",           32, Signed,             Some(c"int32_t"),  [ 9,  4,  6], "i32,int,intc"),
-        row(T::I64,        c"int64",           64, Signed,             Some(c"int64_t"),  [10,  5,  7], "i64,long,longlong,long long"),
-        row(T::U8,         c"uint8",            8, Unsigned,           Some(c"uint8_t"),  [11,  2,  2], "u8,ubyte,unsigned char"),
-        row(T::U16,        c"uint16",          16, Unsigned,           Some(c"uint16_t"), [12, NO,  4], "u16,ushort,unsigned short"),
-        row(T::U32,        c"uint32",          32, Unsigned,           Some(c"uint32_t"), [13, NO, 12], "u32,uint,uintc,unsigned,unsigned int"),
-        row(T::U64,        c"uint64",          64, Unsigned,           Some(c"uint64_t"), [14, NO, 13], "u64,ulong,ulonglong,unsigned long,unsigned long long"),
-        row(T::F16,        c"float16",         16, Float(F::F16),      None,              [ 3, NO, 10], "f16,fp16,half,_float16,__fp16"),
-        row(T::BF16,       c"bfloat16",        16, Float(F::BF16),     None,              [17, NO, 16], "bf16,__bf16"),
-        row(T::F32,        c"float32",         32, Float(F::F32),      Some(c"float"),    [ 5,  6,  1], "f32,fp32,single"),
-        row(T::F64,        c"float64",         64, Float(F::F64),      Some(c"double"),   [ 6,  7, 11], "f64,fp64"),
-        row(T::F8E4M3Fn,   c"float8_e4m3fn",    8, Float(F::E4M3FN),   None,              [NO, NO, 17], "e4m3,e4m3fn,f8_e4m3,f8_e4m3fn,fp8_e4m3,fp8_e4m3fn,float8e4m3fn"),
-        row(T::F8E5M2,     c"float8_e5m2",      8, Float(F::E5M2),     None,              [NO, NO, 19], "e5m2,f8_e5m2,fp8_e5m2,float8e5m2"),
-        row(T::F8E4M3Fnuz, c"float8_e4m3fnuz",  8, Float(F::E4M3FNUZ), None,              [NO, NO, 18], "e4m3fnuz,f8_e4m3fnuz,fp8_e4m3fnuz,float8e4m3fnuz"),
-        row(T::F8E5M2Fnuz, c"float8_e5m2fnuz",  8, Float(F::E5M2FNUZ), None,              [NO, NO, 20], "e5m2fnuz,f8_e5m2fnuz,fp8_e5m2fnuz,float8e5m2fnuz"),
-        row(T::Utf8,       c"utf8",             0, Text,               None,              [50, NO,  8], "utf-8,str,string"),
-    ]
-};
+macro_rules! define_dtypes {
+    ([] $(#[$doc:meta] $variant:ident = $number:literal, $constant:ident, $kernels:tt, $name:literal, $bits:literal,
+          $kind:expr, $c_name:literal, $codes:expr, $aliases:literal;)+) => {
+        /// The type of an element. The discriminants are the C API's `DTB_*` constants.
+        ///
+        /// An array of a *packed* type is one stream of bits from the start of a byte, lowest bits first.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum DType {
+            $(#[$doc] $variant = $number,)+
+        }
+
+        const TABLE: &[Row] = {
+            use {FloatFormat as F, Kind::*, NO_CODE as NO};
+            &[$(Row {
+                dtype: DType::$variant, name: $name, bits: $bits, kind: $kind, c_name: $c_name, codes: $codes,
+                aliases: $aliases,
+            },)+]
+        };
+    };
+}
+dtypes!(define_dtypes![]);
 
 impl DType {
     pub(crate) const COUNT: usize = TABLE.len();
@@ -143,7 +96,7 @@ impl DType {
 
     /// The name of the C type, or the ordinary name where C has no such type.
     pub(crate) fn c_type_name(self) -> &'static CStr {
-        self.row().c_name.unwrap_or(self.row().name)
+        if self.row().c_name.is_empty() { self.row().name } else { self.row().c_name }
     }
 
     /// The width of one element in bits; 0 for [`DType::Utf8`].
@@ -152,10 +105,28 @@ impl DType {
         self.row().bits
     }
 
-    /// The width of one element in bytes; 0 for [`DType::Utf8`].
+    /// Whether elements share bytes.
+    #[inline]
+    pub const fn is_packed(self) -> bool {
+        !self.bits().is_multiple_of(8)
+    }
+
+    /// The bytes of a lone element; 0 for [`DType::Utf8`]. It is no stride for a packed type.
     #[inline]
     pub(crate) const fn size(self) -> usize {
-        self.bits() / 8
+        self.bits().div_ceil(8)
+    }
+
+    /// The fewest elements that fill whole bytes: 1, 2 or 4. An array can be cut only at multiples of it.
+    #[inline]
+    pub(crate) const fn group_len(self) -> usize {
+        8 >> (self.bits() | 8).trailing_zeros()
+    }
+
+    /// As [`DType::byte_count`], for elements that are known to fit in memory.
+    #[inline(always)]
+    pub(crate) const fn bytes_of(self, count: usize) -> usize {
+        ((count as u64 * self.bits() as u64 + 7) >> 3) as usize
     }
 
     #[inline]
@@ -176,13 +147,20 @@ impl DType {
         self.float_format().is_some_and(FloatFormat::has_negative_zero)
     }
 
-    /// The bytes that `count` elements take. No object is larger than `isize::MAX` bytes, so more is an error.
+    /// The bytes that `count` elements take, the last perhaps in part. No object is larger than `isize::MAX` bytes, so
+    /// more is an error.
     #[inline(always)]
     pub fn byte_count(self, count: usize) -> Result<usize> {
         ensure!(self.kind() != Kind::Text, Unsupported, "type is {self}, which has no fixed width");
-        let bytes = count.checked_mul(self.size()).filter(|&bytes| bytes <= isize::MAX as usize);
-        bytes
-            .ok_or_else(move || error!(OutOfRange, "count is {count}, and the byte size of that many {self} overflows"))
+        let bytes = (count as u128 * self.bits() as u128 + 7) >> 3;
+        ensure!(
+            bytes <= isize::MAX as u128,
+            OutOfRange,
+            "count is {}, and the byte size of that many {} overflows",
+            { count },
+            { self }
+        );
+        Ok(bytes as usize)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::status::{DTB_OK, dtb_status, report};
 use crate::dtype::DType;
-use crate::error::{Result, ensure, error};
+use crate::error::{Error, Result, ensure, error};
 use std::ffi::{CStr, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;
@@ -63,12 +63,20 @@ pub(super) unsafe fn output<T>(out: *mut T, produce: impl FnOnce() -> Result<T>)
 }
 
 /// The meaning of a C enumeration's `value`, given each of its constants with its meaning.
+#[inline(always)]
+pub(super) fn meaning<T: Copy>(value: u32, constants: &[(u32, T)]) -> Option<T> {
+    constants.iter().find(|(constant, _)| *constant == value).map(|&(_, meaning)| meaning)
+}
+
+/// As [`meaning`], for the argument `name`.
 #[inline]
 pub(super) fn choose<T: Copy>(name: &str, value: u32, constants: &[(u32, T)]) -> Result<T> {
-    let found = constants.iter().find(|(constant, _)| *constant == value);
-    found
-        .map(|&(_, meaning)| meaning)
-        .ok_or_else(move || error!(InvalidArgument, "{name} is {value}, which is none of its constants"))
+    meaning(value, constants).ok_or_else(move || no_constant(name, value))
+}
+
+#[cold]
+pub(super) fn no_constant(name: &str, value: u32) -> Error {
+    error!(InvalidArgument, "{name} is {value}, which is none of its constants")
 }
 
 /// A struct that may grow between releases.

@@ -1,10 +1,10 @@
 //! Converting arrays.
 
 use super::boundary::{Versioned, elements, guard, non_null, read_versioned, write_versioned};
-use super::dtype::{DTB_BF16, DTB_F16, DTB_F32, dtb_dtype, read_dtype};
-use super::options::{dtb_convert_options, read_convert_options};
+use super::dtype::{dtb_dtype, read_dtype};
+use super::options::{dtb_convert_options, known_convert_options, read_convert_options};
 use super::status::{DTB_OK, dtb_status};
-use crate::convert::{Loss, Plan, try_plain};
+use crate::convert::{Loss, Plan, try_one_element, try_one_kernel};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use std::ffi::c_void;
@@ -17,7 +17,7 @@ fn sides(src: *const c_void, from: DType, count: usize, dst: *mut c_void, to: DT
     let (src_start, dst_start) = (src.addr().get(), dst.addr().get());
     let are_apart = src_start + src.len() <= dst_start || dst_start + dst.len() <= src_start;
     ensure!(
-        are_apart || (src_start == dst_start && dst.len() <= src.len()),
+        are_apart || (src_start == dst_start && to.bits() <= from.bits()),
         Overlap,
         "src ({count} {from} at {src_start:#x}) and dst ({to} at {dst_start:#x}) overlap; \
          only src == dst with a target that is no wider works"
@@ -30,36 +30,28 @@ fn sides(src: *const c_void, from: DType, count: usize, dst: *mut c_void, to: DT
 /// # Safety
 /// As for [`dtb_convert`].
 #[inline(always)]
-unsafe fn plain<S, D>(
-    name: &str,
-    src: *const S,
-    from: dtb_dtype,
-    count: usize,
-    dst: *mut D,
-    to: dtb_dtype,
-) -> dtb_status {
-    let types = DType::from_discriminant(from).zip(DType::from_discriminant(to));
+unsafe fn by_default<S, D>(name: &str, src: *const S, from: DType, count: usize, dst: *mut D, to: DType) -> dtb_status {
     // SAFETY: the caller's promise.
     unsafe {
-        if types.is_some_and(|(from, to)| try_plain(src.cast(), from, count, dst.cast(), to)) {
+        if try_one_kernel(src.cast(), from, count, dst.cast(), to) {
             return DTB_OK;
         }
-        planned(name, src.cast(), from, count, dst.cast(), to, ptr::null())
+        planned(src.cast(), from as dtb_dtype, count, dst.cast(), to as dtb_dtype, ptr::null(), name)
     }
 }
 
-/// Out of line, so that [`plain`] needs no room for a plan or an error.
+/// Out of line, so that the quick ways need no room for a plan or an error.
 #[inline(never)]
 unsafe fn planned(
-    name: &str,
     src: *const c_void,
     from: dtb_dtype,
     count: usize,
     dst: *mut c_void,
     to: dtb_dtype,
     options: *const dtb_convert_options,
+    name: &str,
 ) -> dtb_status {
-    // SAFETY: as for `plain`, and the checks.
+    // SAFETY: as for `dtb_convert`, and the checks.
     guard(name, || unsafe {
         let (from, to) = (read_dtype("src_type", from)?, read_dtype("dst_type", to)?);
         let plan = Plan::new(from, to, &read_convert_options("options", options)?)?;
@@ -67,6 +59,26 @@ unsafe fn planned(
         plan.run(src, dst, count, 0);
         Ok(())
     })
+}
+
+/// [`dtb_convert`] for a count of 1.
+#[inline(never)]
+unsafe fn one_element(
+    src: *const c_void,
+    from: DType,
+    dst: *mut c_void,
+    to: DType,
+    options: *const dtb_convert_options,
+) -> dtb_status {
+    // SAFETY: as for `dtb_convert`.
+    unsafe {
+        if known_convert_options(options)
+            .is_some_and(|options| try_one_element(src.cast(), from, dst.cast(), to, &options))
+        {
+            return DTB_OK;
+        }
+        planned(src, from as dtb_dtype, 1, dst, to as dtb_dtype, options, "dtb_convert")
+    }
 }
 
 /// Converts floats to IEEE half precision: to nearest with ties to even, subnormals kept, overflow to infinity.
@@ -77,7 +89,7 @@ unsafe fn planned(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f32_to_f16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
     // SAFETY: the caller's promise.
-    unsafe { plain("convert_f32_to_f16", src, DTB_F32, count, dst, DTB_F16) }
+    unsafe { by_default("convert_f32_to_f16", src, DType::F32, count, dst, DType::F16) }
 }
 
 /// Converts IEEE half precision to floats, exactly. It never allocates.
@@ -87,7 +99,7 @@ pub unsafe extern "C" fn convert_f32_to_f16(src: *const f32, count: usize, dst: 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
     // SAFETY: the caller's promise.
-    unsafe { plain("convert_f16_to_f32", src, DTB_F16, count, dst, DTB_F32) }
+    unsafe { by_default("convert_f16_to_f32", src, DType::F16, count, dst, DType::F32) }
 }
 
 /// Converts floats to bfloat16: to nearest with ties to even, subnormals kept, overflow to infinity.
@@ -98,7 +110,7 @@ pub unsafe extern "C" fn convert_f16_to_f32(src: *const c_void, count: usize, ds
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f32_to_bf16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
     // SAFETY: the caller's promise.
-    unsafe { plain("convert_f32_to_bf16", src, DTB_F32, count, dst, DTB_BF16) }
+    unsafe { by_default("convert_f32_to_bf16", src, DType::F32, count, dst, DType::BF16) }
 }
 
 /// Converts bfloat16 to floats, which is a shift by 16 bits. It never allocates.
@@ -108,11 +120,12 @@ pub unsafe extern "C" fn convert_f32_to_bf16(src: *const f32, count: usize, dst:
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_bf16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
     // SAFETY: the caller's promise.
-    unsafe { plain("convert_bf16_to_f32", src, DTB_BF16, count, dst, DTB_F32) }
+    unsafe { by_default("convert_bf16_to_f32", src, DType::BF16, count, dst, DType::F32) }
 }
 
 /// Converts `count` elements from any numeric dtype to any other, rounding once.
 /// `dst` may equal `src` when the target is no wider; any other overlap is DTB_ERROR_OVERLAP.
+/// The spare bits in the last byte of a packed array are ignored in `src`, and written as 0 in `dst`.
 ///
 /// # Safety
 /// `src` holds `count` elements of `src_type`, and `dst` has room for as many of `dst_type`.
@@ -127,9 +140,10 @@ pub unsafe extern "C" fn dtb_convert(
 ) -> dtb_status {
     // SAFETY: the caller's promise.
     unsafe {
-        match options.is_null() {
-            true => plain("dtb_convert", src, src_type, count, dst, dst_type),
-            false => planned("dtb_convert", src, src_type, count, dst, dst_type, options),
+        match (DType::from_discriminant(src_type), DType::from_discriminant(dst_type)) {
+            (Some(from), Some(to)) if count == 1 => one_element(src, from, dst, to, options),
+            (Some(from), Some(to)) if options.is_null() => by_default("dtb_convert", src, from, count, dst, to),
+            _ => planned(src, src_type, count, dst, dst_type, options, "dtb_convert"),
         }
     }
 }

@@ -6,45 +6,9 @@ use crate::dtype::{CodeSystem, DType, Kind, Limit};
 use crate::error::{Result, error};
 use std::ffi::{c_char, c_void};
 
-/// The type of an element: DTB_BOOL to DTB_UTF8. Zero is invalid.
+/// The type of an element: one of the constants that follow. Zero is invalid.
+/// An array of a packed type is one stream of bits from the start of a byte, lowest bits first.
 pub type dtb_dtype = u32;
-
-/// Dtype: one byte; any nonzero byte reads as true, and true is written as 1.
-pub const DTB_BOOL: dtb_dtype = 1;
-/// Dtype: int8_t.
-pub const DTB_I8: dtb_dtype = 2;
-/// Dtype: int16_t.
-pub const DTB_I16: dtb_dtype = 3;
-/// Dtype: int32_t.
-pub const DTB_I32: dtb_dtype = 4;
-/// Dtype: int64_t.
-pub const DTB_I64: dtb_dtype = 5;
-/// Dtype: uint8_t.
-pub const DTB_U8: dtb_dtype = 6;
-/// Dtype: uint16_t.
-pub const DTB_U16: dtb_dtype = 7;
-/// Dtype: uint32_t.
-pub const DTB_U32: dtb_dtype = 8;
-/// Dtype: uint64_t.
-pub const DTB_U64: dtb_dtype = 9;
-/// Dtype: IEEE 754 binary16.
-pub const DTB_F16: dtb_dtype = 10;
-/// Dtype: bfloat16, the upper half of a float.
-pub const DTB_BF16: dtb_dtype = 11;
-/// Dtype: float.
-pub const DTB_F32: dtb_dtype = 12;
-/// Dtype: double.
-pub const DTB_F64: dtb_dtype = 13;
-/// Dtype: 8-bit float up to 448, with no infinity.
-pub const DTB_F8_E4M3FN: dtb_dtype = 14;
-/// Dtype: 8-bit float up to 57344, with infinities.
-pub const DTB_F8_E5M2: dtb_dtype = 15;
-/// Dtype: 8-bit float up to 240, with no infinity and no negative zero.
-pub const DTB_F8_E4M3FNUZ: dtb_dtype = 16;
-/// Dtype: 8-bit float up to 57344, with no infinity and no negative zero.
-pub const DTB_F8_E5M2FNUZ: dtb_dtype = 17;
-/// Dtype: a UTF-8 string; it has no fixed width, so it lives only in buffers.
-pub const DTB_UTF8: dtb_dtype = 18;
 
 /// The family of a dtype: a DTB_KIND_* constant.
 pub type dtb_kind = u32;
@@ -85,35 +49,6 @@ pub const DTB_CODES_LIBND4J: dtb_code_system = 0;
 pub const DTB_CODES_PADDLE: dtb_code_system = 1;
 /// Code system: ONNX's TensorProto.DataType.
 pub const DTB_CODES_ONNX: dtb_code_system = 2;
-
-// The constants above are the discriminants of `DType`, in the order of its table.
-const _: () = {
-    let constants = [
-        DTB_BOOL,
-        DTB_I8,
-        DTB_I16,
-        DTB_I32,
-        DTB_I64,
-        DTB_U8,
-        DTB_U16,
-        DTB_U32,
-        DTB_U64,
-        DTB_F16,
-        DTB_BF16,
-        DTB_F32,
-        DTB_F64,
-        DTB_F8_E4M3FN,
-        DTB_F8_E5M2,
-        DTB_F8_E4M3FNUZ,
-        DTB_F8_E5M2FNUZ,
-        DTB_UTF8,
-    ];
-    let mut row = 0;
-    while row < constants.len() {
-        assert!(DType::from_discriminant(constants[row]).unwrap() as usize == row + 1);
-        row += 1;
-    }
-};
 
 #[inline]
 pub(super) fn read_dtype(name: &str, value: dtb_dtype) -> Result<DType> {
@@ -193,7 +128,7 @@ pub unsafe extern "C" fn dtb_dtype_to_code(system: dtb_code_system, r#type: dtb_
     })
 }
 
-/// Gives the bytes that `count` elements take. More than PTRDIFF_MAX is DTB_ERROR_OUT_OF_RANGE.
+/// Gives the bytes that `count` elements take, the last perhaps in part. More than PTRDIFF_MAX is DTB_ERROR_OUT_OF_RANGE.
 ///
 /// # Safety
 /// `out` is writable.

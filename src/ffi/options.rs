@@ -1,6 +1,6 @@
 //! The options of a conversion.
 
-use super::boundary::{Versioned, choose, read_versioned};
+use super::boundary::{Versioned, meaning, no_constant, read_versioned};
 use crate::convert::{ByteOrder, ConvertOptions, Nan, Overflow, Rounding};
 use crate::error::Result;
 use std::mem::offset_of;
@@ -30,6 +30,8 @@ pub type dtb_overflow = u32;
 pub const DTB_OVERFLOW_DEFAULT: dtb_overflow = 0;
 /// Overflow: the nearest finite value, for an infinity too.
 pub const DTB_OVERFLOW_SATURATE: dtb_overflow = 1;
+/// Overflow: as DTB_OVERFLOW_SATURATE, but an infinity stays one where the target has infinities.
+pub const DTB_OVERFLOW_SATURATE_FINITE: dtb_overflow = 2;
 
 /// Which NaN a float target gets: a DTB_NAN_* constant.
 pub type dtb_nan = u32;
@@ -79,6 +81,44 @@ unsafe impl Versioned for dtb_convert_options {
         &[offset_of!(Self, overflow), offset_of!(Self, src_byte_order), offset_of!(Self, threads)];
 }
 
+const ROUNDINGS: [(dtb_rounding, Rounding); 7] = [
+    (DTB_ROUND_DEFAULT, Rounding::Default),
+    (DTB_ROUND_NEAREST_EVEN, Rounding::NearestEven),
+    (DTB_ROUND_NEAREST_AWAY, Rounding::NearestAway),
+    (DTB_ROUND_TOWARD_ZERO, Rounding::TowardZero),
+    (DTB_ROUND_UP, Rounding::Up),
+    (DTB_ROUND_DOWN, Rounding::Down),
+    (DTB_ROUND_STOCHASTIC, Rounding::Stochastic),
+];
+const OVERFLOWS: [(dtb_overflow, Overflow); 3] = [
+    (DTB_OVERFLOW_DEFAULT, Overflow::Default),
+    (DTB_OVERFLOW_SATURATE, Overflow::Saturate),
+    (DTB_OVERFLOW_SATURATE_FINITE, Overflow::SaturateFinite),
+];
+const NANS: [(dtb_nan, Nan); 2] = [(DTB_NAN_PRESERVE, Nan::Preserve), (DTB_NAN_CANONICAL, Nan::Canonical)];
+const ORDERS: [(dtb_byte_order, ByteOrder); 3] =
+    [(DTB_ORDER_NATIVE, ByteOrder::Native), (DTB_ORDER_LITTLE, ByteOrder::Little), (DTB_ORDER_BIG, ByteOrder::Big)];
+
+/// The meaning of each field, or the name and the value of the first that has none.
+#[inline(always)]
+fn interpret(options: &dtb_convert_options) -> std::result::Result<ConvertOptions, (&'static str, u32)> {
+    macro_rules! field {
+        ($name:ident in $constants:ident) => {
+            meaning(options.$name, &$constants).ok_or((stringify!($name), options.$name))?
+        };
+    }
+    Ok(ConvertOptions {
+        rounding: field!(rounding in ROUNDINGS),
+        overflow: field!(overflow in OVERFLOWS),
+        nan: field!(nan in NANS),
+        src_byte_order: field!(src_byte_order in ORDERS),
+        dst_byte_order: field!(dst_byte_order in ORDERS),
+        threads: options.threads,
+        seed: options.seed,
+        first_index: options.first_index,
+    })
+}
+
 /// # Safety
 /// As for [`read_versioned`].
 #[inline]
@@ -87,28 +127,21 @@ pub(super) unsafe fn read_convert_options(name: &str, options: *const dtb_conver
         return Ok(ConvertOptions::default());
     }
     // SAFETY: the caller's promise.
-    let options = unsafe { read_versioned(name, options) }?;
-    let roundings = [
-        (DTB_ROUND_DEFAULT, Rounding::Default),
-        (DTB_ROUND_NEAREST_EVEN, Rounding::NearestEven),
-        (DTB_ROUND_NEAREST_AWAY, Rounding::NearestAway),
-        (DTB_ROUND_TOWARD_ZERO, Rounding::TowardZero),
-        (DTB_ROUND_UP, Rounding::Up),
-        (DTB_ROUND_DOWN, Rounding::Down),
-        (DTB_ROUND_STOCHASTIC, Rounding::Stochastic),
-    ];
-    let overflows = [(DTB_OVERFLOW_DEFAULT, Overflow::Default), (DTB_OVERFLOW_SATURATE, Overflow::Saturate)];
-    let nans = [(DTB_NAN_PRESERVE, Nan::Preserve), (DTB_NAN_CANONICAL, Nan::Canonical)];
-    let orders =
-        [(DTB_ORDER_NATIVE, ByteOrder::Native), (DTB_ORDER_LITTLE, ByteOrder::Little), (DTB_ORDER_BIG, ByteOrder::Big)];
-    Ok(ConvertOptions {
-        rounding: choose("rounding", options.rounding, &roundings)?,
-        overflow: choose("overflow", options.overflow, &overflows)?,
-        nan: choose("nan", options.nan, &nans)?,
-        src_byte_order: choose("src_byte_order", options.src_byte_order, &orders)?,
-        dst_byte_order: choose("dst_byte_order", options.dst_byte_order, &orders)?,
-        threads: options.threads,
-        seed: options.seed,
-        first_index: options.first_index,
-    })
+    interpret(&unsafe { read_versioned(name, options) }?).map_err(|(field, value)| no_constant(field, value))
+}
+
+/// As [`read_convert_options`] for NULL or a valid struct of this release's size, with no room needed for an error.
+///
+/// # Safety
+/// As for [`read_versioned`].
+#[inline(always)]
+pub(super) unsafe fn known_convert_options(options: *const dtb_convert_options) -> Option<ConvertOptions> {
+    if options.is_null() {
+        return Some(ConvertOptions::default());
+    }
+    // SAFETY: the caller's promise.
+    unsafe {
+        let is_current = options.cast::<usize>().read_unaligned() == size_of::<dtb_convert_options>();
+        if is_current { interpret(&options.read_unaligned()).ok() } else { None }
+    }
 }

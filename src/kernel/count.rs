@@ -1,22 +1,45 @@
 //! The loop that counts nonzero elements.
 
-use super::cpu::{Cpu, Kernel, Loop, Rules};
+use super::cpu::Cpu;
+use super::entry::{Kernel, Loop, Signature};
 use super::lanes::IsNonzero;
-use super::select::with;
+use super::paths::{Select, active_path};
 use super::unaligned::elements;
+use super::with::with;
 use crate::dtype::DType;
 use crate::scalar::Word;
 
-pub(super) fn nonzero_counter<C: Cpu>(cpu: C, dtype: DType) -> Option<Kernel<()>> {
-    match dtype.has_negative_zero() {
-        true => with!(W = word(dtype), Some(Kernel::new::<C, IsNonzero<W, true>>(cpu))),
-        false => with!(W = word(dtype), Some(Kernel::new::<C, IsNonzero<W, false>>(cpu))),
+/// How many of the `elements`, of a numeric type of whole bytes, are not zero. NaN counts, and negative zero does not.
+pub(crate) fn count_nonzero(dtype: DType, elements: &[u8]) -> usize {
+    if dtype == DType::F8E8M0 {
+        return elements.len();
+    }
+    active_path().select(Counting(dtype)).map_or(0, |counter| counter.run(elements, &mut (), &(), 0))
+}
+
+pub(super) struct Counting(DType);
+
+impl Signature for Counting {
+    type Dst = ();
+    type Params<'a> = ();
+    type Output = usize;
+}
+
+impl Select for Counting {
+    type Kernel = Option<Kernel<Self>>;
+
+    fn select<C: Cpu>(self, cpu: C) -> Self::Kernel {
+        match self.0.has_negative_zero() {
+            true => with!(W = word(self.0), Some(Kernel::new::<C, IsNonzero<W, true>>(cpu))),
+            false => with!(W = word(self.0), Some(Kernel::new::<C, IsNonzero<W, false>>(cpu))),
+        }
     }
 }
 
-impl<C: Cpu, W: Word, const IGNORE_SIGN: bool> Loop<C, ()> for IsNonzero<W, IGNORE_SIGN> {
+// SAFETY: it is given no room.
+unsafe impl<C: Cpu, W: Word, const IGNORE_SIGN: bool> Loop<C, Counting> for IsNonzero<W, IGNORE_SIGN> {
     #[inline(always)]
-    fn run(_: C, src: &[u8], _: &mut (), _: &Rules, _: u64) -> usize {
+    fn run(_: C, src: &[u8], _: &mut (), _: &(), _: u64) -> usize {
         // A counter as narrow as the elements needs no widening, so a run must be too short to overflow it.
         const RUN: usize = 1 << 15;
         let mut total = 0;

@@ -1,19 +1,20 @@
 //! Loops over a scalar function, which the compiler vectorises.
 
-use super::cpu::{Cpu, Loop, Rules, Space};
+use super::cpu::Cpu;
+use super::entry::{Loop, Room};
 use super::unaligned::{Unaligned, elements, slots};
 use crate::dtype::Element;
 use crate::scalar::cast::Cast;
 use crate::scalar::encode::Ceilings;
 use crate::scalar::float::{Carrier, Float};
 use crate::scalar::narrow::{self, Wide};
-use crate::scalar::{Rounder, Word, encode};
+use crate::scalar::{Rounder, Rules, Word, decode, encode};
 use bytemuck::Pod;
 use std::marker::PhantomData;
 
 /// Converts each element, given its offset.
 #[inline(always)]
-pub(super) fn map<S: Pod, D: Pod>(src: &[u8], dst: &mut Space, convert: impl Fn(S, usize) -> D) -> usize {
+pub(super) fn map<S: Pod, D: Pod>(src: &[u8], dst: &mut Room, convert: impl Fn(S, usize) -> D) -> usize {
     let src = elements::<S>(src);
     let dst = &mut slots::<D>(dst)[..src.len()];
     for (offset, (value, slot)) in src.iter().zip(&mut *dst).enumerate() {
@@ -44,7 +45,7 @@ pub(super) fn rounding_runs<'s, S, R: Rounder>(
 #[inline(always)]
 fn map_rounding<S: Pod, D: Pod, R: Rounder>(
     src: &[u8],
-    dst: &mut Space,
+    dst: &mut Room,
     rules: &Rules,
     index: u64,
     convert: impl Fn(S, R) -> D,
@@ -64,9 +65,10 @@ fn map_rounding<S: Pod, D: Pod, R: Rounder>(
 /// Between C's own types, by the default rules.
 pub(super) struct Native<S, D>(PhantomData<(S, D)>);
 
-impl<C: Cpu, S: Cast<D>, D: Pod> Loop<C> for Native<S, D> {
+// SAFETY: `map` counts what it writes.
+unsafe impl<C: Cpu, S: Cast<D>, D: Pod> Loop<C> for Native<S, D> {
     #[inline(always)]
-    fn run(_: C, src: &[u8], dst: &mut Space, _: &Rules, _: u64) -> usize {
+    fn run(_: C, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
         map(src, dst, |value: S, _| if C::CONVERTS_WIDE { value.cast::<true>() } else { value.cast::<false>() })
     }
 }
@@ -81,9 +83,10 @@ impl<W: Word, const IGNORE_SIGN: bool> IsNonzero<W, IGNORE_SIGN> {
     }
 }
 
-impl<C: Cpu, W: Word, const IGNORE_SIGN: bool> Loop<C> for IsNonzero<W, IGNORE_SIGN> {
+// SAFETY: `map` counts what it writes.
+unsafe impl<C: Cpu, W: Word, const IGNORE_SIGN: bool> Loop<C> for IsNonzero<W, IGNORE_SIGN> {
     #[inline(always)]
-    fn run(_: C, src: &[u8], dst: &mut Space, _: &Rules, _: u64) -> usize {
+    fn run(_: C, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
         map(src, dst, |code, _| u8::from(Self::test(code)))
     }
 }
@@ -91,9 +94,10 @@ impl<C: Cpu, W: Word, const IGNORE_SIGN: bool> Loop<C> for IsNonzero<W, IGNORE_S
 /// A plain copy.
 pub(super) struct Duplicate;
 
-impl<C: Cpu> Loop<C> for Duplicate {
+// SAFETY: it counts what it copies.
+unsafe impl<C: Cpu> Loop<C> for Duplicate {
     #[inline(always)]
-    fn run(_: C, src: &[u8], dst: &mut Space, _: &Rules, _: u64) -> usize {
+    fn run(_: C, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
         dst[..src.len()].write_copy_of_slice(src).len()
     }
 }
@@ -101,9 +105,10 @@ impl<C: Cpu> Loop<C> for Duplicate {
 /// From one byte order to the other.
 pub(super) struct SwapBytes<W>(PhantomData<W>);
 
-impl<C: Cpu, W: Word> Loop<C> for SwapBytes<W> {
+// SAFETY: `map` counts what it writes.
+unsafe impl<C: Cpu, W: Word> Loop<C> for SwapBytes<W> {
     #[inline(always)]
-    fn run(_: C, src: &[u8], dst: &mut Space, _: &Rules, _: u64) -> usize {
+    fn run(_: C, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
         map(src, dst, |code: W, _| code.swap_bytes())
     }
 }
@@ -111,36 +116,53 @@ impl<C: Cpu, W: Word> Loop<C> for SwapBytes<W> {
 /// Holds an integer to the target's range.
 pub(super) struct Clamp<T>(PhantomData<T>);
 
-impl<C: Cpu, T: Element + Ord> Loop<C> for Clamp<T>
+// SAFETY: `map` counts what it writes.
+unsafe impl<C: Cpu, T: Element + Ord> Loop<C> for Clamp<T>
 where
     i64: Cast<T>,
     u64: Cast<T>,
 {
     #[inline(always)]
-    fn run(_: C, src: &[u8], dst: &mut Space, rules: &Rules, _: u64) -> usize {
+    fn run(_: C, src: &[u8], dst: &mut Room, rules: &Rules, _: u64) -> usize {
         let ((own_lowest, own_max), (lowest, max)) = (T::DTYPE.integer_range(), rules.target.integer_range());
         let (lowest, max): (T, T) = (lowest.max(own_lowest).cast::<true>(), max.min(own_max).cast::<true>());
         map(src, dst, |value: T, _| value.max(lowest).min(max))
     }
 }
 
-/// Saturates the infinities or replaces the NaNs among the target's codes.
-pub(super) struct Tidy<W>(PhantomData<W>);
+/// Holds finite floats to the target's range.
+pub(super) struct ClampFinite<F>(PhantomData<F>);
 
-impl<C: Cpu, W: Word> Loop<C> for Tidy<W> {
+// SAFETY: `map` counts what it writes.
+unsafe impl<C: Cpu, F: Carrier> Loop<C> for ClampFinite<F> {
     #[inline(always)]
-    fn run(_: C, src: &[u8], dst: &mut Space, rules: &Rules, _: u64) -> usize {
+    fn run(_: C, src: &[u8], dst: &mut Room, rules: &Rules, _: u64) -> usize {
+        let (from, to) = (F::FORMAT, rules.target_format());
+        let rebiased = to.max_finite() + (u64::from(from.bias - to.bias) << to.mantissa_bits);
+        let largest = F::Code::of(rebiased << (from.mantissa_bits - to.mantissa_bits));
+        map(src, dst, |bits, _| encode::clamp_finite::<F>(bits, largest))
+    }
+}
+
+/// Saturates the infinities or replaces the NaNs among the target's codes.
+pub(super) struct ReplaceSpecials<W>(PhantomData<W>);
+
+// SAFETY: `map` counts what it writes.
+unsafe impl<C: Cpu, W: Word> Loop<C> for ReplaceSpecials<W> {
+    #[inline(always)]
+    fn run(_: C, src: &[u8], dst: &mut Room, rules: &Rules, _: u64) -> usize {
         let format = rules.target_format();
-        map(src, dst, |code: W, _| encode::tidy(code, format, rules.saturate, rules.canonical_nan))
+        map(src, dst, |code: W, _| encode::replace_specials(code, format, rules.saturate, rules.canonical_nan))
     }
 }
 
 /// To the f32 that stands in for a wider value when it rounds to nearest.
 pub(super) struct ToOdd<S>(PhantomData<S>);
 
-impl<C: Cpu, S: Wide> Loop<C> for ToOdd<S> {
+// SAFETY: `map` counts what it writes.
+unsafe impl<C: Cpu, S: Wide> Loop<C> for ToOdd<S> {
     #[inline(always)]
-    fn run(_: C, src: &[u8], dst: &mut Space, _: &Rules, _: u64) -> usize {
+    fn run(_: C, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
         map(src, dst, |value: S, _| value.to_odd_f32())
     }
 }
@@ -148,20 +170,45 @@ impl<C: Cpu, S: Wide> Loop<C> for ToOdd<S> {
 /// From f64 to a narrower float, in any mode.
 pub(super) struct Round<F, R>(PhantomData<(F, R)>);
 
-impl<C: Cpu, F: Float, R: Rounder> Loop<C> for Round<F, R> {
+// SAFETY: `map` counts what it writes.
+unsafe impl<C: Cpu, F: Float, R: Rounder> Loop<C> for Round<F, R> {
     #[inline(always)]
-    fn run(_: C, src: &[u8], dst: &mut Space, rules: &Rules, index: u64) -> usize {
+    fn run(_: C, src: &[u8], dst: &mut Room, rules: &Rules, index: u64) -> usize {
         let ceilings = Ceilings::new::<f64>(rules.rounding, rules.saturate);
         map_rounding(src, dst, rules, index, |bits, rounder: R| encode::encode::<f64, F>(bits, rounder, ceilings))
+    }
+}
+
+/// From e8m0 to f32.
+pub(super) struct DecodeE8M0;
+
+// SAFETY: `map` counts what it writes.
+unsafe impl<C: Cpu> Loop<C> for DecodeE8M0 {
+    #[inline(always)]
+    fn run(_: C, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
+        map(src, dst, |code, _| decode::decode_e8m0(code))
+    }
+}
+
+/// From f32 or f64 to e8m0, in any mode.
+pub(super) struct RoundToE8M0<F, R>(PhantomData<(F, R)>);
+
+// SAFETY: `map` counts what it writes.
+unsafe impl<C: Cpu, F: Carrier, R: Rounder> Loop<C> for RoundToE8M0<F, R> {
+    #[inline(always)]
+    fn run(_: C, src: &[u8], dst: &mut Room, rules: &Rules, index: u64) -> usize {
+        let saturate = rules.saturate;
+        map_rounding(src, dst, rules, index, |bits, rounder: R| encode::encode_e8m0::<F>(bits, rounder, saturate))
     }
 }
 
 /// To a whole number of the same type, in any mode.
 pub(super) struct ToIntegral<F, R>(PhantomData<(F, R)>);
 
-impl<C: Cpu, F: Carrier, R: Rounder> Loop<C> for ToIntegral<F, R> {
+// SAFETY: `map` counts what it writes.
+unsafe impl<C: Cpu, F: Carrier, R: Rounder> Loop<C> for ToIntegral<F, R> {
     #[inline(always)]
-    fn run(_: C, src: &[u8], dst: &mut Space, rules: &Rules, index: u64) -> usize {
+    fn run(_: C, src: &[u8], dst: &mut Room, rules: &Rules, index: u64) -> usize {
         map_rounding(src, dst, rules, index, |value: F, rounder: R| narrow::to_integral(value, rounder))
     }
 }
@@ -169,9 +216,10 @@ impl<C: Cpu, F: Carrier, R: Rounder> Loop<C> for ToIntegral<F, R> {
 /// From a 64-bit integer to an f64 with the target's precision, in any mode.
 pub(super) struct ToPrecision<R, const SIGNED: bool>(PhantomData<R>);
 
-impl<C: Cpu, R: Rounder, const SIGNED: bool> Loop<C> for ToPrecision<R, SIGNED> {
+// SAFETY: `map` counts what it writes.
+unsafe impl<C: Cpu, R: Rounder, const SIGNED: bool> Loop<C> for ToPrecision<R, SIGNED> {
     #[inline(always)]
-    fn run(_: C, src: &[u8], dst: &mut Space, rules: &Rules, index: u64) -> usize {
+    fn run(_: C, src: &[u8], dst: &mut Room, rules: &Rules, index: u64) -> usize {
         let precision = rules.target_format().mantissa_bits + 1;
         map_rounding(src, dst, rules, index, |bits, rounder: R| {
             narrow::to_precision::<SIGNED>(bits, precision, rounder)

@@ -24,8 +24,9 @@ pub struct Loss {
     pub sum_squared_source: f64,
 }
 
-impl Loss {
-    pub(crate) fn add(&mut self, other: &Self) {
+impl std::ops::AddAssign for Loss {
+    /// Sums the counts and the squares, and keeps the larger error.
+    fn add_assign(&mut self, other: Self) {
         self.count = self.count.wrapping_add(other.count);
         self.inexact = self.inexact.wrapping_add(other.inexact);
         self.overflowed = self.overflowed.wrapping_add(other.overflowed);

@@ -1,47 +1,65 @@
-//! Loops that measure what the conversion of one block lost.
+//! Loops that measure what the conversion of one strip lost.
 
-use super::cpu::{Cpu, Kernel, Loop, Rules, TILE, Tile};
+use super::cpu::{Cpu, TILE, Tile};
+use super::entry::{Kernel, Loop, Signature};
 use super::lanes::rounding_runs;
 use super::loss::Loss;
-use super::memory;
-use super::select::with;
-use super::unaligned::elements;
+use super::memory::{self, Scratch};
+use super::paths::{Select, active_path};
+use super::unaligned::{Unaligned, elements, slots};
+use super::with::with;
 use crate::dtype::DType;
 use crate::scalar::cast::halves_as_f64;
-use crate::scalar::float::{F32_SIGN, normal_to_f32};
-use crate::scalar::{BySign, Rounder, Rounding, Stochastic, TiesToEven, Word, narrow};
+use crate::scalar::float::{Carrier, F32_SIGN, normal_to_f32};
+use crate::scalar::{Rounder, Rounding, Rules, Word, narrow};
 use bytemuck::Pod;
 use std::hint::black_box;
 use std::marker::PhantomData;
-use std::mem::MaybeUninit;
 
-/// The most elements that a [`Meter`] takes.
-pub(crate) const MEASURED_BLOCK: usize = 1024;
+/// The most elements that a [`Measurement`] takes.
+pub(crate) const MEASURED_STRIP: usize = 1024;
 
 /// A measurement of source values, which are a kernel's `src`, against their results, which are its `dst`.
 #[derive(Clone, Copy)]
-pub(crate) enum Meter {
+pub(crate) enum Measurement {
     /// Both sides are f32, and each difference is exact in f32 unless the source is beyond the target's range. It
-    /// declines a block that has such a source.
+    /// declines a strip that has such a source.
     Ordinary,
+    /// As `Ordinary`, for any f32. It declines a strip with a difference that is not exact, or not finite.
+    Near,
     /// Each side is f64, i64 or u64. It leaves `overflowed` at zero.
     Exact(DType, DType),
     /// Counts `overflowed` alone, among f64 sources.
     Overflow(Rounding),
 }
 
-pub(crate) type MeterKernel = Kernel<[u8], Option<Loss>>;
+impl Signature for Measurement {
+    type Dst = [u8];
+    type Params<'a> = Rules;
+    type Output = Option<Loss>;
+}
 
-pub(super) fn meter<C: Cpu>(cpu: C, meter: Meter) -> Option<MeterKernel> {
-    macro_rules! exact {
-        ($T:ident = $dtype:expr, $body:expr) => {
-            with!($T = $dtype, [DType::F64 => f64, DType::I64 => i64, DType::U64 => u64], $body)
-        };
+impl Measurement {
+    pub fn kernel(self) -> Kernel<Self> {
+        active_path().select(self).expect("every path has every measurement")
     }
-    match meter {
-        Meter::Ordinary => Some(Kernel::new::<C, OrdinaryLoss>(cpu)),
-        Meter::Exact(from, to) => exact!(S = from, exact!(D = to, Some(Kernel::new::<C, ExactLoss<S, D>>(cpu)))),
-        Meter::Overflow(rounding) => with!(R = rounder(rounding), Some(Kernel::new::<C, Overflows<R>>(cpu))),
+}
+
+impl Select for Measurement {
+    type Kernel = Option<Kernel<Self>>;
+
+    fn select<C: Cpu>(self, cpu: C) -> Self::Kernel {
+        macro_rules! exact {
+            ($T:ident = $dtype:expr, $body:expr) => {
+                with!($T = $dtype, [DType::F64 => f64, DType::I64 => i64, DType::U64 => u64], $body)
+            };
+        }
+        match self {
+            Self::Ordinary => Some(Kernel::new::<C, FloatLoss<false>>(cpu)),
+            Self::Near => Some(Kernel::new::<C, FloatLoss<true>>(cpu)),
+            Self::Exact(from, to) => exact!(S = from, exact!(D = to, Some(Kernel::new::<C, ExactLoss<S, D>>(cpu)))),
+            Self::Overflow(rounding) => with!(R = rounder(rounding), Some(Kernel::new::<C, Overflows<R>>(cpu))),
+        }
     }
 }
 
@@ -56,8 +74,8 @@ fn sum_of_squares<C: Cpu, T: Pod + Into<f64>>(values: &[u8]) -> f64 {
     let mut sums = [0.0; TILE];
     let tiles = elements::<Tile<T>>(values);
     for tile in tiles {
-        // This loop leaves memory idle, so it is the time to fetch the next block.
-        memory::prefetch((&raw const *tile).cast::<T>().wrapping_add(MEASURED_BLOCK).cast(), size_of::<Tile<T>>());
+        // This loop leaves memory idle, so it is the time to fetch the next strip.
+        memory::prefetch((&raw const *tile).cast::<T>().wrapping_add(MEASURED_STRIP).cast(), size_of::<Tile<T>>());
         let tile = tile.0;
         for lane in 0..TILE {
             sums[lane] = add_square(sums[lane], tile[lane]);
@@ -72,9 +90,10 @@ fn sum_of_squares<C: Cpu, T: Pod + Into<f64>>(values: &[u8]) -> f64 {
     elements::<T>(&values[size_of_val(tiles)..]).iter().fold(pairs[0] + pairs[1], |sum, value| add_square(sum, value.0))
 }
 
-struct OrdinaryLoss;
+struct FloatLoss<const CHECKS_DIFFERENCES: bool>;
 
-impl<C: Cpu> Loop<C, [u8], Option<Loss>> for OrdinaryLoss {
+// SAFETY: it is given no room.
+unsafe impl<C: Cpu, const CHECKS_DIFFERENCES: bool> Loop<C, Measurement> for FloatLoss<CHECKS_DIFFERENCES> {
     #[inline(always)]
     fn run(_: C, src: &[u8], results: &mut [u8], rules: &Rules, _: u64) -> Option<Loss> {
         let sources = elements::<f32>(src);
@@ -82,10 +101,15 @@ impl<C: Cpu> Loop<C, [u8], Option<Loss>> for OrdinaryLoss {
         let results = &mut results.as_chunks_mut::<4>().0[..sources.len()];
         // Hidden, because the compiler otherwise counts in a way that takes more instructions.
         let one = black_box(1);
-        let (mut max_error, mut inexact, mut zeroed) = (0, 0u32, 0u32);
+        let (mut max_error, mut inexact, mut zeroed, mut doubts) = (0, 0u32, 0u32, 0);
         for offset in 0..sources.len() {
             let (source, result) = (sources[offset].0, f32::from_ne_bytes(results[offset]));
-            let error = (source - result).to_bits() & !F32_SIGN;
+            let difference = source - result;
+            if CHECKS_DIFFERENCES {
+                // Taking the difference from the larger of the two is exact, and gives the other only if it was exact.
+                doubts |= ((source - difference) - result).to_bits() | ((result + difference) - source).to_bits();
+            }
+            let error = difference.to_bits() & !F32_SIGN;
             results[offset] = error.to_ne_bytes();
             max_error = max_error.max(error as i32);
             let differs = (error as i32).min(one) as u32;
@@ -95,10 +119,11 @@ impl<C: Cpu> Loop<C, [u8], Option<Loss>> for OrdinaryLoss {
         let format = rules.target_format();
         let largest = f32::from_bits(normal_to_f32(format, format.max_finite() as u32));
         let sum_squared_source = sum_of_squares::<C, f32>(src);
-        // The sum bounds every source, so that most blocks need no look at each.
-        let are_in_range = sum_squared_source.sqrt() <= largest.into()
+        // The sum bounds every source, so that most strips need no look at each.
+        let are_in_range = CHECKS_DIFFERENCES
+            || sum_squared_source.sqrt() <= largest.into()
             || sources.iter().fold(true, |all, source| all & ({ source.0 }.abs() <= largest));
-        if !are_in_range {
+        if !are_in_range || doubts & !F32_SIGN != 0 {
             return None;
         }
         Some(Loss {
@@ -151,19 +176,17 @@ fn is_finite(value: f64) -> bool {
     value.abs() <= f64::MAX
 }
 
-#[repr(align(64))]
-struct Block([MaybeUninit<f64>; MEASURED_BLOCK]);
-
 struct ExactLoss<S, D>(PhantomData<(S, D)>);
 
-impl<C: Cpu, S: Exact, D: Exact> Loop<C, [u8], Option<Loss>> for ExactLoss<S, D> {
+// SAFETY: it is given no room.
+unsafe impl<C: Cpu, S: Exact, D: Exact> Loop<C, Measurement> for ExactLoss<S, D> {
     #[inline(always)]
     fn run(_: C, src: &[u8], results: &mut [u8], _: &Rules, _: u64) -> Option<Loss> {
         let sources = elements::<S>(src);
         // Each result gives way to its error.
         let results = &mut results.as_chunks_mut::<8>().0[..sources.len()];
-        let mut finite_sources = Block([MaybeUninit::uninit(); MEASURED_BLOCK]);
-        let finite_sources = &mut finite_sources.0[..sources.len()];
+        let mut scratch = Scratch::<{ 8 * MEASURED_STRIP }>::new();
+        let finite_sources = &mut slots::<f64>(scratch.room())[..sources.len()];
         let (mut loss, mut max_error) = (Loss::default(), 0);
         for offset in 0..sources.len() {
             let (source, source_rest) = S::parts(sources[offset].0);
@@ -177,10 +200,10 @@ impl<C: Cpu, S: Exact, D: Exact> Loop<C, [u8], Option<Loss>> for ExactLoss<S, D>
             let error = if are_finite { ((source - result) + (source_rest - result_rest)).abs() } else { 0.0 };
             max_error = max_error.max(error.to_bits() as i64);
             results[offset] = error.to_ne_bytes();
-            finite_sources[offset].write(if are_finite { source } else { 0.0 });
+            finite_sources[offset].write(Unaligned(if are_finite { source } else { 0.0 }));
         }
         // SAFETY: the loop wrote every source.
-        let finite_sources = bytemuck::must_cast_slice(unsafe { finite_sources.assume_init_ref() });
+        let finite_sources = unsafe { scratch.room()[..8 * sources.len()].assume_init_ref() };
         Some(Loss {
             max_error: f64::from_bits(max_error as u64),
             sum_squared_error: sum_of_squares::<C, f64>(results.as_flattened()),
@@ -192,10 +215,14 @@ impl<C: Cpu, S: Exact, D: Exact> Loop<C, [u8], Option<Loss>> for ExactLoss<S, D>
 
 struct Overflows<R>(PhantomData<R>);
 
-impl<C: Cpu, R: Rounder> Loop<C, [u8], Option<Loss>> for Overflows<R> {
+// SAFETY: it is given no room.
+unsafe impl<C: Cpu, R: Rounder> Loop<C, Measurement> for Overflows<R> {
     #[inline(always)]
     fn run(_: C, src: &[u8], _: &mut [u8], rules: &Rules, index: u64) -> Option<Loss> {
-        let overflowed = if let Some(format) = rules.target.float_format() {
+        let overflowed = if rules.target == DType::F8E8M0 {
+            let range = f64::power_of_two(-127)..=f64::power_of_two(127);
+            count_finite(src, rules, index, |value, _: R| (value < *range.start()) | (value > *range.end()))
+        } else if let Some(format) = rules.target.float_format() {
             // Rounding in f64's own code is rounding with an unbounded exponent.
             let dropped = u64::from(52 - format.mantissa_bits);
             let largest = format.max_finite() + (u64::from(1023 - format.bias) << format.mantissa_bits);

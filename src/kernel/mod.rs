@@ -2,21 +2,26 @@
 
 mod count;
 mod cpu;
+mod entry;
 mod float_env;
 mod lanes;
 mod loss;
 mod measure;
 pub(crate) mod memory;
+mod packing;
 mod paths;
 mod select;
-mod step;
+mod stage;
 mod tiles;
 mod unaligned;
+mod with;
 
-pub(crate) use cpu::{Kernel, KernelCell, Rules, Space};
+pub(crate) use count::count_nonzero;
+pub(crate) use entry::{Kernel, KernelCell, Room};
 pub(crate) use float_env::{DefaultFloatEnv, with_default_float_env};
 pub use loss::Loss;
-pub(crate) use measure::{MEASURED_BLOCK, Meter, MeterKernel};
+pub(crate) use measure::{MEASURED_STRIP, Measurement};
+pub(crate) use memory::Scratch;
+pub(crate) use paths::active_path;
 pub use paths::cpu_path;
-pub(crate) use paths::{Path, active_path, count_nonzero, path_for_waiting};
-pub(crate) use step::Step;
+pub(crate) use stage::Stage;

@@ -1,33 +1,81 @@
 //! Loops over the conversions that a CPU may do with instructions of its own.
 
-use super::cpu::{Cpu, Loop, Rules, Space, TILE, Tile, each, each_at};
+use super::cpu::{Cpu, TILE, Tile, each, each_at};
+use super::entry::{Loop, Room};
 use super::lanes::{map, rounding_runs};
 use super::unaligned::{Unaligned, elements, slots};
 use crate::scalar::encode::{Adjustment, Ceilings};
 use crate::scalar::float::{Bf16, F16, Float};
-use crate::scalar::{Rounder, Rounding, decode, encode};
+use crate::scalar::{Rounder, Rounding, Rules, decode, encode};
 use bytemuck::Pod;
 use std::marker::PhantomData;
+use std::ops::Range;
 
-/// `convert` must be `#[inline(always)]`, or the instructions in it become calls.
+/// Converts the whole tiles of `src`, each given the offset of its first element. `convert` must be
+/// `#[inline(always)]`, or the instructions in it become calls.
 #[inline(always)]
-pub(super) fn map_tiles<S: Pod, D: Pod>(
-    cpu: impl Cpu,
+pub(super) fn map_whole_tiles<S: Pod, D: Pod>(
     src: &[u8],
-    dst: &mut Space,
-    mut convert: impl FnMut(Tile<S>) -> Tile<D>,
+    dst: &mut Room,
+    mut convert: impl FnMut(Tile<S>, usize) -> Tile<D>,
 ) -> usize {
+    let tiles = elements::<Tile<S>>(src);
+    let slots = &mut slots(dst)[..tiles.len()];
+    for (number, (tile, slot)) in tiles.iter().zip(&mut *slots).enumerate() {
+        slot.write(Unaligned(convert(tile.0, number * TILE)));
+    }
+    size_of_val(slots)
+}
+
+/// Converts all of `src`, by a function that treats every lane alike.
+#[inline(always)]
+pub(super) fn map_tiles<S: Pod, D: Pod>(src: &[u8], dst: &mut Room, convert: impl Fn(Tile<S>) -> Tile<D>) -> usize {
     let count = src.len() / size_of::<S>();
     let (src, dst) = (&src[..count * size_of::<S>()], &mut dst[..count * size_of::<D>()]);
-    let tiles = elements::<Tile<S>>(src);
-    for (tile, slot) in tiles.iter().zip(slots(dst)) {
-        slot.write(Unaligned(convert(tile.0)));
-    }
+    map_whole_tiles(
+        src,
+        dst,
+        #[inline(always)]
+        |tile, _| convert(tile),
+    );
     if !count.is_multiple_of(TILE) {
-        let rest = convert(cpu.load_part(&src[size_of_val(tiles)..]));
-        cpu.store_part(rest, &mut dst[tiles.len() * size_of::<Tile<D>>()..]);
+        // Not masked loads and stores: beside a page that is not mapped in, they take hundreds of nanoseconds.
+        let mut tile = [S::zeroed(); TILE];
+        let bytes: &mut [u8] = bytemuck::must_cast_slice_mut(&mut tile);
+        cover_end::<S>(
+            count,
+            #[inline(always)]
+            |place, lanes| bytes[lanes].copy_from_slice(&src[place]),
+        );
+        let results = convert(tile);
+        let bytes: &[u8] = bytemuck::must_cast_slice(&results);
+        cover_end::<D>(
+            count,
+            #[inline(always)]
+            |place, lanes| _ = dst[place].write_copy_of_slice(&bytes[lanes]),
+        );
     }
     dst.len()
+}
+
+/// Covers the end of `count` elements with one tile, or all of them with two pieces of one, which may overlap. It gives
+/// each piece's bytes in the array and in the tile. The latter are constants, so the tile can stay in registers.
+#[inline(always)]
+fn cover_end<T>(count: usize, mut copy: impl FnMut(Range<usize>, Range<usize>)) {
+    let end = count * size_of::<T>();
+    if count >= TILE {
+        return copy(end - size_of::<Tile<T>>()..end, 0..size_of::<Tile<T>>());
+    }
+    macro_rules! try_lengths {
+        ($($elements:literal),+) => {$(
+            if count >= $elements {
+                let length = $elements * size_of::<T>();
+                copy(0..length, 0..length);
+                return copy(end - length..end, length..2 * length);
+            }
+        )+};
+    }
+    try_lengths!(16, 8, 4, 2, 1);
 }
 
 /// A float that is narrower than f32.
@@ -82,11 +130,11 @@ impl<F: Float<Code = u8>> SmallFloat for F {
 /// To f32.
 pub(super) struct Decode<F>(PhantomData<F>);
 
-impl<C: Cpu, F: SmallFloat> Loop<C> for Decode<F> {
+// SAFETY: `map_tiles` counts what it writes.
+unsafe impl<C: Cpu, F: SmallFloat> Loop<C> for Decode<F> {
     #[inline(always)]
-    fn run(cpu: C, src: &[u8], dst: &mut Space, _: &Rules, _: u64) -> usize {
+    fn run(cpu: C, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
         map_tiles(
-            cpu,
             src,
             dst,
             #[inline(always)]
@@ -98,11 +146,11 @@ impl<C: Cpu, F: SmallFloat> Loop<C> for Decode<F> {
 /// From f32, by the default rules.
 pub(super) struct Encode<F>(PhantomData<F>);
 
-impl<C: Cpu, F: SmallFloat> Loop<C> for Encode<F> {
+// SAFETY: `map_tiles` counts what it writes.
+unsafe impl<C: Cpu, F: SmallFloat> Loop<C> for Encode<F> {
     #[inline(always)]
-    fn run(cpu: C, src: &[u8], dst: &mut Space, _: &Rules, _: u64) -> usize {
+    fn run(cpu: C, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
         map_tiles(
-            cpu,
             src,
             dst,
             #[inline(always)]
@@ -114,13 +162,13 @@ impl<C: Cpu, F: SmallFloat> Loop<C> for Encode<F> {
 /// From f32 to nearest, with ties away from zero, saturation or canonical NaNs.
 pub(super) struct EncodeAdjusted<F>(PhantomData<F>);
 
-impl<C: Cpu, F: SmallFloat> Loop<C> for EncodeAdjusted<F> {
+// SAFETY: `map_tiles` counts what it writes.
+unsafe impl<C: Cpu, F: SmallFloat> Loop<C> for EncodeAdjusted<F> {
     #[inline(always)]
-    fn run(cpu: C, src: &[u8], dst: &mut Space, rules: &Rules, _: u64) -> usize {
+    fn run(cpu: C, src: &[u8], dst: &mut Room, rules: &Rules, _: u64) -> usize {
         let ties_away = rules.rounding == Rounding::NearestAway;
         let adjustment = Adjustment::new(F::FORMAT, ties_away, rules.saturate, rules.canonical_nan);
         map_tiles(
-            cpu,
             src,
             dst,
             #[inline(always)]
@@ -132,21 +180,21 @@ impl<C: Cpu, F: SmallFloat> Loop<C> for EncodeAdjusted<F> {
 /// From f32, in any mode.
 pub(super) struct Round<F, R>(PhantomData<(F, R)>);
 
-impl<C: Cpu, F: SmallFloat, R: Rounder> Loop<C> for Round<F, R> {
+// SAFETY: the two maps count what they write, with no gap between.
+unsafe impl<C: Cpu, F: SmallFloat, R: Rounder> Loop<C> for Round<F, R> {
     #[inline(always)]
-    fn run(cpu: C, src: &[u8], dst: &mut Space, rules: &Rules, index: u64) -> usize {
+    fn run(cpu: C, src: &[u8], dst: &mut Room, rules: &Rules, index: u64) -> usize {
         let (ceilings, mut written) = (Ceilings::new::<f32>(rules.rounding, rules.saturate), 0);
         for (run, mut rounder) in rounding_runs::<f32, R>(src, rules, index) {
             let (tiles, rest) = run.split_at(run.len() - run.len() % size_of::<Tile<u32>>());
-            written += map_tiles(
-                cpu,
+            written += map_whole_tiles(
                 tiles,
                 &mut dst[written..],
                 #[inline(always)]
-                |tile| {
+                |tile, _| {
                     let first = rounder;
                     rounder = rounder.at(TILE);
-                    // The 8-bit floats have so short a range that real data seldom stays within it.
+                    // Floats of 8 bits or fewer have so short a range that real data seldom stays within it.
                     let is_wide = F::FORMAT.bits() > 8;
                     if is_wide && tile.iter().fold(true, |all, &bits| all & encode::is_ordinary::<F>(bits)) {
                         F::encode(cpu, each_at(tile, |bits, lane| encode::round_ordinary::<F>(bits, first.at(lane))))
@@ -155,7 +203,6 @@ impl<C: Cpu, F: SmallFloat, R: Rounder> Loop<C> for Round<F, R> {
                     }
                 },
             );
-            // Apart, because the lanes of a partial tile need not follow the elements.
             let round = |bits, offset| encode::encode::<f32, F>(bits, rounder.at(offset), ceilings);
             written += map(rest, &mut dst[written..], round);
         }

@@ -15,9 +15,9 @@ pub(super) fn elements<T: Pod>(bytes: &[u8]) -> &[Unaligned<T>] {
     unsafe { slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len() / size_of::<T>()) }
 }
 
-/// The room for whole elements in `space`.
+/// The room for whole elements in `room`.
 #[inline(always)]
-pub(super) fn slots<T: Pod>(space: &mut [MaybeUninit<u8>]) -> &mut [MaybeUninit<Unaligned<T>>] {
+pub(super) fn slots<T: Pod>(room: &mut [MaybeUninit<u8>]) -> &mut [MaybeUninit<Unaligned<T>>] {
     // SAFETY: as above.
-    unsafe { slice::from_raw_parts_mut(space.as_mut_ptr().cast(), space.len() / size_of::<T>()) }
+    unsafe { slice::from_raw_parts_mut(room.as_mut_ptr().cast(), room.len() / size_of::<T>()) }
 }

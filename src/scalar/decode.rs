@@ -4,7 +4,7 @@ use super::float::{Carrier, F32_INFINITY, F32_NAN, Float, normal_to_f32};
 use super::word::Word;
 use crate::dtype::{FloatFormat, Specials};
 
-/// For f16 and the 8-bit floats, whose subnormals are all normal in f32.
+/// For f16 and the signed floats of 8 bits or fewer, whose subnormals are all normal in f32.
 #[inline(always)]
 pub(crate) fn decode<F: Float>(code: F::Code) -> u32 {
     let format = F::FORMAT;
@@ -23,7 +23,7 @@ pub(crate) fn decode<F: Float>(code: F::Code) -> u32 {
         }
         Specials::NanOnly => sign | if magnitude == overflow { F32_NAN } else { finite },
         Specials::NanAtNegativeZero if code == overflow => F32_NAN,
-        Specials::NanAtNegativeZero => sign | finite,
+        _ => sign | finite,
     }
 }
 
@@ -32,26 +32,36 @@ pub(crate) fn decode_bf16(code: u16) -> u32 {
     u32::from(code) << 16
 }
 
-/// Whether [`scaled_f16`] serves this 8-bit format. It does not where the exponent of f16's infinity is finite.
+#[inline(always)]
+pub(crate) fn decode_e8m0(code: u8) -> u32 {
+    // The lowest code is subnormal in f32 and the highest is NaN. Both set the mantissa's first bit.
+    (u32::from(code) << 23) | if code.wrapping_add(1) < 2 { 1 << 22 } else { 0 }
+}
+
+/// Whether [`scaled_f16`] serves this format. It does not where the exponent of f16's infinity is finite.
 pub(crate) const fn fits_f16<F: Float>() -> bool {
     F::FORMAT.exponent_bits < 5 || F::FORMAT.has_infinity()
 }
 
-/// The f16 with an 8-bit float's fields, for a CPU that widens f16 itself. Its value is short by [`f16_scale`].
+/// The f16 with a narrower float's fields, for a CPU that widens f16 itself. Its value is short by [`f16_scale`].
 #[inline(always)]
 pub(crate) fn scaled_f16<F: Float<Code = u8>>(code: u8) -> u16 {
-    let shift = 10 - F::FORMAT.mantissa_bits;
+    let (format, shift) = (F::FORMAT, 10 - F::FORMAT.mantissa_bits);
     // Sign extension puts the sign on top, and the mask clears its copies.
-    ((code as i8 as u16) << shift) & (0x8000 | (0x7f << shift))
+    let extended = match format.bits() {
+        8 => (code as i8 as u16) << shift,
+        bits => ((u16::from(code) << (16 - bits)) as i16 >> (5 - format.exponent_bits)) as u16,
+    };
+    extended & (0x8000 | ((format.sign_mask() as u16 - 1) << shift))
 }
 
 /// Whether this is a NaN that [`scaled_f16`] takes for a number.
 #[inline(always)]
 pub(crate) fn is_hidden_nan<F: Float<Code = u8>>(code: u8) -> bool {
     match F::FORMAT.specials {
-        Specials::Ieee => false,
         Specials::NanOnly => code & 0x7f == 0x7f,
         Specials::NanAtNegativeZero => code == 0x80,
+        _ => false,
     }
 }
 

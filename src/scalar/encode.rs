@@ -68,7 +68,7 @@ pub(crate) fn round_ordinary<D: Float>(bits: u32, rounder: impl Rounder) -> u32 
     rounder.shift_right(bits, dropped, bits.has_top_bit()) << dropped
 }
 
-/// Nearest-even, for f16 and the 8-bit floats.
+/// Nearest-even, for f16 and the signed floats of 8 bits or fewer.
 #[inline(always)]
 pub(crate) fn encode_nearest<D: Float>(bits: u32) -> D::Code {
     let to = D::FORMAT;
@@ -92,16 +92,43 @@ pub(crate) fn encode_bf16(bits: u32) -> u16 {
     ((if f32::from_bits(bits).is_nan() { bits | F32_NAN } else { rounded }) >> 16) as u16
 }
 
+/// Any rounding mode but nearest-even. What lies outside the range before rounding gives NaN, or the nearer end.
+#[inline(always)]
+pub(crate) fn encode_e8m0<S: Carrier>(bits: S::Code, rounder: impl Rounder, saturate: bool) -> u8 {
+    let (from, to, word) = (S::FORMAT, FloatFormat::E8M0, S::Code::of);
+    let (lowest, highest) = (word(from.power_of_two(-127)), word(from.power_of_two(127)));
+    let (is_low, is_high) = (lowest.exceeds(bits), bits.exceeds(highest));
+    let within = if is_low { lowest } else { bits.min(highest) };
+    // The lowest binade is subnormal in f32. Doubled, it has the usual form.
+    let above_lowest = match from.bias - to.bias {
+        0 => within.min((within - lowest) << word(1)),
+        _ => within - lowest,
+    };
+    let code = rounder.shift_right(above_lowest, word(from.mantissa_bits.into()), false);
+    let is_nan = (bits & S::Code::SIGNED_MAX).exceeds(word(from.overflow()));
+    (if is_nan | (!saturate & (is_low | is_high)) { word(to.nan()) } else { code }).into() as u8
+}
+
+/// Holds a finite value to the magnitude `largest`, and leaves infinities and NaNs alone.
+#[inline(always)]
+pub(crate) fn clamp_finite<S: Carrier>(bits: S::Code, largest: S::Code) -> S::Code {
+    let magnitude = bits & S::Code::SIGNED_MAX;
+    let is_beyond = magnitude.exceeds(largest) & S::Code::of(S::FORMAT.overflow()).exceeds(magnitude);
+    if is_beyond { bits - magnitude + largest } else { bits }
+}
+
 /// Completes the `magnitude`, in the low bits, that the source `bits` rounded to. A NaN must have overflowed.
 #[inline(always)]
 fn attach_sign_and_nan<S: Carrier, D: Float>(bits: S::Code, magnitude: S::Code) -> D::Code {
     let (from, to, word) = (S::FORMAT, D::FORMAT, S::Code::of);
     let payload = (bits >> word((from.mantissa_bits - to.mantissa_bits).into())) & word(to.mantissa_mask());
-    let needs_payload = to.has_infinity() & (bits & S::Code::SIGNED_MAX).exceeds(word(from.overflow()));
-    let magnitude = if needs_payload { word(to.nan()) | payload } else { magnitude };
+    let is_nan = (bits & S::Code::SIGNED_MAX).exceeds(word(from.overflow()));
+    let magnitude = if to.has_infinity() & is_nan { word(to.nan()) | payload } else { magnitude };
+    let magnitude = if to.bits() < 8 { magnitude & word(to.sign_mask() - 1) } else { magnitude };
     let sign = (bits >> word((from.bits() - to.bits()).into())) & word(to.sign_mask());
     let is_signed = to.has_negative_zero() | (magnitude & word(to.sign_mask() - 1) != word(0));
-    D::Code::of((magnitude | if is_signed { sign } else { word(0) }).into())
+    let code = magnitude | if is_signed { sign } else { word(0) };
+    D::Code::of(if !to.has_nan() & is_nan { 0 } else { code.into() })
 }
 
 /// Changes an f32 so that plain nearest-even encoding gives ties away from zero, saturation or canonical NaNs.
@@ -130,7 +157,7 @@ impl Adjustment {
 
 /// Replaces an infinity by the largest finite value, or a NaN by the canonical one, in a code of `format`.
 #[inline(always)]
-pub(crate) fn tidy<W: Word>(code: W, format: FloatFormat, saturate: bool, canonical_nan: bool) -> W {
+pub(crate) fn replace_specials<W: Word>(code: W, format: FloatFormat, saturate: bool, canonical_nan: bool) -> W {
     let magnitude = code & W::SIGNED_MAX;
     let is_infinite = format.has_infinity() & (magnitude == W::of(format.overflow()));
     // Where the only NaN is the code of negative zero, it is canonical already.

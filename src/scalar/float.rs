@@ -6,6 +6,7 @@ use std::ops::{Add, Sub};
 
 pub(crate) trait Float {
     const FORMAT: FloatFormat;
+    /// A packed format's code has a byte to itself here, whose upper bits are zero.
     type Code: Word;
 }
 
@@ -36,6 +37,9 @@ pub(crate) enum E4M3Fn {}
 pub(crate) enum E5M2 {}
 pub(crate) enum E4M3Fnuz {}
 pub(crate) enum E5M2Fnuz {}
+pub(crate) enum E2M1 {}
+pub(crate) enum E2M3 {}
+pub(crate) enum E3M2 {}
 
 macro_rules! floats {
     ($($type:ty: $format:ident in $code:ty),+) => {$(
@@ -48,6 +52,7 @@ macro_rules! floats {
 
 floats!(f32: F32 in u32, f64: F64 in u64, F16: F16 in u16, Bf16: BF16 in u16);
 floats!(E4M3Fn: E4M3FN in u8, E5M2: E5M2 in u8, E4M3Fnuz: E4M3FNUZ in u8, E5M2Fnuz: E5M2FNUZ in u8);
+floats!(E2M1: E2M1 in u8, E2M3: E2M3 in u8, E3M2: E3M2 in u8);
 
 pub(crate) const F32_INFINITY: u32 = 0x7f80_0000;
 pub(crate) const F32_NAN: u32 = 0x7fc0_0000;

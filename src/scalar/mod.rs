@@ -1,4 +1,4 @@
-//! Converting one value. Nothing here branches on the value or calls out, so a loop over any of it vectorises.
+//! Converting one value. Outside [`single`], nothing branches on the value or calls out, so a loop over it vectorises.
 //! The float arithmetic assumes the default floating-point environment.
 
 pub(crate) mod cast;
@@ -7,8 +7,11 @@ pub(crate) mod encode;
 pub(crate) mod float;
 pub(crate) mod narrow;
 mod rounding;
+mod rules;
+pub(crate) mod single;
 mod word;
 
 pub use rounding::Rounding;
 pub(crate) use rounding::{BySign, Rounder, Stochastic, TiesToEven};
+pub(crate) use rules::Rules;
 pub(crate) use word::Word;

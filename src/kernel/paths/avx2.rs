@@ -1,6 +1,7 @@
 //! AVX2 with F16C and FMA: Haswell, Zen and later.
 
-use crate::kernel::cpu::{Cpu, Tile, define_cpu};
+use crate::kernel::cpu::{Cpu, Tile, each};
+use crate::kernel::entry::define_cpu;
 use bytemuck::must_cast as cast;
 use std::arch::asm;
 use std::arch::x86_64::*;
@@ -49,6 +50,28 @@ impl Cpu for Avx2 {
             _mm256_permutevar8x32_epi32(by_quarter, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))
         })
     }
+
+    #[inline(always)]
+    fn look_up(self, table: [u8; 16], indices: Tile<u8>) -> Tile<u8> {
+        // SAFETY: as above.
+        cast(unsafe { _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(cast(table)), cast(indices)) })
+    }
+
+    #[inline(always)]
+    fn maxima(self, rows: [[i32; 16]; 8]) -> [i32; 8] {
+        // SAFETY: as above.
+        cast(unsafe { maxima(cast(rows)) })
+    }
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn maxima(rows: [[__m256i; 2]; 8]) -> __m256i {
+    let [a, b, c, d, e, f, g, h] = each(rows, |[low, high]| _mm256_max_epi32(low, high));
+    let pairs = |a, b| _mm256_max_epi32(_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b));
+    let fours = |a, b| _mm256_max_epi32(_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b));
+    let (first, last) = (fours(pairs(a, b), pairs(c, d)), fours(pairs(e, f), pairs(g, h)));
+    _mm256_max_epi32(_mm256_blend_epi32::<0xf0>(first, last), _mm256_permute2x128_si256::<0x21>(first, last))
 }
 
 /// Quiets each NaN and clears its lower half, so that rounding leaves it alone.

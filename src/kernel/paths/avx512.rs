@@ -1,7 +1,11 @@
 //! AVX-512 as Skylake-X, Zen 4 and later have it.
 
-use crate::kernel::cpu::{Cpu, Space, TILE, Tile, define_cpu};
-use bytemuck::{Pod, must_cast as cast};
+use crate::dtype::DType;
+use crate::kernel::cpu::{Cpu, TILE, Tile};
+use crate::kernel::entry::define_cpu;
+use crate::kernel::stage::Stage;
+use bytemuck::must_cast as cast;
+use std::arch::asm;
 use std::arch::x86_64::*;
 
 define_cpu!(Avx512, is_x86_feature_detected: "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl");
@@ -9,20 +13,21 @@ define_cpu!(Avx512, is_x86_feature_detected: "avx512f", "avx512bw", "avx512cd", 
 impl Cpu for Avx512 {
     const WIDENS_F16: bool = true;
     const HAS_FMA: bool = true;
+    // Their float instructions suppress all exceptions (`sae`), and take no notice of the other controls.
+    const SHIELDED_STAGES: &[Stage] =
+        &[Stage::Decode(DType::BF16), Stage::Encode(DType::BF16), Stage::Decode(DType::F16), Stage::Encode(DType::F16)];
 
     #[inline(always)]
     fn f32_to_f16(self, tile: Tile<u32>) -> Tile<u16> {
         let [a, b] = cast(tile);
-        let narrow = _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>;
         // SAFETY: `self` proves the instruction set.
-        cast(unsafe { [narrow(a), narrow(b)] })
+        cast(unsafe { [narrow_to_f16(a), narrow_to_f16(b)] })
     }
 
     #[inline(always)]
     fn f16_to_f32(self, tile: Tile<u16>) -> Tile<u32> {
         let [a, b] = cast(tile);
-        // Unlike `_mm512_cvtph_ps`, this form can take its operand from memory, which saves a shuffle.
-        let widen = _mm512_cvt_roundph_ps::<_MM_FROUND_CUR_DIRECTION>;
+        let widen = _mm512_cvt_roundph_ps::<_MM_FROUND_NO_EXC>;
         // SAFETY: as above.
         cast(unsafe { [widen(a), widen(b)] })
     }
@@ -32,39 +37,51 @@ impl Cpu for Avx512 {
         let [a, b] = cast(tile);
         // SAFETY: as above.
         unsafe {
-            let has_nan = _mm512_cmp_ps_mask::<_CMP_UNORD_Q>(a, b) != 0;
+            let has_nan = _mm512_cmp_round_ps_mask::<_CMP_UNORD_Q, _MM_FROUND_NO_EXC>(a, b) != 0;
             cast(if has_nan { round_to_bf16(cut_nans(a), cut_nans(b)) } else { round_to_bf16(a, b) })
         }
     }
 
     #[inline(always)]
-    fn load_part<T: Pod>(self, src: &[u8]) -> Tile<T> {
-        let mut tile = [T::zeroed(); TILE];
-        for (vector, bytes) in bytemuck::must_cast_slice_mut::<T, u8>(&mut tile).chunks_mut(64).enumerate() {
-            let start = src.as_ptr().wrapping_add(64 * vector).cast();
-            // SAFETY: as above, and the mask keeps the load within `src`.
-            let loaded: [u8; 64] = cast(unsafe { _mm512_maskz_loadu_epi8(byte_mask(src.len(), vector), start) });
-            bytes.copy_from_slice(&loaded[..bytes.len()]);
-        }
-        tile
+    fn look_up(self, table: [u8; 16], indices: Tile<u8>) -> Tile<u8> {
+        // SAFETY: as above.
+        cast(unsafe { _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(cast(table)), cast(indices)) })
     }
 
     #[inline(always)]
-    fn store_part<T: Pod>(self, tile: Tile<T>, dst: &mut Space) {
-        for (vector, bytes) in bytemuck::must_cast_slice::<T, u8>(&tile).chunks(64).enumerate() {
-            let mut padded = [0; 64];
-            padded[..bytes.len()].copy_from_slice(bytes);
-            let start = dst.as_mut_ptr().wrapping_add(64 * vector).cast();
-            // SAFETY: as above, and the mask keeps the store within `dst`.
-            unsafe { _mm512_mask_storeu_epi8(start, byte_mask(dst.len(), vector), cast(padded)) };
-        }
+    fn maxima(self, rows: [[i32; 16]; 8]) -> [i32; 8] {
+        // SAFETY: as above.
+        cast(unsafe { maxima(cast(rows)) })
     }
 }
 
-/// Which bytes of the numbered vector lie within the first `byte_count`.
-#[inline(always)]
-fn byte_mask(byte_count: usize, vector: usize) -> u64 {
-    !u64::MAX.unbounded_shl(byte_count.saturating_sub(64 * vector).min(64) as u32)
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn narrow_to_f16(floats: __m512) -> __m256i {
+    let codes;
+    // From the intrinsic, the compiler folds the store into the instruction, which is slower and cannot be `sae`.
+    // SAFETY: the instruction touches only the registers named.
+    unsafe {
+        asm!(
+            "vcvtps2ph {codes}, {floats}, {{sae}}, 0",
+            codes = lateout(ymm_reg) codes,
+            floats = in(zmm_reg) floats,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    codes
+}
+
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn maxima([a, b, c, d, e, f, g, h]: [__m512i; 8]) -> __m256i {
+    let pairs = |a, b| _mm512_max_epi32(_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b));
+    let fours = |a, b| _mm512_max_epi32(_mm512_unpacklo_epi64(a, b), _mm512_unpackhi_epi64(a, b));
+    let (first, last) = (fours(pairs(a, b), pairs(c, d)), fours(pairs(e, f), pairs(g, h)));
+    // Each quarter of `first` holds candidates for the first four rows, and so for `last`.
+    let halves = _mm512_max_epi32(_mm512_shuffle_i32x4::<0x44>(first, last), _mm512_shuffle_i32x4::<0xee>(first, last));
+    let (even, odd) = (_mm512_shuffle_i32x4::<0x08>(halves, halves), _mm512_shuffle_i32x4::<0x0d>(halves, halves));
+    _mm512_castsi512_si256(_mm512_max_epi32(even, odd))
 }
 
 /// Quiets each NaN and clears its lower half, so that rounding leaves it alone.
@@ -72,7 +89,7 @@ fn byte_mask(byte_count: usize, vector: usize) -> u64 {
 #[target_feature(enable = "avx512f")]
 fn cut_nans(floats: __m512) -> __m512 {
     const A_AND_B_OR_C: i32 = 0xea;
-    let is_nan = _mm512_cmp_ps_mask::<_CMP_UNORD_Q>(floats, floats);
+    let is_nan = _mm512_cmp_round_ps_mask::<_CMP_UNORD_Q, _MM_FROUND_NO_EXC>(floats, floats);
     let (upper, quiet) = (_mm512_set1_epi32(!0xffff), _mm512_set1_epi32(0x40_0000));
     cast(_mm512_mask_ternarylogic_epi32::<A_AND_B_OR_C>(cast(floats), is_nan, upper, quiet))
 }

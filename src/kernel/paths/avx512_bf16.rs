@@ -2,29 +2,32 @@
 
 use super::avx512::Avx512;
 use crate::dtype::DType;
-use crate::kernel::cpu::{Cpu, Extension, Kernel, Loop, Rules, Space, Tile, define_cpu};
-use crate::kernel::step::Step;
+use crate::kernel::cpu::{Cpu, Extension, Tile};
+use crate::kernel::entry::{Kernel, Loop, Room, define_cpu};
+use crate::kernel::stage::Stage;
 use crate::kernel::tiles::map_tiles;
+use crate::scalar::Rules;
 use bytemuck::must_cast as cast;
 use std::arch::x86_64::*;
 
 define_cpu!(Avx512Bf16, is_x86_feature_detected: "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl", "avx512bf16");
 
-impl Extension for Avx512Bf16 {
+// SAFETY: its features include those of the base.
+unsafe impl Extension for Avx512Bf16 {
     type Base = Avx512;
 
-    fn own_kernel(self, step: Step) -> Option<Kernel> {
-        (step == Step::Encode(DType::BF16)).then(|| Kernel::new::<Self, EncodeBf16>(self))
+    fn own_kernel(self, stage: Stage) -> Option<Kernel> {
+        (stage == Stage::Encode(DType::BF16)).then(|| Kernel::new::<Self, EncodeBf16>(self))
     }
 }
 
 struct EncodeBf16;
 
-impl Loop<Avx512Bf16> for EncodeBf16 {
+// SAFETY: `map_tiles` counts what it writes.
+unsafe impl Loop<Avx512Bf16> for EncodeBf16 {
     #[inline(always)]
-    fn run(cpu: Avx512Bf16, src: &[u8], dst: &mut Space, _: &Rules, _: u64) -> usize {
+    fn run(cpu: Avx512Bf16, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
         map_tiles(
-            cpu.base(),
             src,
             dst,
             #[inline(always)]

@@ -14,84 +14,80 @@ mod neon;
 mod neon_bf16;
 mod portable;
 
-use super::count;
-use super::cpu::{Cpu, Extension, Kernel, Rules};
-use super::measure::{self, Meter, MeterKernel};
-use super::select;
-use super::step::Step;
-use crate::dtype::DType;
+use super::cpu::{Cpu, Extension};
+use super::entry::{InstructionSet, Kernel};
+use super::stage::Stage;
 use crate::environment;
 use std::ffi::CStr;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicPtr, Ordering};
 
-/// From the slowest to the fastest.
-static PATHS: &[Path] = &[
-    Path::complete::<portable::Portable>(c"portable"),
+/// A choice of a kernel, which each family of loops makes for any CPU.
+pub(super) trait Select {
+    type Kernel;
+
+    fn select<C: Cpu>(self, cpu: C) -> Self::Kernel;
+}
+
+/// Defines the paths, from the slowest to the fastest. A [`Cpu`] gets its own build of every loop, and its
+/// [`Extension`]s replace a few kernels.
+macro_rules! paths {
+    ($(#[cfg($target:meta)] $build:ident($cpu:ty) $name:literal $(+ $extension:ty: $extension_name:literal)*;)+) => {
+        #[derive(Clone, Copy)]
+        enum Build {
+            $(#[cfg($target)] $build,)+
+        }
+
+        static PATHS: &[&[Path]] = &[$(#[cfg($target)] &[
+            Path { name: $name, build: Build::$build, is_detected: <$cpu>::is_detected, own_kernel: |_| None },
+            $(Path::extended::<$extension>($extension_name, Build::$build),)*
+        ],)+];
+
+        impl Path {
+            #[inline]
+            pub(super) fn select<S: Select>(&self, choice: S) -> S::Kernel {
+                match self.build {
+                    // SAFETY: the path was detected, and so its base was.
+                    $(#[cfg($target)] Build::$build => choice.select(unsafe { <$cpu>::assume() }),)+
+                }
+            }
+        }
+    };
+}
+
+paths! {
+    #[cfg(all())]
+    Portable(portable::Portable) c"portable";
     #[cfg(target_arch = "x86_64")]
-    Path::complete::<avx2::Avx2>(c"avx2"),
+    Avx2(avx2::Avx2) c"avx2";
     #[cfg(target_arch = "x86_64")]
-    Path::complete::<avx512::Avx512>(c"avx512"),
-    #[cfg(target_arch = "x86_64")]
-    Path::extended::<avx512_bf16::Avx512Bf16>(c"avx512-bf16"),
-    #[cfg(target_arch = "x86_64")]
-    Path::extended::<avx512_fp16::Avx512Fp16>(c"avx512-fp16"),
+    Avx512(avx512::Avx512) c"avx512" + avx512_bf16::Avx512Bf16: c"avx512-bf16" + avx512_fp16::Avx512Fp16: c"avx512-fp16";
     #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
-    Path::complete::<neon::Neon>(c"neon"),
-    #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
-    Path::extended::<neon_bf16::NeonBf16>(c"neon-bf16"),
-];
+    Neon(neon::Neon) c"neon" + neon_bf16::NeonBf16: c"neon-bf16";
+}
 
 /// The kernels of one instruction set. Only a detected path leaves this module.
 pub(crate) struct Path {
     name: &'static CStr,
+    build: Build,
     is_detected: fn() -> bool,
-    kernel: unsafe fn(Step) -> Option<Kernel>,
-    meter: unsafe fn(Meter) -> Option<MeterKernel>,
-    nonzero_counter: unsafe fn(DType) -> Option<Kernel<()>>,
+    own_kernel: unsafe fn(Stage) -> Option<Kernel>,
 }
 
 impl Path {
-    /// A path with its own build of every loop.
-    const fn complete<C: Cpu>(name: &'static CStr) -> Self {
-        Self {
-            name,
-            is_detected: C::is_detected,
-            // SAFETY: these three are called only on a detected path.
-            kernel: |step| select::kernel(unsafe { C::assume() }, step),
-            // SAFETY: as above.
-            meter: |meter| measure::meter(unsafe { C::assume() }, meter),
-            // SAFETY: as above.
-            nonzero_counter: |dtype| count::nonzero_counter(unsafe { C::assume() }, dtype),
-        }
-    }
-
-    /// A path that replaces a few kernels of another.
     #[allow(dead_code, reason = "some targets have only the portable path")]
-    const fn extended<E: Extension>(name: &'static CStr) -> Self {
-        Self {
-            is_detected: E::is_detected,
-            kernel: |step| {
-                // SAFETY: it is called only on a detected path.
-                let cpu = unsafe { E::assume() };
-                cpu.own_kernel(step).or_else(|| select::kernel(cpu.base(), step))
-            },
-            ..Self::complete::<E::Base>(name)
-        }
+    const fn extended<E: Extension>(name: &'static CStr, build: Build) -> Self {
+        // SAFETY: it is called only on a detected path.
+        Self { name, build, is_detected: E::is_detected, own_kernel: |stage| unsafe { E::assume() }.own_kernel(stage) }
     }
 
     pub fn name(&self) -> &'static CStr {
         self.name
     }
 
-    #[inline]
-    pub fn kernel(&self, step: Step) -> Option<Kernel> {
+    /// The kernel that an extension has for a stage, if any.
+    pub(super) fn own_kernel(&self, stage: Stage) -> Option<Kernel> {
         // SAFETY: the path was detected.
-        unsafe { (self.kernel)(step) }
-    }
-
-    pub fn meter(&self, meter: Meter) -> Option<MeterKernel> {
-        // SAFETY: the path was detected.
-        unsafe { (self.meter)(meter) }
+        unsafe { (self.own_kernel)(stage) }
     }
 }
 
@@ -99,40 +95,23 @@ impl Path {
 #[inline]
 pub(crate) fn active_path() -> &'static Path {
     // Not a `OnceLock`: a child forked while another thread held it would wait for ever. Racing threads agree.
-    static CHOICE: AtomicUsize = AtomicUsize::new(usize::MAX);
+    static CHOICE: AtomicPtr<Path> = AtomicPtr::new(std::ptr::null_mut());
 
     #[cold]
     fn choose() -> &'static Path {
-        let named = environment::choice(c"DTYPEBUF_CPU", PATHS.iter().map(Path::name));
-        let allowed = named.map_or(PATHS, |last| &PATHS[..=last]);
-        let choice = allowed.iter().rposition(|path| (path.is_detected)()).unwrap_or(0);
-        CHOICE.store(choice, Ordering::Relaxed);
-        &PATHS[choice]
+        let all = || PATHS.iter().copied().flatten();
+        let allowed = environment::choice(c"DTYPEBUF_CPU", all().map(Path::name)).map_or(usize::MAX, |last| last + 1);
+        let choice = all().take(allowed).filter(|path| (path.is_detected)()).last().unwrap_or(&PATHS[0][0]);
+        CHOICE.store(std::ptr::from_ref(choice).cast_mut(), Ordering::Relaxed);
+        choice
     }
 
-    PATHS.get(CHOICE.load(Ordering::Relaxed)).unwrap_or_else(choose)
-}
-
-/// A better path than the active one for a light loop over more than a core's own caches hold. Such a loop waits on
-/// the shared cache or on memory, and a Skylake server waits a tenth longer at the clock that 512-bit vectors get.
-pub(crate) fn path_for_waiting() -> Option<&'static Path> {
-    #[cfg(target_arch = "x86_64")]
-    if super::memory::is_skylake_server() {
-        let mut slower = PATHS.iter().take_while(|&path| !std::ptr::eq(path, active_path()));
-        return slower.find(|path| path.name == c"avx2" && (path.is_detected)());
-    }
-    None
+    // SAFETY: it is null, or points into `PATHS`.
+    unsafe { CHOICE.load(Ordering::Relaxed).as_ref() }.unwrap_or_else(choose)
 }
 
 /// The name of the CPU path in use, such as `portable`, `avx2`, `avx512` or `neon`.
 /// The environment variable `DTYPEBUF_CPU`, read once, caps it.
 pub fn cpu_path() -> &'static str {
     active_path().name.to_str().unwrap_or_default()
-}
-
-/// How many of the numeric `elements` are not zero. NaN counts, and negative zero does not.
-pub(crate) fn count_nonzero(dtype: DType, elements: &[u8]) -> usize {
-    // SAFETY: the path was detected.
-    let counter = unsafe { (active_path().nonzero_counter)(dtype) };
-    counter.map_or(0, |counter| counter.run(elements, &mut (), &Rules::plain(dtype), 0))
 }

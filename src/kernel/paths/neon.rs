@@ -1,6 +1,7 @@
 //! NEON, which every aarch64 CPU has. The portable path vectorises with it too, but leaves these conversions unused.
 
-use crate::kernel::cpu::{Cpu, Tile, define_cpu, each};
+use crate::kernel::cpu::{Cpu, Tile, each};
+use crate::kernel::entry::define_cpu;
 use bytemuck::must_cast as cast;
 use std::arch::aarch64::*;
 use std::arch::asm;
@@ -67,6 +68,12 @@ impl Cpu for Neon {
             }
             cast(each(pairs, |[a, b]| round_to_bf16(a, b)))
         }
+    }
+
+    #[inline(always)]
+    fn look_up(self, table: [u8; 16], indices: Tile<u8>) -> Tile<u8> {
+        // SAFETY: as above.
+        cast(each::<_, _, 2>(cast(indices), |half| unsafe { vqtbl1q_u8(cast(table), half) }))
     }
 }
 

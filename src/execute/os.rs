@@ -1,65 +1,10 @@
-//! Sharing a span among threads that live only as long as the call.
+//! Threads that live only as long as a call.
 
-use super::span::Span;
-use crate::cancellation;
-use crate::kernel::DefaultFloatEnv;
-use std::sync::atomic::{AtomicUsize, Ordering};
-
-/// The elements that a thread takes at a time. Sums are rounded by chunk, so this must not depend on the machine.
-const CHUNK: usize = 1 << 17;
-
-/// Less work than this does not repay starting a thread.
-const BYTES_PER_THREAD: usize = 4 << 20;
-
-/// How many threads to use, the caller's included.
-#[inline]
-pub(super) fn thread_count(span: Span, allowed: u32) -> usize {
-    let useful = (span.bytes_moved() / BYTES_PER_THREAD).min(allowed as usize);
-    if useful < 2 { 1 } else { useful.min(os::cpu_count()) }
-}
-
-/// Runs `work` on each chunk, in the default floating-point environment. A `commit` takes the outcomes one at a time,
-/// in the chunks' order.
-pub(super) fn for_each_chunk<T>(
-    span: Span,
-    threads: usize,
-    work: impl Fn(Span) -> T + Sync,
-    commit: Option<&(dyn Fn(T) + Sync)>,
-) {
-    let (taken, finished) = (AtomicUsize::new(0), AtomicUsize::new(0));
-    let wait_until_finished = |chunks| {
-        while finished.load(Ordering::Acquire) < chunks {
-            std::thread::yield_now();
-        }
-    };
-    let worker = || {
-        let _env = DefaultFloatEnv::enter();
-        loop {
-            let chunk = taken.fetch_add(1, Ordering::Relaxed);
-            if chunk >= span.count.div_ceil(CHUNK) {
-                return;
-            }
-            // Narrowing in place overwrites the sources of earlier chunks.
-            let overwrites = span.is_in_place && span.dst_size < span.src_size;
-            if overwrites {
-                wait_until_finished(chunk.min(chunk * span.dst_size / span.src_size + 1));
-            }
-            let outcome = work(span.skip(chunk * CHUNK).take(CHUNK));
-            if overwrites || commit.is_some() {
-                wait_until_finished(chunk);
-                if let Some(commit) = commit {
-                    commit(outcome);
-                }
-                finished.store(chunk + 1, Ordering::Release);
-            }
-        }
-    };
-    if threads == 1 { worker() } else { cancellation::postponed(|| os::run_on(threads, &worker)) }
-}
+pub(super) use system::{cpu_count, run_on};
 
 /// POSIX threads, because `std::thread` aborts when memory runs out and leaves state in the calling thread.
 #[cfg(unix)]
-mod os {
+mod system {
     use std::ffi::c_void;
     use std::mem::MaybeUninit;
     use std::ptr;
@@ -107,7 +52,7 @@ mod os {
 }
 
 #[cfg(not(unix))]
-mod os {
+mod system {
     use std::thread;
 
     pub fn cpu_count() -> usize {

@@ -1,20 +1,27 @@
-//! The steps that conversions are made of.
+//! The stages that conversions are made of.
 
 use crate::dtype::DType;
 use crate::scalar::Rounding;
 
-/// A *native* type is one that C has; a *small* float is narrower than f32.
+/// A *native* type is one that C has; a *small* float is narrower than f32 and has a sign.
+/// Between `Unpack` and `Pack`, a packed element has a byte to itself.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Step {
+pub(crate) enum Stage {
     Copy,
     SwapBytes(DType),
+    /// From a packed type to bytes, for all that the source's bytes hold. int4 becomes int8.
+    Unpack(DType),
+    /// From the low bits of bytes to a packed type, with the spare bits of the last byte zero.
+    Pack(DType),
     /// From any type to bool.
     IsNonzero(DType),
     /// Between native types, by the default rules.
     Cast(DType, DType),
     /// Holds an integer to the target's range.
     Clamp(DType),
-    /// From a small float to f32.
+    /// Holds the finite values among f32 or f64 to the target's range.
+    ClampFinite(DType),
+    /// From a small float or e8m0 to f32.
     Decode(DType),
     /// From f32 to a small float, by the default rules.
     Encode(DType),
@@ -22,7 +29,7 @@ pub(crate) enum Step {
     EncodeAdjusted(DType),
     /// From f64 or an integer of 32 or 64 bits to an f32 that rounds to nearest as the source would.
     ToOdd(DType),
-    /// From f32 or f64 to a narrower float, in any mode but nearest-even, and with any overflow rule.
+    /// From f32 or f64 to a narrower float, in any mode but nearest-even, with or without saturation.
     Round {
         from: DType,
         to: DType,
@@ -39,7 +46,7 @@ pub(crate) enum Step {
         rounding: Rounding,
     },
     /// Applies saturation and canonical NaN to codes of the target.
-    Tidy(DType),
+    ReplaceSpecials(DType),
     /// A whole conversion by the default rules, which only some paths have.
     Shortcut(DType, DType),
 }

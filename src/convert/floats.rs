@@ -1,0 +1,177 @@
+//! The unquantised side of a job that computes in f32: any numeric array, a strip of f32 at a time.
+
+use super::meter::Comparison;
+use super::options::{ByteOrder, ConvertOptions};
+use super::plan::Plan;
+use crate::dtype::DType;
+use crate::execute::Access;
+use crate::kernel::{Loss, MEASURED_STRIP, Measurement, Room, Scratch};
+use crate::scalar::Rules;
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::slice;
+
+/// The most elements that a [`Source`], a [`Sink`] or a [`FloatMeter`] takes at a time.
+pub(crate) const FLOAT_STRIP: usize = MEASURED_STRIP;
+
+/// Room for a strip of f32, and for the packed elements that share its first bytes.
+pub(crate) type FloatScratch = Scratch<{ 4 * (FLOAT_STRIP + 3) }>;
+
+/// An array that is read as f32, by the default rules.
+pub(crate) struct Source<'a> {
+    data: &'a [u8],
+    dtype: DType,
+    /// `None` for f32 in the machine's byte order.
+    plan: Option<Plan>,
+}
+
+impl<'a> Source<'a> {
+    /// `dtype` is numeric.
+    #[inline(always)]
+    pub fn new(data: &'a [u8], dtype: DType, order: ByteOrder) -> Self {
+        let options = ConvertOptions::default().with_src_byte_order(order);
+        let is_direct = dtype == DType::F32 && !order.is_foreign();
+        Self { data, dtype, plan: if is_direct { None } else { Some(Plan::numeric(dtype, DType::F32, &options)) } }
+    }
+
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// The bytes that hold some elements, from the start of the first one's group.
+    #[inline(always)]
+    pub fn bytes(&self, elements: Range<usize>) -> &'a [u8] {
+        let start = elements.start & !(self.dtype.group_len() - 1);
+        &self.data[self.dtype.bytes_of(start)..self.dtype.bytes_of(elements.end)]
+    }
+
+    /// The bytes of the f32 for each of a strip of elements.
+    #[inline(always)]
+    pub fn read<'s>(&'s self, elements: Range<usize>, scratch: &'s mut FloatScratch) -> &'s [u8] {
+        let Some(plan) = &self.plan else { return &self.data[4 * elements.start..4 * elements.end] };
+        let lead = elements.start & (self.dtype.group_len() - 1);
+        &plan.convert(self.bytes(elements.clone()), scratch.room(), lead + elements.len(), 0)[4 * lead..]
+    }
+}
+
+/// An array that threads write in strips. Each thread goes up through a range that starts on a byte.
+#[derive(Clone, Copy)]
+pub(crate) struct Output<'a> {
+    data: *mut u8,
+    pub dtype: DType,
+    lifetime: PhantomData<&'a mut Room>,
+}
+
+// SAFETY: those who write keep their ranges apart.
+unsafe impl Sync for Output<'_> {}
+
+impl<'a> Output<'a> {
+    #[inline(always)]
+    pub fn new(data: &'a mut Room, dtype: DType) -> Self {
+        Self { data: data.as_mut_ptr().cast(), dtype, lifetime: PhantomData }
+    }
+
+    /// Stores a strip of elements, which `fill` writes as an array of their own. Spare bits after them become zero.
+    ///
+    /// # Safety
+    /// The elements are in the array, no other thread uses their bytes, and any that share the first byte are written.
+    #[inline(always)]
+    pub unsafe fn write(self, elements: Range<usize>, access: Access, fill: impl FnOnce(&mut Room) -> &mut [u8]) {
+        let (first, shift) = self.dtype.bit_place(elements.start);
+        // SAFETY: the caller's promise.
+        let dst: &mut Room = unsafe {
+            slice::from_raw_parts_mut(self.data.add(first).cast(), self.dtype.bytes_of(elements.end) - first)
+        };
+        if shift == 0 {
+            return access.write(dst, fill);
+        }
+        let mut scratch = Scratch::<FLOAT_STRIP>::new();
+        // SAFETY: the caller's promise.
+        let before = unsafe { dst[0].assume_init() };
+        write_shifted(before, fill(&mut scratch.room()[..self.dtype.bytes_of(elements.len())]), shift, dst);
+    }
+
+    /// Elements that were written, as an array of their own.
+    ///
+    /// # Safety
+    /// They start on a byte, were written with no streaming, and nothing writes them during `'s`.
+    #[inline(always)]
+    pub unsafe fn written<'s>(self, elements: Range<usize>) -> &'s [u8] {
+        // SAFETY: the caller's promise.
+        unsafe {
+            slice::from_raw_parts(
+                self.data.add(self.dtype.bytes_of(elements.start)),
+                self.dtype.bytes_of(elements.len()),
+            )
+        }
+    }
+}
+
+/// Writes the bits of `packed` after the low `shift` bits of `before`.
+#[inline(never)]
+fn write_shifted(before: u8, packed: &[u8], shift: usize, dst: &mut Room) {
+    dst[0].write(before | packed[0] << shift);
+    for (slot, pair) in dst[1..].iter_mut().zip(packed.windows(2)) {
+        slot.write(pair[0] >> (8 - shift) | pair[1] << shift);
+    }
+    if let Some(slot) = dst.get_mut(packed.len()) {
+        slot.write(packed[packed.len() - 1] >> (8 - shift));
+    }
+}
+
+/// An array that is written from f32, by the options.
+pub(crate) struct Sink<'a> {
+    pub output: Output<'a>,
+    /// `None` where the f32 stay as they are.
+    plan: Option<Plan>,
+}
+
+impl<'a> Sink<'a> {
+    /// `dtype` is numeric.
+    #[inline(always)]
+    pub fn new(data: &'a mut Room, dtype: DType, options: &ConvertOptions) -> Self {
+        let plan = Plan::numeric(DType::F32, dtype, &options.with_src_byte_order(ByteOrder::Native));
+        Self { output: Output::new(data, dtype), plan: Some(plan).filter(|plan| !plan.is_copy()) }
+    }
+
+    /// Stores a strip of elements, whose f32 `fill` writes.
+    ///
+    /// # Safety
+    /// As for [`Output::write`].
+    #[inline(always)]
+    pub unsafe fn write(&self, elements: Range<usize>, access: Access, fill: impl FnOnce(&mut Room) -> &mut [u8]) {
+        let (count, position) = (elements.len(), elements.start as u64);
+        let mut scratch = FloatScratch::new();
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.output.write(elements, access, |room| match &self.plan {
+                None => fill(room),
+                Some(plan) => plan.convert(fill(&mut scratch.room()[..4 * count]), room, count, position),
+            });
+        }
+    }
+}
+
+/// Compares f32 sources with the f32 that they come back as.
+pub(crate) struct FloatMeter {
+    near: Comparison,
+    exact: Comparison,
+}
+
+impl FloatMeter {
+    pub fn new() -> Self {
+        let comparison = |measurement, wide| Comparison::new(measurement, [(DType::F32, ByteOrder::Native, wide); 2]);
+        Self {
+            near: comparison(Measurement::Near, DType::F32),
+            exact: comparison(Measurement::Exact(DType::F64, DType::F64), DType::F64),
+        }
+    }
+
+    /// The loss of a strip, with `overflowed` left at zero.
+    pub fn measure(&self, sources: &[u8], results: &[u8]) -> Loss {
+        let count = sources.len() / size_of::<f32>();
+        let measure =
+            |comparison: &Comparison| comparison.measure(sources, results, count, &Rules::default_for(DType::F32), 0);
+        Loss { count: count as u64, ..measure(&self.near).or_else(|| measure(&self.exact)).unwrap_or_default() }
+    }
+}

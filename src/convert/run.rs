@@ -1,0 +1,141 @@
+//! Converting a contiguous run, with or without its loss, as jobs.
+
+use super::meter::Meter;
+use super::pipeline::STRIP;
+use super::plan::Plan;
+use super::span::Span;
+use crate::execute::{ALWAYS_CACHED, Access, Job, Order, Workload, execute};
+use crate::kernel::{Loss, MEASURED_STRIP, Scratch};
+use std::ops::Range;
+
+impl Plan {
+    /// Converts `count` contiguous elements, of which the first is at `position` within the caller's data.
+    ///
+    /// # Safety
+    /// `src` is readable and `dst` writable for that many. They are apart, or equal with a target that is no wider.
+    #[inline]
+    pub unsafe fn run(&self, src: *const u8, dst: *mut u8, count: usize, position: u64) {
+        let span = Span::new(src, self.src_type(), dst, self.dst_type(), count, position);
+        let (threads, is_long) = (self.options.threads, span.bytes_moved() > ALWAYS_CACHED);
+        // SAFETY: the caller's promise.
+        unsafe {
+            if src == dst {
+                return execute(&InPlace { plan: self, span }, threads, &mut ());
+            }
+            let head = if is_long { span.unaligned_dst_head() } else { span.unaligned_head() };
+            execute(&Run { plan: self, span, lead: head.wrapping_neg() % Run::PART }, threads, &mut ());
+        }
+    }
+
+    /// As [`Plan::run`], and adds to `loss`. With `dst` null it only measures.
+    ///
+    /// # Safety
+    /// As for [`Plan::run`].
+    pub unsafe fn run_with_loss(&self, src: *const u8, dst: *mut u8, count: usize, loss: &mut Loss) {
+        let span = Span::new(src, self.src_type(), dst, self.dst_type(), count, 0);
+        // SAFETY: the caller's promise.
+        unsafe { execute(&Measured { plan: self, span }, self.options.threads, loss) };
+    }
+}
+
+/// With its sides apart.
+struct Run<'p> {
+    plan: &'p Plan,
+    span: Span,
+    /// By how many elements the first part is short, so that the others start on cache lines.
+    lead: usize,
+}
+
+impl Run<'_> {
+    const PART: usize = 128;
+}
+
+impl Job for Run<'_> {
+    type Outcome = ();
+
+    #[inline(always)]
+    fn workload(&self) -> Workload {
+        let parts = (self.lead + self.span.count).div_ceil(Self::PART);
+        // The C library's copy knows the machine at least as well.
+        let order = if self.plan.is_copy() { Order::Ascending } else { Order::Any };
+        Workload { parts, part_len: Self::PART, bytes_moved: self.span.bytes_moved(), order }
+    }
+
+    #[inline(always)]
+    unsafe fn run(&self, parts: Range<usize>, access: Access) {
+        let convert = |elements: Range<usize>| {
+            let span = self.span.slice(elements);
+            // SAFETY: the caller's promise.
+            let (src, dst) = unsafe { (span.source(), span.destination()) };
+            access.will_read(src);
+            access.write(dst, |room| self.plan.convert(src, room, span.count, span.position));
+        };
+        let mut start = (parts.start * Self::PART).saturating_sub(self.lead);
+        if parts.start == 0 && parts.end > 1 && self.lead > 0 {
+            start = Self::PART - self.lead;
+            convert(0..start);
+        }
+        convert(start..parts.end * Self::PART - self.lead);
+    }
+}
+
+/// The target is no wider, so a strip's results land only on sources that have been read.
+struct InPlace<'p> {
+    plan: &'p Plan,
+    span: Span,
+}
+
+impl Job for InPlace<'_> {
+    type Outcome = ();
+
+    fn workload(&self) -> Workload {
+        let parts = if self.plan.is_copy() { 0 } else { self.span.count.div_ceil(STRIP) };
+        Workload { parts, part_len: STRIP, bytes_moved: self.span.bytes_moved(), order: self.span.order() }
+    }
+
+    #[inline(never)]
+    unsafe fn run(&self, parts: Range<usize>, _: Access) {
+        let mut scratch = Scratch::<{ 8 * STRIP }>::new();
+        for strip in self.span.slice(parts.start * STRIP..parts.end * STRIP).strips(STRIP) {
+            // SAFETY: the caller's promise. The source is no longer borrowed when the destination is.
+            unsafe {
+                let results = self.plan.convert(strip.source(), scratch.room(), strip.count, strip.position);
+                strip.destination().write_copy_of_slice(results);
+            }
+        }
+    }
+}
+
+/// Each strip is measured while the cache holds it, so memory is passed over once.
+struct Measured<'p> {
+    plan: &'p Plan,
+    /// Its destination may be null.
+    span: Span,
+}
+
+impl Job for Measured<'_> {
+    type Outcome = Loss;
+
+    fn workload(&self) -> Workload {
+        let parts = self.span.count.div_ceil(MEASURED_STRIP);
+        Workload { parts, part_len: MEASURED_STRIP, bytes_moved: self.span.bytes_moved(), order: self.span.order() }
+    }
+
+    unsafe fn run(&self, parts: Range<usize>, _: Access) -> Loss {
+        let (is_dry_run, is_in_place) = (self.span.dst.is_null(), self.span.src == self.span.dst);
+        let (meter, mut total) = (Meter::new(self.plan), Loss::default());
+        let mut scratch = Scratch::<{ 8 * MEASURED_STRIP }>::new();
+        for strip in self.span.slice(parts.start * MEASURED_STRIP..parts.end * MEASURED_STRIP).strips(MEASURED_STRIP) {
+            // SAFETY: the caller's promise. In place, the source is no longer borrowed when the destination is.
+            unsafe {
+                let room = if is_dry_run || is_in_place { scratch.room() } else { strip.destination() };
+                let results = self.plan.convert(strip.source(), room, strip.count, strip.position);
+                total += meter.measure(strip.source(), results, strip.count, strip.position);
+                if is_in_place {
+                    strip.destination().write_copy_of_slice(results);
+                }
+            }
+        }
+        total
+    }
+}

@@ -1,0 +1,43 @@
+//! How a job reaches memory, so that it need not know whether the cache holds it.
+
+use crate::kernel::memory::{prefetch_after, stream};
+use crate::kernel::{Room, Scratch};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    /// The cache holds the job.
+    Cached,
+    /// It does not, so loops ask for their lines ahead.
+    Prefetched,
+    /// As `Prefetched`, but results go past the cache.
+    Streamed,
+}
+
+impl Access {
+    /// The longest write that can be streamed, in bytes.
+    pub const STREAMED_BYTES: usize = 4096;
+
+    /// Announces a read that is one of a run going up through memory.
+    #[inline(always)]
+    pub fn will_read(self, src: &[u8]) {
+        if self != Self::Cached && src.len() <= Self::STREAMED_BYTES {
+            prefetch_after(src.as_ptr(), src.len());
+        }
+    }
+
+    /// Fills `dst`, which the job does not touch again. `fill` writes room of the same size, and gives it back.
+    #[inline(always)]
+    pub fn write(self, dst: &mut Room, fill: impl FnOnce(&mut Room) -> &mut [u8]) {
+        let mut scratch = Scratch::<{ Self::STREAMED_BYTES }>::new();
+        match if dst.len() <= Self::STREAMED_BYTES { self } else { Self::Cached } {
+            // SAFETY: only the executor chooses to stream, and it finishes that before the job's outcome is seen.
+            Self::Streamed => unsafe { stream(fill(&mut scratch.room()[..dst.len()]), dst) },
+            access => {
+                if access == Self::Prefetched {
+                    prefetch_after(dst.as_ptr().cast(), dst.len());
+                }
+                fill(dst);
+            }
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! The one executor. A job says where it may be cut, and does a range of its parts. Only this module knows about
+//! threads, the order that suits memory, streaming stores and the floating-point environment.
+
+mod access;
+mod job;
+mod os;
+mod threads;
+mod traffic;
+
+pub(crate) use access::Access;
+pub(crate) use job::{Job, Order, Outcome, Workload};
+pub(crate) use traffic::ALWAYS_CACHED;
+
+use crate::kernel::DefaultFloatEnv;
+
+/// Runs the whole of a job on at most `threads` threads, the caller's included, and adds its outcome to `total`.
+///
+/// # Safety
+/// The job's memory is valid, and no other thread writes it or reads what the job writes.
+#[inline(always)]
+pub(crate) unsafe fn execute<J: Job>(job: &J, threads: u32, total: &mut J::Outcome) {
+    let workload = job.workload();
+    if workload.parts == 0 {
+        return;
+    }
+    let is_short = workload.bytes_moved <= ALWAYS_CACHED
+        && (!J::Outcome::DEPENDS_ON_ORDER || workload.parts.saturating_mul(workload.part_len) <= threads::CHUNK);
+    // SAFETY: the caller's promise.
+    unsafe {
+        if is_short {
+            let _env = DefaultFloatEnv::enter();
+            total.absorb(job.run(0..workload.parts, Access::Cached));
+        } else {
+            threads::share(job, &workload, threads, total);
+        }
+    }
+}

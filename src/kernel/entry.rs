@@ -1,0 +1,132 @@
+//! How a loop becomes a kernel for an instruction set.
+
+use crate::scalar::Rules;
+use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+/// Bytes to be written.
+pub(crate) type Room = [MaybeUninit<u8>];
+
+/// The types that some loops have in common.
+pub(crate) trait Signature {
+    type Dst: ?Sized;
+    type Params<'a>;
+    type Output;
+}
+
+/// The signature of a conversion's stages, which give the number of bytes that they wrote.
+pub(crate) enum Converting {}
+
+impl Signature for Converting {
+    type Dst = Room;
+    type Params<'a> = Rules;
+    type Output = usize;
+}
+
+/// A loop over the elements in `src`, of which the first has `index` within the whole job.
+/// `run` must be `#[inline(always)]`, so that it is compiled with its caller's instruction set.
+///
+/// # Safety
+/// A loop that is given [`Room`] returns a number of bytes, and has written that many from its start.
+pub(super) unsafe trait Loop<C, S: Signature = Converting> {
+    fn run<'a>(cpu: C, src: &[u8], dst: &mut S::Dst, params: &'a S::Params<'a>, index: u64) -> S::Output;
+}
+
+/// A loop compiled for a path that this CPU supports.
+pub(crate) struct Kernel<S: Signature = Converting>(Entry<S>);
+
+type Entry<S> = for<'a> unsafe fn(
+    &[u8],
+    &mut <S as Signature>::Dst,
+    &'a <S as Signature>::Params<'a>,
+    u64,
+) -> <S as Signature>::Output;
+
+impl<S: Signature> Kernel<S> {
+    pub(super) fn new<C: InstructionSet, L: Loop<C, S>>(_: C) -> Self {
+        Self(C::enter::<L, S>)
+    }
+
+    #[inline(always)]
+    pub fn run<'a>(self, src: &[u8], dst: &mut S::Dst, params: &'a S::Params<'a>, index: u64) -> S::Output {
+        // SAFETY: `new` took the proof that the CPU has the instructions.
+        unsafe { self.0(src, dst, params, index) }
+    }
+}
+
+impl<S: Signature> Clone for Kernel<S> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<S: Signature> Copy for Kernel<S> {}
+
+/// The kernel of one stage, remembered after its first look-up.
+pub(crate) struct KernelCell(AtomicPtr<()>);
+
+impl KernelCell {
+    pub const fn new() -> Self {
+        Self(AtomicPtr::new(std::ptr::null_mut()))
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> Option<Kernel> {
+        let address = self.0.load(Ordering::Relaxed);
+        // SAFETY: `set` stored this very type of function.
+        (!address.is_null())
+            .then(|| Kernel::<Converting>(unsafe { std::mem::transmute::<*mut (), Entry<Converting>>(address) }))
+    }
+
+    pub fn set(&self, kernel: Kernel) {
+        self.0.store(kernel.0 as *mut (), Ordering::Relaxed);
+    }
+}
+
+/// An instruction set. A value of the type is the proof that this CPU has it. [`define_cpu!`] implements this.
+pub(super) trait InstructionSet: Copy {
+    fn is_detected() -> bool;
+
+    /// # Safety
+    /// The instruction set was detected.
+    unsafe fn assume() -> Self;
+
+    /// # Safety
+    /// As for `assume`.
+    unsafe fn enter<'a, L: Loop<Self, S>, S: Signature>(
+        src: &[u8],
+        dst: &mut S::Dst,
+        params: &'a S::Params<'a>,
+        index: u64,
+    ) -> S::Output;
+}
+
+/// Defines an [`InstructionSet`] from its features, so that what is detected is what is enabled.
+macro_rules! define_cpu {
+    ($name:ident $(, $detect:ident: $($feature:tt),+)?) => {
+        #[derive(Clone, Copy)]
+        pub(super) struct $name(());
+
+        impl $crate::kernel::entry::InstructionSet for $name {
+            fn is_detected() -> bool {
+                true $($(&& std::arch::$detect!($feature))+)?
+            }
+
+            #[inline(always)]
+            unsafe fn assume() -> Self {
+                Self(())
+            }
+
+            $($(#[target_feature(enable = $feature)])+)?
+            unsafe fn enter<'a, L: $crate::kernel::entry::Loop<Self, S>, S: $crate::kernel::entry::Signature>(
+                src: &[u8],
+                dst: &mut S::Dst,
+                params: &'a S::Params<'a>,
+                index: u64,
+            ) -> S::Output {
+                L::run(Self(()), src, dst, params, index)
+            }
+        }
+    };
+}
+pub(super) use define_cpu;
