@@ -55,7 +55,7 @@ static const argument ARGUMENTS[] = {
     ENUM(code_system, DTB_CODES_ONNX), ENUM(code, 99), ENUM(which, DTB_LIMIT_EPSILON), ENUM(mode, DTB_MAP_SHARED),
 
     ARGUMENT(convert_options, OPTIONAL | VERSIONED), FIELD(convert_options, rounding, DTB_ROUND_STOCHASTIC),
-    FIELD(convert_options, overflow, DTB_OVERFLOW_SATURATE), FIELD(convert_options, nan, DTB_NAN_CANONICAL),
+    FIELD(convert_options, overflow, DTB_OVERFLOW_SATURATE_FINITE), FIELD(convert_options, nan, DTB_NAN_CANONICAL),
     FIELD(convert_options, src_byte_order, DTB_ORDER_BIG), FIELD(convert_options, dst_byte_order, DTB_ORDER_BIG),
     {"convert_options", "threads", &memory.convert_options.threads, 4, ROOM, 0},
     ARGUMENT(buffer_options, OPTIONAL | VERSIONED), FIELD(buffer_options, allocation, DTB_ALLOC_DIRECT),

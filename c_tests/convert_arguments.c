@@ -58,6 +58,8 @@ static void types_and_sizes(void) {
     CHECK_FAILS(dtb_convert(src, DTB_U8, SIZE_MAX / 8 + 2, dst, DTB_F64, NULL), DTB_ERROR_OUT_OF_RANGE, "count");
     CHECK_FAILS(dtb_convert(src, DTB_F64, SIZE_MAX / 8 + 2, dst, DTB_U8, NULL), DTB_ERROR_OUT_OF_RANGE, "count");
     CHECK_FAILS(dtb_convert(src, DTB_F32, 2, (void *)(UINTPTR_MAX - 3), DTB_F32, NULL), DTB_ERROR_OUT_OF_RANGE, "dst");
+    CHECK_FAILS(dtb_convert(src, DTB_I4, SIZE_MAX, dst, DTB_F32, NULL), DTB_ERROR_OUT_OF_RANGE, "count");
+    CHECK_FAILS(dtb_convert(src, DTB_F6_E2M3, SIZE_MAX, dst, DTB_I4, NULL), DTB_ERROR_OUT_OF_RANGE, "count");
     CHECK_OK(dtb_convert(NULL, DTB_F32, 0, NULL, DTB_I8, NULL));
     CHECK_OK(dtb_convert_with_loss(NULL, DTB_F32, 0, NULL, DTB_I8, NULL, &loss));
     CHECK(same_loss(&loss, &NO_LOSS));
@@ -71,7 +73,7 @@ static void types_and_sizes(void) {
 
 static void options(void) {
     CHECK_OPTION(rounding, DTB_ROUND_STOCHASTIC);
-    CHECK_OPTION(overflow, DTB_OVERFLOW_SATURATE);
+    CHECK_OPTION(overflow, DTB_OVERFLOW_SATURATE_FINITE);
     CHECK_OPTION(nan, DTB_NAN_CANONICAL);
     CHECK_OPTION(src_byte_order, DTB_ORDER_BIG);
     CHECK_OPTION(dst_byte_order, DTB_ORDER_BIG);

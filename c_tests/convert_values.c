@@ -37,16 +37,21 @@ static void check_chunk(conversion c, const uint64_t *codes, size_t count, bool 
     add_loss_to_digest(&first_loss);
 }
 
-static void check_rules(const samples *s, dtb_nan nan, bool has_landmarks) {
+/* Each rounding mode meets each chunk under `overflow_rules` of the three, which take turns. */
+static void check_rules(const samples *s, dtb_nan nan, uint32_t overflow_rules, bool has_landmarks) {
+    enum { ALL = DTB_OVERFLOW_SATURATE_FINITE + 1 };
     conversion c = plain(s->from, s->to);
     c.options.nan = nan;
     for (c.options.rounding = 0; c.options.rounding <= DTB_ROUND_STOCHASTIC; c.options.rounding++) {
-        for (c.options.overflow = 0; c.options.overflow <= DTB_OVERFLOW_SATURATE; c.options.overflow++) {
-            c.options.seed = random_bits();
-            bool is_default = !c.options.rounding && !c.options.overflow && !nan;
-            for (size_t start = 0; start < s->count; start += CHUNK) {
-                size_t count = s->count - start < CHUNK ? s->count - start : CHUNK;
-                c.options.first_index = start;
+        c.options.seed = random_bits();
+        for (size_t start = 0; start < s->count; start += CHUNK) {
+            size_t count = s->count - start < CHUNK ? s->count - start : CHUNK;
+            c.options.first_index = start;
+            /* Of two, one is the default. */
+            uint32_t first = overflow_rules == 2 ? random_below(2) * (ALL - 1) : random_below(ALL);
+            for (uint32_t turn = 0; turn < overflow_rules; turn++) {
+                c.options.overflow = (first + turn) % ALL;
+                bool is_default = !c.options.rounding && !c.options.overflow && !nan;
                 check_chunk(c, s->codes + start, count, is_default && has_landmarks);
             }
         }
@@ -60,14 +65,14 @@ static void test(void) {
         /* In order, special values fill whole vectors and leave the others alone. */
         start_samples(&s, from, to);
         add_bulk(&s, FORMATS[from].bits <= 8 ? 1 : thin);
-        check_rules(&s, DTB_NAN_PRESERVE, false);
+        check_rules(&s, DTB_NAN_PRESERVE, thin == 1 ? 2 : 1, false);
 
         /* Shuffled, they share vectors with ordinary ones. */
         start_with_landmarks(&s, from, to);
-        if (thin == 1) add_bulk(&s, 16);
+        if (thin == 1) add_bulk(&s, FORMATS[from].bits <= 8 ? 2 : 16);
         shuffle(&s);
-        check_rules(&s, DTB_NAN_PRESERVE, true);
-        if (is_float(&FORMATS[to]) || thin == 1) check_rules(&s, DTB_NAN_CANONICAL, true);
+        check_rules(&s, DTB_NAN_PRESERVE, 3, true);
+        if (is_float(&FORMATS[to]) || thin == 1) check_rules(&s, DTB_NAN_CANONICAL, thin == 1 ? 3 : 1, true);
     }
 }
 

@@ -34,6 +34,12 @@ static void names(void) {
     spellings(DTB_F8_E5M2, "float8_e5m2", 8, DTB_KIND_FLOAT, "F8_E5M2");
     spellings(DTB_F8_E4M3FNUZ, "float8_e4m3fnuz", 8, DTB_KIND_FLOAT, "F8_E4M3FNUZ");
     spellings(DTB_F8_E5M2FNUZ, "float8_e5m2fnuz", 8, DTB_KIND_FLOAT, "F8_E5M2FNUZ");
+    spellings(DTB_I4, "int4", 4, DTB_KIND_SIGNED, "i4,INT4,torch.int4");
+    spellings(DTB_U4, "uint4", 4, DTB_KIND_UNSIGNED, "u4,UINT4");
+    spellings(DTB_F4_E2M1, "float4_e2m1fn", 4, DTB_KIND_FLOAT, "F4,e2m1");
+    spellings(DTB_F6_E2M3, "float6_e2m3fn", 6, DTB_KIND_FLOAT, "F6_E2M3,e2m3");
+    spellings(DTB_F6_E3M2, "float6_e3m2fn", 6, DTB_KIND_FLOAT, "F6_E3M2,e3m2");
+    spellings(DTB_F8_E8M0, "float8_e8m0fnu", 8, DTB_KIND_FLOAT, "F8_E8M0,e8m0,torch.float8_e8m0fnu");
     spellings(DTB_UTF8, "utf8", 0, DTB_KIND_TEXT, "UTF8,UTF-8");
     CHECK_STR(dtb_dtype_c_name(DTB_I8), "int8_t");
     CHECK_STR(dtb_dtype_c_name(DTB_F32), "float");
@@ -57,15 +63,15 @@ static void the_tests_know_every_type(void) {
 
 static void codes(void) {
     /* From DTB_BOOL on; -1 where the library has no code. */
-    static const struct { dtb_code_system system; int32_t codes[18]; } tables[] = {
-        {DTB_CODES_LIBND4J, {1, 7, 8, 9, 10, 11, 12, 13, 14, 3, 17, 5, 6, -1, -1, -1, -1, 50}},
-        {DTB_CODES_PADDLE, {0, 1, 3, 4, 5, 2, -1, -1, -1, -1, -1, 6, 7, -1, -1, -1, -1, -1}},
-        {DTB_CODES_ONNX, {9, 3, 5, 6, 7, 2, 4, 12, 13, 10, 16, 1, 11, 17, 19, 18, 20, 8}},
+    static const struct { dtb_code_system system; int32_t codes[TYPE_LIMIT - DTB_BOOL]; } tables[] = {
+        {DTB_CODES_LIBND4J, {1, 7, 8, 9, 10, 11, 12, 13, 14, 3, 17, 5, 6, -1, -1, -1, -1, 50, -1, -1, -1, -1, -1, -1}},
+        {DTB_CODES_PADDLE, {0, 1, 3, 4, 5, 2, -1, -1, -1, -1, -1, 6, 7, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1}},
+        {DTB_CODES_ONNX, {9, 3, 5, 6, 7, 2, 4, 12, 13, 10, 16, 1, 11, 17, 19, 18, 20, 8, 22, 21, 23, 27, 28, 24}},
     };
     dtb_dtype found;
     int32_t code;
     for (size_t t = 0; t < COUNT_OF(tables); t++) {
-        for (dtb_dtype type = DTB_BOOL; type <= DTB_UTF8; type++) {
+        for (dtb_dtype type = DTB_BOOL; type < TYPE_LIMIT; type++) {
             int32_t expected = tables[t].codes[type - DTB_BOOL];
             if (expected < 0) {
                 CHECK_FAILS(dtb_dtype_to_code(tables[t].system, type, &code), DTB_ERROR_UNSUPPORTED, dtb_dtype_name(type));
@@ -85,6 +91,7 @@ static void codes(void) {
         const c_type expected[] = {__VA_ARGS__};                                    \
         for (dtb_limit which = 0; which < COUNT_OF(expected); which++) {            \
             c_type actual;                                                          \
+            memset(&actual, 0xa5, sizeof actual);                                   \
             CHECK_OK(dtb_dtype_limit(type, which, &actual));                        \
             CHECK(actual == expected[which]);                                       \
         }                                                                           \
@@ -104,6 +111,13 @@ static void limits(void) {
     CHECK_LIMITS(uint8_t, DTB_F8_E5M2, 0xfb, 0x7b, 0x04, 1, 0x34);
     CHECK_LIMITS(uint8_t, DTB_F8_E4M3FNUZ, 0xff, 0x7f, 0x08, 1, 0x28);
     CHECK_LIMITS(uint8_t, DTB_F8_E5M2FNUZ, 0xff, 0x7f, 0x04, 1, 0x38);
+    CHECK_LIMITS(uint8_t, DTB_F8_E8M0, 0x00, 0xfe, 0x00, 0x00, 0x7f);
+    /* A packed value has a byte to itself, whose spare bits are zero. */
+    CHECK_LIMITS(uint8_t, DTB_I4, 0x8, 0x7, 1, 1, 1);
+    CHECK_LIMITS(uint8_t, DTB_U4, 0, 0xf, 1, 1, 1);
+    CHECK_LIMITS(uint8_t, DTB_F4_E2M1, 0xf, 0x7, 0x2, 1, 0x1);
+    CHECK_LIMITS(uint8_t, DTB_F6_E2M3, 0x3f, 0x1f, 0x08, 1, 0x01);
+    CHECK_LIMITS(uint8_t, DTB_F6_E3M2, 0x3f, 0x1f, 0x04, 1, 0x04);
     char out[8];
     CHECK_FAILS(dtb_dtype_limit(DTB_UTF8, DTB_LIMIT_MAX, out), DTB_ERROR_UNSUPPORTED, "utf8");
 }
@@ -114,6 +128,17 @@ static void byte_counts(void) {
     CHECK_FAILS(dtb_dtype_byte_count(DTB_F16, SIZE_MAX / 2 + 1, &bytes), DTB_ERROR_OUT_OF_RANGE, "overflows");
     CHECK_FAILS(dtb_dtype_byte_count(DTB_UTF8, 1, &bytes), DTB_ERROR_UNSUPPORTED, "no fixed width");
     CHECK_EQ(bytes, 24);
+    FOR_EACH_TYPE(type) {
+        for (size_t count = 0; count < 10; count++) {
+            CHECK_OK(dtb_dtype_byte_count(type, count, &bytes));
+            CHECK_EQ(bytes, bytes_of(type, count));
+        }
+    }
+    /* The bytes fit in a size_t, though the bits do not. */
+    CHECK_OK(dtb_dtype_byte_count(DTB_I4, SIZE_MAX / 2, &bytes));
+    CHECK_EQ(bytes, SIZE_MAX / 4 + 1);
+    CHECK_OK(dtb_dtype_byte_count(DTB_F6_E2M3, SIZE_MAX / 2, &bytes));
+    CHECK_EQ(bytes, (SIZE_MAX / 8 + 1) * 3);
 }
 
 int main(void) {

@@ -1,5 +1,5 @@
 /* Run under callgrind, dumps the instruction count of each conversion under the name "MODE SOURCE TARGET". */
-#include <dtypebuf.h>
+#include "../../c_tests/support/types.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <valgrind/callgrind.h>
@@ -45,14 +45,14 @@ static void measure(const struct mode *mode, dtb_dtype source, dtb_dtype target)
 
 int main(void) {
     puts(dtb_cpu_path());
-    for (size_t i = 0; i < COUNT; i++) values[i] = 100.0 * rand() / RAND_MAX; /* Every type's range holds these. */
+    for (size_t i = 0; i < COUNT; i++) values[i] = 1 + 5.0 * rand() / RAND_MAX; /* Every type's range holds these. */
     for (const struct mode *mode = MODES; mode < MODES + sizeof MODES / sizeof *MODES; mode++) {
-        for (dtb_dtype source = DTB_BOOL; source < DTB_UTF8; source++) {
+        FOR_EACH_TYPE(source) {
             /* The other sources reach the same loops after an exact widening. */
             if (mode != MODES && source != DTB_F32 && source != DTB_F64 && source != DTB_I64) continue;
             const dtb_convert_options order = {sizeof order, .dst_byte_order = mode->options.src_byte_order};
             check(dtb_convert(values, DTB_F64, COUNT, src, source, &order));
-            for (dtb_dtype target = DTB_BOOL; target < DTB_UTF8; target++) measure(mode, source, target);
+            FOR_EACH_TYPE(target) measure(mode, source, target);
         }
     }
     return 0;

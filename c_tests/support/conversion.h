@@ -32,7 +32,7 @@ static inline conversion named_converter(size_t which) {
 static inline conversion with_random_options(dtb_dtype from, dtb_dtype to) {
     conversion c = plain(from, to);
     c.options.rounding = random_below(DTB_ROUND_STOCHASTIC + 1);
-    c.options.overflow = random_below(DTB_OVERFLOW_SATURATE + 1);
+    c.options.overflow = random_below(DTB_OVERFLOW_SATURATE_FINITE + 1);
     c.options.nan = random_below(DTB_NAN_CANONICAL + 1);
     c.options.src_byte_order = random_below(DTB_ORDER_BIG + 1);
     c.options.dst_byte_order = random_below(DTB_ORDER_BIG + 1);

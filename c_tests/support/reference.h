@@ -161,7 +161,8 @@ static inline outcome reference(dtb_dtype from, dtb_dtype to, const dtb_convert_
     dtb_rounding rounding = options->rounding;
     if (rounding == DTB_ROUND_DEFAULT) rounding = is_float(target) ? DTB_ROUND_NEAREST_EVEN : DTB_ROUND_TOWARD_ZERO;
     uint32_t random = rounding == DTB_ROUND_STOCHASTIC ? draw(options->seed, options->first_index + position) : 0;
-    bool saturates = options->overflow == DTB_OVERFLOW_SATURATE;
+    bool keeps_infinity = options->overflow == DTB_OVERFLOW_SATURATE_FINITE && target->family == IEEE;
+    bool saturates = options->overflow != DTB_OVERFLOW_DEFAULT && !(keeps_infinity && x.kind == INFINITE);
     if (!is_float(target)) return to_integer(target, x, rounding, random, !saturates && !is_float(source));
 
     bool copies_nan = (from == to || (from == DTB_BF16 && to == DTB_F32)) && options->nan == DTB_NAN_PRESERVE;

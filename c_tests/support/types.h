@@ -38,12 +38,18 @@ static const format FORMATS[] = {
     [DTB_F8_E5M2] = {IEEE, 8, 2, 15},
     [DTB_F8_E4M3FNUZ] = {FNUZ, 8, 3, 8},
     [DTB_F8_E5M2FNUZ] = {FNUZ, 8, 2, 16},
+    [DTB_I4] = {SIGNED, 4, 0, 0},
+    [DTB_U4] = {UNSIGNED, 4, 0, 0},
+    [DTB_F4_E2M1] = {NO_SPECIALS, 4, 1, 1},
+    [DTB_F6_E2M3] = {NO_SPECIALS, 6, 3, 1},
+    [DTB_F6_E3M2] = {NO_SPECIALS, 6, 2, 3},
+    [DTB_F8_E8M0] = {POWER_OF_TWO, 8, 0, 127},
 };
 
 /* One more than the highest number of a dtype. */
-enum { TYPE_LIMIT = DTB_UTF8 + 1 };
+enum { TYPE_LIMIT = sizeof FORMATS / sizeof *FORMATS };
 
-static inline bool is_numeric(dtb_dtype type) { return type < sizeof FORMATS / sizeof *FORMATS && FORMATS[type].bits; }
+static inline bool is_numeric(dtb_dtype type) { return type < TYPE_LIMIT && FORMATS[type].bits; }
 static inline bool is_packed(dtb_dtype type) { return FORMATS[type].bits < 8; }
 
 /* Whole bytes, which stand for 0 when they are all zero. */

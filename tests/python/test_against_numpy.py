@@ -1,47 +1,50 @@
 """Default conversions, by the library and by the reference of the C tests, against numpy's and ml_dtypes' astype."""
 
-import ctypes
 import itertools
-import os
 import subprocess
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
+from library import DTYPES, NAMES, PROGRAMS, bit_count, bits, convert, from_bits
 
-PROGRAMS = Path(os.environ["DTYPEBUF_PROGRAMS"])
-LIBRARY = ctypes.CDLL(PROGRAMS / "libdtypebuf.so.1")
-LIBRARY.dtb_dtype_name.restype = ctypes.c_char_p
-NAMES = {code: LIBRARY.dtb_dtype_name(code).decode() for code in range(1, 18)}
-DTYPES = {code: np.dtype(getattr(ml_dtypes, name, name)) for code, name in NAMES.items()}
-PAIRS = [pytest.param(*pair, id=f"{NAMES[pair[0]]}-{NAMES[pair[1]]}") for pair in itertools.product(NAMES, repeat=2)]
+PAIRS = [pytest.param(*pair, id="-".join(pair)) for pair in itertools.product(DTYPES, repeat=2)]
+E8M0 = np.dtype(ml_dtypes.float8_e8m0fnu)
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
-
-
-def bits(array):
-    return array.view(f"u{array.itemsize}")
-
-
-def from_bits(codes, dtype):
-    return codes.astype(f"u{dtype.itemsize}").view(dtype)
 
 
 def is_float(dtype):
     return "float" in dtype.name
 
 
+def is_comparable(values, target):
+    """Where numpy defines the result, and ml_dtypes follows the same rule as we do."""
+    wide = values.astype(np.float64)
+    if is_float(values.dtype) and "int" in target.name:
+        limits = ml_dtypes.iinfo(target)
+        return (np.trunc(wide) >= limits.min) & (np.trunc(wide) < float(limits.max + 1))
+    if target == E8M0:
+        # ml_dtypes clamps small positive values, and rounds large ones before it tests the range.
+        return ~((wide > 0) & (wide < 2.0**-127) | (wide > 2.0**127) & (wide < 1.5 * 2.0**127))
+    if target.name.startswith(("float4", "float6")):
+        return ~np.isnan(wide)  # It makes -0 of a positive NaN.
+    return np.full(values.shape, True)
+
+
+def cast(values, target):
+    """Between the types that ml_dtypes has no cast for, f64 holds every value."""
+    return (values if np.can_cast(values.dtype, target, "unsafe") else values.astype(np.float64)).astype(target)
+
+
 def check(values, results):
-    """Compares wherever numpy defines the result: not for NaN payloads, or floats past an integer's range."""
+    """NaN payloads may differ."""
     target = results.dtype
     if values.dtype == bool:
         values = bits(values) != 0
-    if is_float(values.dtype) and target.kind in "iu":
-        whole = np.trunc(values.astype(np.float64))
-        defined = (whole >= np.iinfo(target).min) & (whole < float(np.iinfo(target).max + 1))
-        values, results = values[defined], results[defined]
-    expected = values.astype(target)
+    comparable = is_comparable(values, target)
+    values, results = values[comparable], results[comparable]
+    expected = cast(values, target)
     wrong = bits(results) != bits(expected)
     if is_float(target):
         wrong &= ~(np.isnan(results) & np.isnan(expected))
@@ -56,7 +59,7 @@ def reference():
     records = np.frombuffer(printed, np.uint64).reshape(-1, 5)
     records = records[records[:, 2] == 0]
     starts = np.flatnonzero(np.diff(records[:, 1])) + 1
-    return {(group[0, 0], group[0, 1]): group[:, 3:].T for group in np.split(records, starts)}
+    return {(NAMES[group[0, 0]], NAMES[group[0, 1]]): group[:, 3:].T for group in np.split(records, starts)}
 
 
 @pytest.mark.parametrize(("source", "target"), PAIRS)
@@ -69,13 +72,10 @@ def test_reference(reference, source, target):
 def test_library(reference, source, target):
     dtype = DTYPES[source]
     if dtype.itemsize <= 2:
-        values = from_bits(np.arange(256**dtype.itemsize), dtype)
+        values = from_bits(np.arange(2 ** bit_count(dtype)), dtype)
     else:
-        random = np.random.default_rng(source)
+        random = np.random.default_rng(dtype.num)
         spread = random.standard_normal(100_000) * 2.0 ** random.integers(-30, 30, 100_000)
         any_bits = np.frombuffer(random.bytes(100_000 * dtype.itemsize), dtype)
         values = np.concatenate([from_bits(reference[source, target][0], dtype), spread.astype(dtype), any_bits])
-    results = np.empty(values.size, DTYPES[target])
-    src, dst = (ctypes.c_void_p(array.ctypes.data) for array in (values, results))
-    assert LIBRARY.dtb_convert(src, source, ctypes.c_size_t(values.size), dst, target, None) == 0
-    check(values, results)
+    check(values, convert(values, DTYPES[target]))
