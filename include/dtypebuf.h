@@ -116,46 +116,49 @@ const char *dtb_last_error(void);
 
 /* ==== Data types ================================================================================================== */
 
-/** The type of an element: DTB_BOOL to DTB_UTF8. Zero is invalid. */
+/**
+ * The type of an element: one of the constants that follow. Zero is invalid.
+ * An array of a packed type is one stream of bits from the start of a byte, lowest bits first.
+ */
 typedef uint32_t dtb_dtype;
 
-/** Dtype: one byte; any nonzero byte reads as true, and true is written as 1. */
+/** Dtype: One byte. Any nonzero byte reads as true, and true is written as 1. */
 #define DTB_BOOL 1
 
-/** Dtype: int8_t. */
+/** Dtype: 8-bit signed integer. */
 #define DTB_I8 2
 
-/** Dtype: int16_t. */
+/** Dtype: 16-bit signed integer. */
 #define DTB_I16 3
 
-/** Dtype: int32_t. */
+/** Dtype: 32-bit signed integer. */
 #define DTB_I32 4
 
-/** Dtype: int64_t. */
+/** Dtype: 64-bit signed integer. */
 #define DTB_I64 5
 
-/** Dtype: uint8_t. */
+/** Dtype: 8-bit unsigned integer. */
 #define DTB_U8 6
 
-/** Dtype: uint16_t. */
+/** Dtype: 16-bit unsigned integer. */
 #define DTB_U16 7
 
-/** Dtype: uint32_t. */
+/** Dtype: 32-bit unsigned integer. */
 #define DTB_U32 8
 
-/** Dtype: uint64_t. */
+/** Dtype: 64-bit unsigned integer. */
 #define DTB_U64 9
 
 /** Dtype: IEEE 754 binary16. */
 #define DTB_F16 10
 
-/** Dtype: bfloat16, the upper half of a float. */
+/** Dtype: bfloat16: the upper half of a binary32. */
 #define DTB_BF16 11
 
-/** Dtype: float. */
+/** Dtype: IEEE 754 binary32. */
 #define DTB_F32 12
 
-/** Dtype: double. */
+/** Dtype: IEEE 754 binary64. */
 #define DTB_F64 13
 
 /** Dtype: 8-bit float up to 448, with no infinity. */
@@ -170,8 +173,26 @@ typedef uint32_t dtb_dtype;
 /** Dtype: 8-bit float up to 57344, with no infinity and no negative zero. */
 #define DTB_F8_E5M2FNUZ 17
 
-/** Dtype: a UTF-8 string; it has no fixed width, so it lives only in buffers. */
+/** Dtype: A UTF-8 string. It has no fixed width, so it lives only in buffers. */
 #define DTB_UTF8 18
+
+/** Dtype: 4-bit signed integer, packed. */
+#define DTB_I4 19
+
+/** Dtype: 4-bit unsigned integer, packed. */
+#define DTB_U4 20
+
+/** Dtype: 4-bit float from 0.5 to 6, packed, with no infinity and no NaN. */
+#define DTB_F4_E2M1 21
+
+/** Dtype: 6-bit float from 0.125 to 7.5, packed, with no infinity and no NaN. */
+#define DTB_F6_E2M3 22
+
+/** Dtype: 6-bit float from 0.0625 to 28, packed, with no infinity and no NaN. */
+#define DTB_F6_E3M2 23
+
+/** Dtype: 8-bit power of two from 2^-127 to 2^127, or NaN. It has no sign and no zero. */
+#define DTB_F8_E8M0 24
 
 /** The family of a dtype: a DTB_KIND_* constant. */
 typedef uint32_t dtb_kind;
@@ -265,12 +286,14 @@ dtb_status dtb_dtype_from_code(dtb_code_system system, int32_t code, dtb_dtype *
 dtb_status dtb_dtype_to_code(dtb_code_system system, dtb_dtype type, int32_t *out);
 
 /**
- * Gives the bytes that `count` elements take. More than PTRDIFF_MAX is DTB_ERROR_OUT_OF_RANGE.
+ * Gives the bytes that `count` elements take, the last perhaps in part. More than PTRDIFF_MAX is DTB_ERROR_OUT_OF_RANGE.
  *
  * Safety:
  * `out` is writable.
  */
-dtb_status dtb_dtype_byte_count(dtb_dtype type, size_t count, size_t *out);
+dtb_status dtb_dtype_byte_count(dtb_dtype type,
+                                size_t count,
+                                size_t *out);
 
 /**
  * Writes a limit of a numeric dtype, as one element of that dtype.
@@ -314,6 +337,9 @@ typedef uint32_t dtb_overflow;
 
 /** Overflow: the nearest finite value, for an infinity too. */
 #define DTB_OVERFLOW_SATURATE 1
+
+/** Overflow: as DTB_OVERFLOW_SATURATE, but an infinity stays one where the target has infinities. */
+#define DTB_OVERFLOW_SATURATE_FINITE 2
 
 /** Which NaN a float target gets: a DTB_NAN_* constant. */
 typedef uint32_t dtb_nan;
@@ -363,6 +389,7 @@ typedef struct dtb_convert_options {
 /**
  * Converts `count` elements from any numeric dtype to any other, rounding once.
  * `dst` may equal `src` when the target is no wider; any other overlap is DTB_ERROR_OVERLAP.
+ * The spare bits in the last byte of a packed array are ignored in `src`, and written as 0 in `dst`.
  *
  * Safety:
  * `src` holds `count` elements of `src_type`, and `dst` has room for as many of `dst_type`.
