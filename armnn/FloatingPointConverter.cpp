@@ -12,6 +12,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <strings.h>
+#include <type_traits>
 
 // The dialect where there is no original to ask, as in a source build of ArmNN.
 #ifndef DTYPEBUF_ARMNN_DEFAULT
@@ -47,12 +48,17 @@ const Dialect *dialect_named(const char *setting, const char *name) {
     return nullptr;
 }
 
+// The name spells size_t, which is an unsigned int on 32-bit targets.
+const char *const narrowing_symbol = std::is_same<size_t, unsigned long>::value
+                                         ? "_ZN10armnnUtils22FloatingPointConverter18ConvertFloat32To16EPKfmPv"
+                                         : "_ZN10armnnUtils22FloatingPointConverter18ConvertFloat32To16EPKfjPv";
+
 // Asks a library's own converter about one tie and one overflow. Null unless the library has an original.
 const Dialect *dialect_of(const char *path) {
     void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     if (!library) return nullptr;
     const Dialect *dialect = nullptr;
-    void *narrow = dlsym(library, "_ZN10armnnUtils22FloatingPointConverter18ConvertFloat32To16EPKfmPv");
+    void *narrow = dlsym(library, narrowing_symbol);
     // A converter that comes with libdtypebuf is this one, or a copy of it.
     if (narrow && !dlsym(library, "dtb_convert")) {
         const float inputs[] = {2049.0f, 1e6f};
@@ -86,7 +92,11 @@ const Dialect *dialect_of_original() {
 }
 
 int count_library_loads() {
+#ifdef __ANDROID__
+    return 1; // Android before 11 keeps no count, so there the search is made once.
+#else
     return dl_iterate_phdr([](dl_phdr_info *first, size_t, void *) { return int(first->dlpi_adds); }, nullptr);
+#endif
 }
 
 // An override or an original settles the dialect for good. The default holds only until another library is loaded.
@@ -133,19 +143,11 @@ template <dtb_dtype From, dtb_dtype To>
 }
 
 // CpuRef converts one element a call, where ArmNN takes less time than dtb_convert needs to check its arguments. So
-// one element is converted here, to the same bits.
+// one element is converted here, to the same bits. Each function says whether it could.
 
 bool likely(bool condition) { return __builtin_expect(condition, true); }
 
-// The f16 of a NaN, a tie or an overflow. `away` is the magnitude's code, rounded away from zero and not yet capped.
-uint32_t rare_f16(uint32_t magnitude, uint32_t away, bool is_tie) {
-    if (magnitude > 0x7f800000) return 0x7e00 | (magnitude >> 13 & 0x1ff);
-    const Dialect &dialect = current_dialect();
-    const uint32_t code = is_tie && dialect.rounding == DTB_ROUND_NEAREST_EVEN ? away & ~1u : away;
-    return std::min(code, dialect.overflow == DTB_OVERFLOW_SATURATE ? 0x7bffu : 0x7c00u);
-}
-
-uint16_t f32_to_f16(uint32_t in) {
+bool f32_to_f16(uint32_t in, uint16_t &out) {
     // By exponent field: what brings the magnitude to f16's bias, or bares the leading one of a value that becomes
     // subnormal, and the factor that then leaves 32 bits after the point.
     static constexpr struct Table {
@@ -160,45 +162,61 @@ uint16_t f32_to_f16(uint32_t in) {
     } table;
     const uint32_t magnitude = in & 0x7fffffff, field = magnitude >> 23;
     const uint64_t plus_half = uint64_t(magnitude - table.offset[field]) * table.factor[field] + 0x80000000;
-    const uint32_t away = uint32_t(plus_half >> 32);
     const bool is_tie = uint32_t(plus_half) == 0;
-    const uint32_t code = likely(away < 0x7c00 && !is_tie) ? away : rare_f16(magnitude, away, is_tie);
-    return uint16_t((in >> 16 & 0x8000) | code);
+    uint32_t code = uint32_t(plus_half >> 32); // rounded away from zero, and not yet capped
+    if (!likely(code < 0x7c00 && !is_tie)) {
+        // To search from here would make every call save registers.
+        const Dialect *dialect = settled;
+        if (!likely(dialect)) return false;
+        code &= ~uint32_t(is_tie & (dialect->rounding == DTB_ROUND_NEAREST_EVEN));
+        code = std::min(code, dialect->overflow == DTB_OVERFLOW_SATURATE ? 0x7bffu : 0x7c00u);
+        if (!likely(magnitude <= 0x7f800000)) code = 0x7e00 | (magnitude >> 13 & 0x1ff);
+    }
+    out = uint16_t((in >> 16 & 0x8000) | code);
+    return true;
 }
 
-uint32_t f16_to_f32(uint16_t in) {
-    // By sign and exponent field: what leaves the significand as an integer, and the signed power of two that scales
-    // it. The product is exact and never subnormal, so no FPU setting can change it.
+bool f16_to_f32(uint16_t in, uint32_t &out) {
+    // The sign and exponent field give the top of the result, and choose the row in which the fraction finds the rest.
+    enum Row { subnormal, normal, special };
     static constexpr struct Table {
-        int32_t offset[64] = {};
-        float scale[64] = {};
+        uint32_t top[64] = {}, row_start[64] = {}, rest[3 << 10] = {};
         constexpr Table() {
-            for (int top = 0; top < 64; top++) {
-                const int doublings = std::max(top % 32, 1) - 1;
-                offset[top] = (top / 32 * 32 + doublings) << 10;
-                scale[top] = float(1 << doublings) / (top < 32 ? 1 << 24 : -(1 << 24));
+            for (uint32_t i = 0; i < 64; i++) {
+                const uint32_t field = i % 32;
+                top[i] = i / 32 << 31 | (field == 0 ? 0 : field == 31 ? 255 : field + 127 - 15) << 23;
+                row_start[i] = uint32_t(field == 0 ? subnormal : field == 31 ? special : normal) << 10;
+            }
+            for (uint32_t fraction = 1, lead = 0; fraction < 1024; fraction++) {
+                if (fraction >> lead > 1) lead++;
+                // The leading one carries into the exponent.
+                rest[subnormal << 10 | fraction] = ((lead + 127 - 25) << 23) + (fraction << (23 - lead));
+                rest[normal << 10 | fraction] = fraction << 13;
+                rest[special << 10 | fraction] = fraction << 13 | 0x400000;
             }
         }
     } table;
-    const float product = float(in - table.offset[in >> 10]) * table.scale[in >> 10];
-    uint32_t bits;
-    std::memcpy(&bits, &product, sizeof bits);
-    if (likely((in & 0x7c00) != 0x7c00)) return bits;
-    return bits | (in & 0x3ff ? 0x7fc00000 : 0x7f800000); // the product has the sign and the payload
+    out = table.top[in >> 10] | table.rest[table.row_start[in >> 10] + (in & 0x3ffu)];
+    return true;
 }
 
-uint16_t f32_to_bf16(uint32_t in) {
-    return likely((in & 0x7fffffff) <= 0x7f800000) ? uint16_t((in + 0x7fff + (in >> 16 & 1)) >> 16) : 0x7fc0;
+bool f32_to_bf16(uint32_t in, uint16_t &out) {
+    out = likely((in & 0x7fffffff) <= 0x7f800000) ? uint16_t((in + 0x7fff + (in >> 16 & 1)) >> 16) : 0x7fc0;
+    return true;
 }
 
-uint32_t bf16_to_f32(uint16_t in) { return uint32_t(in) << 16; }
+bool bf16_to_f32(uint16_t in, uint32_t &out) {
+    out = uint32_t(in) << 16;
+    return true;
+}
 
 template <dtb_dtype From, dtb_dtype To, typename In, typename Out>
-void convert(const void *src, size_t count, void *dst, Out (*convert_one)(In), const char *member) {
+void convert(const void *src, size_t count, void *dst, bool (*convert_one)(In, Out &), const char *member) {
     if (!likely(count == 1 && src && dst)) return convert_many<From, To>(src, count, dst, member);
     In in;
+    Out out;
     std::memcpy(&in, src, sizeof in);
-    const Out out = convert_one(in);
+    if (!convert_one(in, out)) return convert_many<From, To>(src, 1, dst, member);
     std::memcpy(dst, &out, sizeof out);
 }
 
