@@ -1,4 +1,5 @@
 PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
 LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
 DESTDIR ?=
@@ -6,23 +7,58 @@ CARGO ?= cargo
 LDCONFIG ?= /sbin/ldconfig
 CFLAGS ?= -O2 -Wall -Wextra
 
-BUILD := $(or $(CARGO_TARGET_DIR),target)/release
-LIBRARY := $(BUILD)/libdtypebuf.so
-VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+VERSION := $(shell sed -n '/^version = /{s/.*"\(.*\)"/\1/p;q}' Cargo.toml)
 MAJOR := $(firstword $(subst ., ,$(VERSION)))
-ARCHIVE := dtypebuf-$(VERSION)-linux-$(shell uname -m)
+
+# The triple is empty for this machine.
+TRIPLE := $(CARGO_BUILD_TARGET)
+SYSTEM := $(or $(findstring android,$(TRIPLE)),$(findstring apple,$(TRIPLE)),$(findstring windows,$(TRIPLE)),linux)
+TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
+PROFILE_DIR := $(addsuffix /,$(TRIPLE))release
+BUILD := $(TARGET_DIR)/$(PROFILE_DIR)
 
 $(if $(word 2,$(BUILD)),$(error CARGO_TARGET_DIR is "$(CARGO_TARGET_DIR)", but make cannot build in a path with spaces))
-$(foreach name,PREFIX LIBDIR INCLUDEDIR DESTDIR,$(if $(filter ~%,$(firstword $($(name)))),\
+$(foreach name,PREFIX BINDIR LIBDIR INCLUDEDIR DESTDIR,$(if $(filter ~%,$(firstword $($(name)))),\
     $(error $(name) is "$($(name))": the shell left its ~ as it is, so write $$HOME)))
 
-.PHONY: all demo install dist
-all: $(LIBRARY)
+SHARED_apple := libdtypebuf.dylib
+SHARED_windows := dtypebuf.dll
+SHARED := $(or $(SHARED_$(SYSTEM)),libdtypebuf.so)
+COMMAND := dtypebuf-convert
+LIBRARY := $(BUILD)/$(SHARED)
+STATIC := $(BUILD)/static/libdtypebuf.a
+PARTS := library $(if $(filter-out windows,$(SYSTEM)),$(wildcard command)) $(if $(filter linux android,$(SYSTEM)),armnn)
+# Where `install` finds the files that were linked against a C library.
+LINKED := $(BUILD)
 
+# For another target Cargo links with CC, if the user has set that.
+CARGO_FLAGS := --release --locked $(if $(TRIPLE),$(if $(filter-out default,$(origin CC)),\
+    --config 'target."$(TRIPLE)".linker="packaging/compiler"'))
+export DTYPEBUF_CC = $(CC)
 # Cargo runs only after a source has changed, so that `sudo make install` needs no Rust.
-$(LIBRARY): Cargo.toml Cargo.lock build.rs $(shell find src)
-	$(CARGO) build --release --locked --target-dir $(dir $(BUILD))
+SOURCES := Cargo.toml Cargo.lock build.rs $(shell find build src)
+
+.DELETE_ON_ERROR:
+.PHONY: all demo install library command armnn install-library install-command install-armnn
+all: $(PARTS)
+library: $(LIBRARY) $(STATIC)
+command: $(LINKED)/$(COMMAND)
+
+$(LIBRARY): $(SOURCES)
+	@rm -f $@ $(STATIC)
+	$(CARGO) build $(CARGO_FLAGS) --target-dir $(TARGET_DIR)
+	@[ -s $@ ] || { echo "Cargo did not write $@. Is CARGO_BUILD_TARGET the target that it built for?" >&2; exit 1; }
 	@touch $@
+
+$(STATIC): $(LIBRARY) include/dtypebuf.h packaging/static-library
+	packaging/static-library $(SYSTEM) $(BUILD)/libdtypebuf.a $@
+
+# Cargo has a folder apart for the command, whose build of the library has no C exports but the same file names.
+$(LINKED)/$(COMMAND): $(SOURCES) $(shell find $(wildcard command/Cargo.toml command/src) Cargo.toml)
+	@rm -f $@
+	$(CARGO) rustc $(CARGO_FLAGS) --target-dir $(TARGET_DIR)/command --manifest-path command/Cargo.toml \
+	    --bin $(COMMAND) -- $(COMMAND_FLAGS)
+	install -D $(TARGET_DIR)/command/$(PROFILE_DIR)/$(COMMAND) $@
 
 $(BUILD)/demo: examples/demo.c include/dtypebuf.h $(LIBRARY)
 	$(CC) $(CFLAGS) -Iinclude $< -o $@ $(LDFLAGS) -L$(BUILD) -ldtypebuf -Wl,-rpath,'$$ORIGIN'
@@ -30,20 +66,16 @@ $(BUILD)/demo: examples/demo.c include/dtypebuf.h $(LIBRARY)
 demo: $(BUILD)/demo
 	$< $(ARGS)
 
+# Nothing is installed until all is built.
 install: all
-	install -pDm644 -t "$(DESTDIR)$(INCLUDEDIR)" include/*
-	install -pDm644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/libdtypebuf.a
-	install -pm755 $(LIBRARY) "$(DESTDIR)$(LIBDIR)/libdtypebuf.so.$(VERSION)"
-	ln -sf libdtypebuf.so.$(VERSION) "$(DESTDIR)$(LIBDIR)/libdtypebuf.so.$(MAJOR)"
-	ln -sf libdtypebuf.so.$(MAJOR) "$(DESTDIR)$(LIBDIR)/libdtypebuf.so"
-	packaging/describe $(VERSION) "$(DESTDIR)$(LIBDIR)" "$(DESTDIR)$(INCLUDEDIR)"
-	@[ -n "$(DESTDIR)" ] || [ "$$(id -u)" != 0 ] || $(LDCONFIG) || true
+	@$(MAKE) --no-print-directory $(PARTS:%=install-%)
 
-dist: all
-	rm -rf $(BUILD)/$(ARCHIVE)
-	$(MAKE) install DESTDIR=$(BUILD)/$(ARCHIVE) LIBDIR=/lib INCLUDEDIR=/include PREFIX=/
-	install -m644 LICENSE $(BUILD)/$(ARCHIVE)
-	tar -czf $(BUILD)/$(ARCHIVE).tar.gz --owner=0 --group=0 --sort=name -C $(BUILD) $(ARCHIVE)
+install-library: $(LINKED)/$(SHARED) $(STATIC)
+	packaging/install-library $(SYSTEM) $(VERSION) $^ "$(DESTDIR)$(LIBDIR)" "$(DESTDIR)$(INCLUDEDIR)" "$(DESTDIR)$(BINDIR)"
+	@[ -n "$(DESTDIR)$(TRIPLE)" ] || [ "$$(id -u)" != 0 ] || $(LDCONFIG) || true
+
+install-command: $(LINKED)/$(COMMAND)
+	install -pDm755 -t "$(DESTDIR)$(BINDIR)" $<
 
 check-%: .ci/slow/%
 	$<
@@ -51,4 +83,4 @@ check-%: .ci/slow/%
 bench-%: benches/%
 	$<
 
--include armnn/rules.mk
+include armnn/rules.mk packaging/dist.mk

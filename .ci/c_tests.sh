@@ -35,15 +35,24 @@ cross_cargo() (
     RUSTC_BOOTSTRAP=1 cargo "$1" --release --locked --target-dir "$TARGET/cross" --target "$2" "${@:3}"
 )
 
-# use_cross RUST_TRIPLE GNU_TRIPLE DEBIAN_ARCHITECTURE QEMU [CARGO_ARGUMENT...]
+# cross_make TRIPLE COMPILER_PREFIX ARGUMENT...: make for another target, as its users run it, in $TARGET/cross.
+# Rust's standard library is built from source where conda-forge has none.
+cross_make() (
+    need_cross_rust
+    [[ -d $TOOLS/rust/lib/rustlib/$1 ]] || export CARGO_UNSTABLE_BUILD_STD=std,panic_unwind
+    RUSTC_BOOTSTRAP=1 CARGO_TARGET_DIR=$TARGET/cross CARGO_BUILD_TARGET=$1 CC=$2gcc CXX=$2g++ make -s "${@:3}"
+)
+
+# use_cross RUST_TRIPLE GNU_TRIPLE DEBIAN_ARCHITECTURE QEMU
 use_cross() {
     need_debian "g++-$2" "libc6-dev-$3-cross" qemu-user
-    cross_cargo rustc "$1" --crate-type cdylib --config "target.$1.linker='$2-gcc'" "${@:5}"
+    cross_make "$1" "$2-" library
     use_library "$3" "$TARGET/cross/$1/release/libdtypebuf.so" "PREFIX=$2-"
     RUNNER=("$4" -L "/usr/$2")
 }
 
 use_aarch64() { use_cross aarch64-unknown-linux-gnu aarch64-linux-gnu arm64 qemu-aarch64; }
+use_armv7() { use_cross armv7-unknown-linux-gnueabihf arm-linux-gnueabihf armhf qemu-arm; }
 
 # use_sanitizer NAME [CARGO_ARGUMENT...]: instruments the library, with its debug assertions on, and the programs.
 use_sanitizer() {

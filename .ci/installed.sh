@@ -7,7 +7,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/tools.sh"
 need_debian build-essential cmake pkgconf nlohmann-json3-dev
 need_python
 INSTALLED=$TARGET/installed
-make -s install PREFIX="$INSTALLED" LDCONFIG=true
+make -s install-library install-armnn PREFIX="$INSTALLED" LDCONFIG=true
 export PKG_CONFIG_PATH=$INSTALLED/lib/pkgconfig CMAKE_PREFIX_PATH=$INSTALLED LD_LIBRARY_PATH=$INSTALLED/lib
 export PYTHONPATH=$PWD/examples/python
 

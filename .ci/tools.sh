@@ -26,24 +26,25 @@ once() {
     echo "$*" >"$stamp"
 }
 
-# need_trixie NAME PACKAGE...: Debian 13's packages and all that they depend on, unpacked into $TOOLS/trixie/NAME.
-need_trixie() { once "trixie/$1" unpack_trixie "$@"; }
+# need_unpacked RELEASE ARCHITECTURE NAME PACKAGE...: Debian's packages and all that they depend on, in $TOOLS/RELEASE/NAME.
+need_unpacked() { once "$1/$3" unpack_debian "$@"; }
+need_trixie() { need_unpacked trixie "$(dpkg --print-architecture)" "$@"; }
 
-unpack_trixie() (
-    local root=$TOOLS/trixie/$1 mirror package
+unpack_debian() (
+    local root=$TOOLS/$1/$3 mirror package
     local state=$root/apt
     mkdir -p "$state"/{lists,archives}/partial
     : >"$state/status"
     as_root apt-get -qq update
     # shellcheck disable=SC2016 # apt expands it
     mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Created-By: Packages' 'Origin: Debian' 'Label: Debian')
-    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] ${mirror%%$'\n'*} trixie main" \
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] ${mirror%%$'\n'*} $1 main" \
         >"$state/sources.list"
     local apt=(apt-get -qq -oDir::Etc::SourceList="$state/sources.list" -oDir::Etc::SourceParts=/dev/null
         -oDir::State::Lists="$state/lists" -oDir::State::status="$state/status" -oDir::Cache="$state"
-        -oDebug::NoLocking=1)
+        -oAPT::Architecture="$2" -oAPT::Architectures="$2" -oDebug::NoLocking=1)
     "${apt[@]}" update
-    "${apt[@]}" -y --download-only --no-install-recommends install "${@:2}"
+    "${apt[@]}" -y --download-only --no-install-recommends install "${@:4}"
     for package in "$state"/archives/*.deb; do dpkg -x "$package" "$root"; done
     rm -r "$state"
 )
@@ -68,6 +69,30 @@ need_python() {
     PYTHON=$TOOLS/python/bin/python
     once python/pip "$PYTHON" -m pip install -q 'ml_dtypes>=0.7' numkong safetensors huggingface_hub \
         'dask[array,distributed]' matplotlib pytest ruff mypy
+}
+
+# Sets ZIG to a command that, with `cc -- -target TARGET` after it, compiles and links for that target.
+need_zig() {
+    export ZIG_HOME=$TOOLS/zig
+    make -s "$ZIG_HOME/bin/cargo-zigbuild"
+    # shellcheck disable=SC2034 # for the caller
+    ZIG="env PYTHONPATH=$ZIG_HOME $ZIG_HOME/bin/cargo-zigbuild zig"
+}
+
+# expect TEXT COMMAND...: the command succeeds, and prints that text and nothing else.
+expect() {
+    local printed
+    printed=$("${@:2}" 2>&1) && [[ $printed == "$1" ]] && return
+    echo "${*:2} printed \"$printed\", not \"$1\"" >&2
+    exit 1
+}
+
+# expect_failure WORDS COMMAND...: the command fails, and what it prints has those words in it.
+expect_failure() {
+    local printed
+    ! printed=$("${@:2}" 2>&1) && [[ $printed == *"$1"* ]] && return
+    echo "${*:2} printed \"$printed\", and should fail with \"$1\"" >&2
+    exit 1
 }
 
 # glibc_needed FILE...: the oldest glibc that has all their symbols.

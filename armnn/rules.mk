@@ -1,20 +1,19 @@
 ARMNN_HEADER := armnn/include/armnnUtils/FloatingPointConverter.hpp
 
-.PHONY: install-armnn
-all: $(BUILD)/libdtypebuf_armnn.so
-install: install-armnn
+armnn: $(LINKED)/libdtypebuf_armnn.so
 
 # On Skylake and its kin, one jump across a 32-byte boundary doubles the time of a call for one element.
-ALIGN_JUMPS := -Wa,-mbranches-within-32B-boundaries
-if_supported = $(shell $(CXX) $(1) -x c++ -c /dev/null -o /dev/null 2>/dev/null && echo $(1))
+# Clang and GCC each have their own spelling.
+ALIGN_JUMPS := -mbranches-within-32B-boundaries -Wa,-mbranches-within-32B-boundaries
+if_supported = $(shell $(CXX) -Werror $(1) -x c++ -c /dev/null -o /dev/null 2>/dev/null && echo $(1))
 
 # With $ORIGIN it finds libdtypebuf beside itself, so that LD_PRELOAD is all that a user sets.
-$(BUILD)/libdtypebuf_armnn.so: armnn/FloatingPointConverter.cpp $(ARMNN_HEADER) include/dtypebuf.h $(LIBRARY)
+$(LINKED)/libdtypebuf_armnn.so: armnn/FloatingPointConverter.cpp $(ARMNN_HEADER) include/dtypebuf.h $(LINKED)/$(SHARED)
 	$(CXX) -std=c++14 -O2 -Wall -Wextra $(CPPFLAGS) $(CXXFLAGS) -fPIC -shared -fvisibility-inlines-hidden \
-	    $(call if_supported,$(ALIGN_JUMPS)) -Iinclude -Iarmnn/include $< -o $@ $(LDFLAGS) \
-	    -Wl,--as-needed,-soname,$(@F),-rpath,'$$ORIGIN' -L$(BUILD) -ldtypebuf -ldl
+	    $(foreach flag,$(ALIGN_JUMPS),$(call if_supported,$(flag))) -Iinclude -Iarmnn/include $< -o $@ $(LDFLAGS) \
+	    -Wl,--as-needed,-soname,$(@F),-rpath,'$$ORIGIN' -L$(@D) -ldtypebuf -ldl
 
 # The header has a folder of its own, where it neither hides nor overwrites that of a real ArmNN.
-install-armnn: $(BUILD)/libdtypebuf_armnn.so
+install-armnn: $(LINKED)/libdtypebuf_armnn.so
 	install -Dm755 -t "$(DESTDIR)$(LIBDIR)" $<
 	install -Dm644 -t "$(DESTDIR)$(INCLUDEDIR)/dtypebuf/armnn/armnnUtils" $(ARMNN_HEADER)

@@ -1,6 +1,7 @@
 /* DTYPEBUF_CPU gives the best path that the CPU has at or below it. TEST_BEST_PATH names the best that it must have. */
 #define _GNU_SOURCE
 #include "support/paths.h"
+#include <sys/wait.h>
 
 static void check_cap(const char *cap, const char *expected) {
     pid_t child = fork();

@@ -4,7 +4,7 @@
 source "$(dirname "${BASH_SOURCE[0]}")/../../.ci/tools.sh"
 
 need_debian build-essential libarmnn-dev libarmnn-cpuref-backend22
-make -s all
+make -s armnn
 export REPLACEMENT=$TARGET/release/libdtypebuf_armnn.so
 WORK=$(mktemp -d)
 trap 'rm -rf "$WORK"' EXIT
@@ -13,12 +13,4 @@ unset DTYPEBUF_ARMNN
 # compile OUTPUT ARGUMENT...
 compile() {
     c++ -std=c++17 -O2 -Wall -Wextra -Werror -o "$WORK/$1" "${@:2}"
-}
-
-# expect TEXT COMMAND...: the command succeeds, and prints that text and nothing else.
-expect() {
-    local printed
-    printed=$("${@:2}" 2>&1) && [[ $printed == "$1" ]] && return
-    echo "${*:2} printed \"$printed\", not \"$1\"" >&2
-    exit 1
 }

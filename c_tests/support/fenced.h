@@ -3,8 +3,32 @@
 #define FENCED_H
 
 #include "../check.h"
+
+/* open_pages() gives `size` usable bytes, with an inaccessible page on either side. */
+#ifdef _WIN32
+void *VirtualAlloc(void *address, size_t size, unsigned long type, unsigned long protection);
+
+static inline size_t page_size(void) { return 4096; }
+
+static inline unsigned char *open_pages(size_t size) {
+    /* <windows.h> would bring thousands of short macros into the tests. */
+    enum { MEM_COMMIT = 0x1000, MEM_RESERVE = 0x2000, PAGE_NOACCESS = 1, PAGE_READWRITE = 4 };
+    unsigned char *mapping = VirtualAlloc(NULL, size + 2 * page_size(), MEM_RESERVE, PAGE_NOACCESS);
+    CHECK(mapping && (size == 0 || VirtualAlloc(mapping + page_size(), size, MEM_COMMIT, PAGE_READWRITE)));
+    return mapping + page_size();
+}
+#else
 #include <sys/mman.h>
 #include <unistd.h>
+
+static inline size_t page_size(void) { return (size_t)sysconf(_SC_PAGESIZE); }
+
+static inline unsigned char *open_pages(size_t size) {
+    unsigned char *mapping = mmap(NULL, size + 2 * page_size(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(mapping != MAP_FAILED && mprotect(mapping + page_size(), size, PROT_READ | PROT_WRITE) == 0);
+    return mapping + page_size();
+}
+#endif
 
 typedef struct {
     unsigned char *start, *end;
@@ -12,10 +36,9 @@ typedef struct {
 
 static inline fenced new_fenced(size_t byte_count) {
     size_t slack = getenv("TEST_FENCE_SLACK") ? strtoul(getenv("TEST_FENCE_SLACK"), NULL, 10) : 0;
-    size_t page = (size_t)sysconf(_SC_PAGESIZE), size = (byte_count + slack + page - 1) / page * page;
-    unsigned char *mapping = mmap(NULL, size + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    CHECK(mapping != MAP_FAILED && mprotect(mapping + page, size, PROT_READ | PROT_WRITE) == 0);
-    return (fenced){mapping + page, mapping + page + size - slack};
+    size_t size = (byte_count + slack + page_size() - 1) / page_size() * page_size();
+    unsigned char *start = open_pages(size);
+    return (fenced){start, start + size - slack};
 }
 
 #endif

@@ -5,8 +5,6 @@
 #include "../check.h"
 #include <inttypes.h>
 #include <stdbool.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* supported_paths() asks the CPU, not the library, how many of PATHS it can run. */
@@ -34,19 +32,33 @@ static const char *const PATHS[] = {"portable"};
 static inline size_t supported_paths(void) { return 1; }
 #endif
 
-static inline bool child_passed(pid_t child) {
-    int status;
-    CHECK(child > 0 && waitpid(child, &status, 0) == child);
-    if (WIFSIGNALED(status)) fprintf(stderr, "a child process died of signal %d\n", WTERMSIG(status));
-    return status == 0;
-}
-
 /* Whatever a test adds to the digest must be the same on every path. */
 static uint64_t digest;
 
 static inline void add_to_digest(uint64_t word) {
     digest = (digest ^ word) * UINT64_C(0x9e3779b97f4a7c15) + 1;
     digest ^= digest >> 29;
+}
+
+#ifdef _WIN32
+/* With no fork, the program is run once for each setting of DTYPEBUF_CPU. */
+static inline int on_every_path(void (*test)(void)) {
+    const char *cap = getenv("DTYPEBUF_CPU");
+    size_t path = 0;
+    while (path + 1 < supported_paths() && !(cap && strcmp(cap, PATHS[path]) == 0)) path++;
+    CHECK_STR(dtb_cpu_path(), PATHS[path]);
+    test();
+    return 0;
+}
+#else
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+static inline bool child_passed(pid_t child) {
+    int status;
+    CHECK(child > 0 && waitpid(child, &status, 0) == child);
+    if (WIFSIGNALED(status)) fprintf(stderr, "a child process died of signal %d\n", WTERMSIG(status));
+    return status == 0;
 }
 
 /*
@@ -87,6 +99,7 @@ static inline int on_every_path(void (*test)(void)) {
         if (digests[i] != digest) FAIL("the digests on %s and %s differ", paths[0], paths[i]);
     return 0;
 }
+#endif
 
 /* Prints the digest and gives an exit status. TEST_DIGEST, if it is set, lists the digests of another machine. */
 static inline int report_digest(void) {

@@ -1,0 +1,6 @@
+/* Stands in for bcryptprimitives.dll, which Rust's standard library imports and Wine 8 lacks. */
+#include <windows.h>
+
+#include <ntsecapi.h>
+
+__declspec(dllexport) BOOL WINAPI ProcessPrng(BYTE *data, SIZE_T size) { return RtlGenRandom(data, (ULONG)size); }
