@@ -22,6 +22,7 @@ static volatile struct {
     long attempts;
     long first_to_fail, last_to_fail; /* counted from 1, as `attempts` is */
     long live_blocks, live_pages;
+    bool refuses_shared_mappings;
 } allocations;
 
 static bool allocation_fails(void) {
@@ -63,6 +64,7 @@ void *mmap64(void *address, size_t length, int protection, int flags, int file, 
     static void *(*next)(void *, size_t, int, int, int, off64_t);
     if (!next) *(void **)&next = dlsym(RTLD_NEXT, "mmap64");
     if (allocation_fails()) return MAP_FAILED;
+    if (allocations.refuses_shared_mappings && flags & MAP_SHARED) return errno = ENODEV, MAP_FAILED;
     void *start = next(address, length, protection, flags, file, offset);
     if (start != MAP_FAILED && !(flags & MAP_FIXED)) allocations.live_pages += pages_of(length);
     return start;

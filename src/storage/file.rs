@@ -32,13 +32,25 @@ pub(super) fn map(path: &CStr, byte_offset: u64, len: usize, mode: MapMode) -> R
     let mut options = MmapOptions::new();
     options.offset(byte_offset).len(len);
     let mapped = match mode {
-        MapMode::ReadOnly => options.map_raw_read_only(&file),
+        MapMode::ReadOnly => map_read_only(&options, &file),
         // Reserving swap for every page would refuse a file that is larger than memory.
         // SAFETY: the mapping becomes a raw one at once, so no reference sees another process's writes.
         MapMode::CopyOnWrite => unsafe { options.no_reserve_swap().map_copy(&file) }.map(MmapRaw::from),
         MapMode::Shared => options.map_raw(&file),
     };
     mapped.map_err(|cause| failed("mapped", cause))
+}
+
+/// Shared where the file system allows, because only then must the mapping show what others write to the file.
+fn map_read_only(options: &MmapOptions, file: &File) -> io::Result<MmapRaw> {
+    match options.map_raw_read_only(file) {
+        #[cfg(unix)]
+        Err(refusal) if refusal.raw_os_error() == Some(libc::ENODEV) => {
+            // SAFETY: the mapping becomes a raw one at once, so no reference sees another process's writes.
+            unsafe { options.map_copy_read_only(file) }.map(MmapRaw::from)
+        }
+        outcome => outcome,
+    }
 }
 
 pub(super) fn flush(map: &MmapRaw) -> Result<()> {

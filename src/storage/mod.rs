@@ -5,6 +5,7 @@ mod boxed;
 mod file;
 mod lock;
 mod memory;
+mod pages;
 
 pub(crate) use arena::WhenFull;
 pub(crate) use boxed::{try_box, try_box_uninit};
@@ -152,7 +153,7 @@ impl Drop for Storage {
         let (Record { owner, debt, .. }, room) = unsafe { (self.0.read(), Box::from_raw(self.0.as_ptr().cast())) };
         if let Owner::Foreign(Some((release, context))) = owner {
             // SAFETY: the promise made to `foreign`.
-            unsafe { release(context) };
+            cancellation::postponed(|| unsafe { release(context) });
         }
         if let Some(debt) = debt {
             debt.repay(room);
