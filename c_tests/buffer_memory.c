@@ -94,8 +94,7 @@ static void exhausted_memory_changes_nothing(void) {
     CHECK_MAKER_SURVIVES(map_file, this_program, 1, DTB_U8, AXES(4), DTB_MAP_READ_ONLY);
     CHECK_MAKER_SURVIVES(wrap, zeros, DTB_I64, AXES(4), WRAP_OPTIONS(.release = count_release, .context = &releases));
     CHECK_SURVIVES(dtb_buffer_copy(transposed, matrix, NULL), has_values(matrix, LIST(double, 0, 1, 2, 3)));
-    CHECK_SURVIVES(dtb_buffer_copy(strings, matrix, NULL), has_values(matrix, LIST(double, 0, 2, 1, 3)));
-    CHECK_SURVIVES(dtb_buffer_reset(matrix, AXES(9)), has_values(matrix, LIST(double, 0, 1, 2, 3)));
+    CHECK_SURVIVES(dtb_buffer_reset(matrix, AXES(9)), has_values(matrix, LIST(double, 0, 2, 1, 3)));
     FREE(matrix, transposed, strings);
 
     allocations.first_to_fail = allocations.attempts + 2, allocations.last_to_fail = LONG_MAX; /* after the handle */

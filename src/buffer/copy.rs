@@ -3,7 +3,7 @@
 use super::handle::Buffer;
 use super::layout::Layout;
 use super::transfer::{Elements, transfer};
-use crate::convert::{ByteOrder, ConvertOptions};
+use crate::convert::ConvertOptions;
 use crate::dtype::{DType, Element};
 use crate::error::{Result, ensure};
 use crate::storage::Placement;
@@ -44,13 +44,21 @@ impl Buffer {
     }
 
     pub(crate) fn cast_in(&self, dtype: DType, options: &ConvertOptions, placement: Placement) -> Result<Self> {
-        if (self.dtype, dtype) == (DType::Utf8, DType::Utf8) {
-            return Self::build_strings(self.shape(), placement, |position| Ok(self.string_at(position)));
+        // SAFETY: our elements have our shape. Parsing writes every element of the new buffer.
+        unsafe {
+            match (self.dtype, dtype) {
+                (DType::Utf8, DType::Utf8) => {
+                    Self::build_strings(self.shape(), placement, |position| Ok(self.string_at(position)))
+                }
+                (DType::Utf8, _) => {
+                    let strings = self.check_parsable(0..self.count(), dtype, options)?;
+                    let new = Self::allocate(dtype, self.shape(), placement, false)?;
+                    strings.parse_into(new.elements())?;
+                    Ok(new)
+                }
+                _ => Self::converted(self.elements(), self.shape(), dtype, options, placement),
+            }
         }
-        self.with_numbers(0..self.count(), dtype, options, |src, options| {
-            // SAFETY: the source has our shape.
-            unsafe { Self::converted(src, self.shape(), dtype, options, placement) }
-        })
     }
 
     /// # Safety
@@ -121,24 +129,11 @@ impl Buffer {
     /// As for [`transfer`].
     unsafe fn send(&self, range: Range<usize>, dst: Elements, options: &ConvertOptions) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.with_numbers(range.clone(), dst.dtype, options, |src, options| unsafe {
-            transfer(self.shape(), range, src, dst, options)
-        })
-    }
-
-    /// Lends the elements in `range` as numbers, with the options that suit them. Strings are parsed as `target`.
-    fn with_numbers<R>(
-        &self,
-        range: Range<usize>,
-        target: DType,
-        options: &ConvertOptions,
-        body: impl FnOnce(Elements, &ConvertOptions) -> Result<R>,
-    ) -> Result<R> {
-        if self.dtype != DType::Utf8 {
-            return body(self.elements(), options);
+        unsafe {
+            match self.dtype {
+                DType::Utf8 => self.check_parsable(range, dst.dtype, options)?.parse_into(dst),
+                _ => transfer(self.shape(), range, self.elements(), dst, options),
+            }
         }
-        let parsed = self.parse_all(range.clone(), target, options)?;
-        let options = ConvertOptions { src_byte_order: ByteOrder::Native, ..*options };
-        body(Elements::array(parsed.data(), target, range.start), &options)
     }
 }

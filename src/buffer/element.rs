@@ -33,7 +33,8 @@ impl Buffer {
         let (offset, dtype) = (self.layout.offset_of_index(index)?, self.dtype);
         if dtype == DType::Utf8 {
             let mut value = T::zeroed();
-            text::parse(T::DTYPE, self.string_at_offset(offset).as_bytes(), bytemuck::bytes_of_mut(&mut value))?;
+            let code = text::parse(T::DTYPE, self.string_at_offset(offset).as_bytes())?;
+            T::DTYPE.store_code(code, bytemuck::bytes_of_mut(&mut value));
             return Ok(value);
         }
         let element = self.at_offset(offset);
@@ -102,7 +103,7 @@ impl Buffer {
         }
         // SAFETY: the storage holds the element.
         let element = unsafe { slice::from_raw_parts(self.at_offset(offset), self.dtype.size()) };
-        ElementText::Printed(text::print(self.dtype, element))
+        ElementText::Printed(text::print(self.dtype, self.dtype.read_code(element, 0)))
     }
 
     /// # Safety
@@ -110,7 +111,7 @@ impl Buffer {
     pub(crate) unsafe fn set_text(&self, index: &[usize], text: &[u8]) -> Result<()> {
         let element = self.writable_element(index)?;
         let parsed = &mut [0; 8][..self.dtype.size()];
-        text::parse(self.dtype, text, parsed)?;
+        self.dtype.store_code(text::parse(self.dtype, text)?, parsed);
         // SAFETY: the caller's promise.
         unsafe { element.copy_from_nonoverlapping(parsed.as_ptr(), parsed.len()) };
         Ok(())

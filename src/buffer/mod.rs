@@ -20,6 +20,8 @@ mod view;
 
 mod strings;
 
+mod text_cast;
+
 mod copy;
 
 mod value;

@@ -1,14 +1,11 @@
-//! UTF-8 buffers: building them, ND4J's packed layout, and numbers to and from text.
+//! UTF-8 buffers: building them, reading them, and ND4J's packed layout.
 
 use super::handle::{Buffer, StringSlot};
 use super::layout::Layout;
-use super::transfer::Elements;
-use crate::convert::{ConvertOptions, Overflow, Rounding};
 use crate::dtype::DType;
-use crate::error::{Error, Quoted, Result, ensure, error};
+use crate::error::{Quoted, Result, ensure, error};
 use crate::storage::{Placement, Storage};
-use crate::text;
-use std::ops::{Deref, Range};
+use std::ops::Deref;
 use std::slice;
 
 /// The packed layout starts with `count + 1` offsets of this size, and they count from their own end.
@@ -18,11 +15,11 @@ const OFFSET_SIZE: usize = size_of::<i64>();
 const MANY: usize = 1 << 20;
 
 impl Buffer {
-    /// Asks for the string at each position twice: to size the storage, and to fill it.
+    /// Asks for the strings twice, each time in order: to size the storage, and to fill it.
     pub(super) fn build_strings<S: Deref<Target = str>>(
         shape: &[usize],
         placement: Placement,
-        string_at: impl Fn(usize) -> Result<S>,
+        mut string_at: impl FnMut(usize) -> Result<S>,
     ) -> Result<Self> {
         let layout = Layout::row_major(shape, size_of::<StringSlot>())?;
         let (count, slot_bytes) = (layout.count(), layout.count() * size_of::<StringSlot>());
@@ -137,52 +134,6 @@ impl Buffer {
                 StringSlot { len: 0, .. } => &"\0"[..0],
                 StringSlot { text, len } => str::from_utf8_unchecked(slice::from_raw_parts(text, len)),
             }
-        }
-    }
-
-    /// Prints each element.
-    ///
-    /// # Safety
-    /// `src` has `shape` and is readable.
-    pub(super) unsafe fn print_all(
-        src: Elements,
-        shape: &[usize],
-        options: &ConvertOptions,
-        placement: Placement,
-    ) -> Result<Self> {
-        Self::build_strings(shape, placement, |position| {
-            let element = &mut [0; 8][..src.dtype.size()];
-            // SAFETY: the caller's promise.
-            unsafe { element.as_mut_ptr().copy_from_nonoverlapping(src.at(position), element.len()) };
-            if options.src_byte_order.is_foreign() {
-                element.reverse();
-            }
-            Ok(text::print(src.dtype, element))
-        })
-    }
-
-    /// Parses the strings in `range` into a new array, so that a failure leaves the real target alone.
-    pub(super) fn parse_all(&self, range: Range<usize>, dtype: DType, options: &ConvertOptions) -> Result<Storage> {
-        let ConvertOptions { rounding, overflow, .. } = *options;
-        let is_nearest = matches!(rounding, Rounding::Default | Rounding::NearestEven);
-        ensure!(is_nearest, Unsupported, "rounding is {rounding:?}, but text is only rounded to nearest-even");
-        ensure!(overflow == Overflow::Default, Unsupported, "overflow is {overflow:?}, but text has only the default");
-        let parsed = Storage::allocate(dtype.byte_count(range.len())?, Placement::default(), true)?;
-        // SAFETY: the storage is new and zeroed.
-        let bytes = unsafe { slice::from_raw_parts_mut(parsed.data(), parsed.len()) };
-        for (position, element) in range.zip(bytes.chunks_exact_mut(dtype.size())) {
-            text::parse(dtype, self.string_at(position).as_bytes(), element)
-                .map_err(|fault| self.locate(position, fault))?;
-        }
-        Ok(parsed)
-    }
-
-    /// Adds the element's index to a parse error.
-    fn locate(&self, position: usize, fault: Error) -> Error {
-        let index = &self.layout.index_of_position(position)[..self.shape().len()];
-        match fault {
-            Error::Parse(message) => error!(Parse, "at index {index:?}, {message}"),
-            other => other,
         }
     }
 }

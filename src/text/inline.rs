@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 use std::ops::Deref;
 
-/// ASCII text of at most `CAPACITY` bytes. Each user proves its own bound, so to exceed it is a bug and panics.
+/// Text of at most `CAPACITY` bytes. Each user proves its own bound, so to exceed it is a bug and panics.
 #[derive(Clone, Copy)]
 pub(crate) struct InlineString<const CAPACITY: usize> {
     bytes: [u8; CAPACITY],
@@ -19,19 +19,42 @@ impl<const CAPACITY: usize> InlineString<CAPACITY> {
         string
     }
 
-    pub(super) fn push(&mut self, byte: u8) {
-        self.bytes[self.length] = byte;
-        self.length += 1;
-    }
-
     pub(super) fn append(&mut self, text: fmt::Arguments) {
         self.write_fmt(text).expect("numbers always format");
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, text: &str) {
+        self.grow(text.len()).copy_from_slice(text.as_bytes());
+    }
+
+    /// Appends the last `count` decimal digits of `value`, with zeros in front if it has fewer.
+    #[inline]
+    pub(super) fn push_digits(&mut self, mut value: u64, count: u32) {
+        for digit in self.grow(count as usize).iter_mut().rev() {
+            (value, *digit) = (value / 10, b'0' + (value % 10) as u8);
+        }
+    }
+
+    #[inline]
+    pub(super) fn push_integer(&mut self, is_negative: bool, magnitude: u64) {
+        if is_negative {
+            self.push("-");
+        }
+        self.push_digits(magnitude, magnitude.max(1).ilog10() + 1);
+    }
+
+    #[inline]
+    fn grow(&mut self, count: usize) -> &mut [u8] {
+        let added = &mut self.bytes[self.length..][..count];
+        self.length += count;
+        added
     }
 }
 
 impl<const CAPACITY: usize> Write for InlineString<CAPACITY> {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        text.bytes().for_each(|byte| self.push(byte));
+        self.push(text);
         Ok(())
     }
 }
@@ -39,7 +62,9 @@ impl<const CAPACITY: usize> Write for InlineString<CAPACITY> {
 impl<const CAPACITY: usize> Deref for InlineString<CAPACITY> {
     type Target = str;
 
+    #[inline]
     fn deref(&self) -> &str {
-        str::from_utf8(&self.bytes[..self.length]).unwrap_or_default()
+        // SAFETY: only whole strings and ASCII digits are appended.
+        unsafe { str::from_utf8_unchecked(&self.bytes[..self.length]) }
     }
 }

@@ -5,8 +5,9 @@ mod number;
 mod parse;
 mod print;
 mod round;
+mod shortest;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use parse::parse;
+pub(crate) use parse::{check, parse};
 pub(crate) use print::{Printed, print};

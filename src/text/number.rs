@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 /// The integer that [`Number::digits`] spell, times 10 (or, in hexadecimal, 2) to the power of `exponent`.
 #[derive(Clone, Copy)]
 pub(super) struct Number<'a> {
+    pub spelling: &'a str,
     /// The digits before and after the point. Together they neither start nor end with 0, so zero has none.
     runs: [&'a str; 2],
     pub is_hex: bool,
@@ -36,7 +37,8 @@ impl<'a> Number<'a> {
             ([whole, kept], -(fraction.len() as i64))
         };
         let exponent = written_exponent.saturating_add(places * exponent_per_digit).clamp(i64::MIN / 2, i64::MAX / 2);
-        Some((Self { runs, is_hex, exponent: if runs == [""; 2] { 0 } else { exponent } }, rest))
+        let spelling = &text[..text.len() - rest.len()];
+        Some((Self { spelling, runs, is_hex, exponent: if runs == [""; 2] { 0 } else { exponent } }, rest))
     }
 
     /// Reads a number that this library has just written.

@@ -6,24 +6,41 @@ use crate::dtype::{DType, Kind};
 use crate::error::{Error, Quoted, Result, ensure, error};
 use crate::kernel::with_default_float_env;
 
-/// Writes the element that `text` spells to the [`DType::size`] bytes of `out`, which a failure leaves alone.
-pub(crate) fn parse(dtype: DType, text: &[u8], out: &mut [u8]) -> Result<()> {
+/// The bit pattern of the element that `text` spells.
+pub(crate) fn parse(dtype: DType, text: &[u8]) -> Result<u64> {
+    Ok(match read(dtype, text)? {
+        Reading::Code(code) => code,
+        Reading::Finite { number, is_negative } => with_default_float_env(|| round(&number, is_negative, dtype)),
+        Reading::NonFinite(value) => from_f64(value, dtype),
+    })
+}
+
+/// Fails where [`parse`] would, without the work of rounding.
+pub(crate) fn check(dtype: DType, text: &[u8]) -> Result<()> {
+    read(dtype, text).map(drop)
+}
+
+/// Text that is known to be an element.
+enum Reading<'a> {
+    Code(u64),
+    Finite { number: Number<'a>, is_negative: bool },
+    NonFinite(f64),
+}
+
+fn read(dtype: DType, text: &[u8]) -> Result<Reading<'_>> {
     let trimmed = str::from_utf8(text).map_err(|_| malformed(dtype, text))?.trim_matches(is_padding);
     let (is_negative, unsigned) = split_sign(trimmed);
     let number = Number::scan(unsigned).filter(|(_, rest)| matches!(*rest, "" | "f" | "F" | "d" | "D"));
-    let number = number.map(|(number, _)| number);
-    match dtype.kind() {
-        Kind::Text => return Err(error!(Unsupported, "type is {dtype}, which is not a number")),
-        Kind::Bool if trimmed.eq_ignore_ascii_case("true") => out[0] = 1,
-        Kind::Bool if trimmed.eq_ignore_ascii_case("false") => out[0] = 0,
-        Kind::Float(_) => {
-            let element = with_default_float_env(|| match number {
-                Some(number) => Some(round(&number, is_negative, dtype)),
-                None => non_finite(unsigned).map(|value| from_f64(if is_negative { -value } else { value }, dtype)),
-            });
-            out.copy_from_slice(&element.ok_or_else(|| malformed(dtype, text))?[..dtype.size()]);
+    Ok(match (dtype.kind(), number.map(|(number, _)| number)) {
+        (Kind::Text, _) => return Err(error!(Unsupported, "type is {dtype}, which is not a number")),
+        (Kind::Bool, None) if trimmed.eq_ignore_ascii_case("true") => Reading::Code(1),
+        (Kind::Bool, None) if trimmed.eq_ignore_ascii_case("false") => Reading::Code(0),
+        (Kind::Float(_), Some(number)) => Reading::Finite { number, is_negative },
+        (Kind::Float(_), None) => {
+            let value = non_finite(unsigned).ok_or_else(|| malformed(dtype, text))?;
+            Reading::NonFinite(if is_negative { -value } else { value })
         }
-        Kind::Bool | Kind::Signed | Kind::Unsigned => {
+        (Kind::Bool | Kind::Signed | Kind::Unsigned, number) => {
             let size = number.and_then(Number::to_integer).ok_or_else(|| malformed(dtype, text))?;
             let (lowest, max) = dtype.integer_range();
             ensure!(
@@ -32,10 +49,10 @@ pub(crate) fn parse(dtype: DType, text: &[u8], out: &mut [u8]) -> Result<()> {
                 "text is {}, which is out of range for {dtype} ({lowest} to {max})",
                 Quoted(text)
             );
-            dtype.store_code(if is_negative { size.wrapping_neg() } else { size } as u64, out);
+            let value = if is_negative { size.wrapping_neg() } else { size } as u64;
+            Reading::Code(value & dtype.code_mask())
         }
-    }
-    Ok(())
+    })
 }
 
 /// White space, or the byte order mark that comes with the first line of some files.
@@ -64,6 +81,27 @@ fn malformed(dtype: DType, text: &[u8]) -> Error {
         Kind::Float(_) => "a number",
         _ => "an integer",
     };
-    let hint = if text.contains(&b',') { " (the decimal mark is a point, and digits are not grouped)" } else { "" };
+    let hint = str::from_utf8(text).map_or("", hint);
     error!(Parse, "text is {}, which is not {expected}{hint}", Quoted(text))
+}
+
+/// Names the habit of typesetting or of a locale that keeps `text` from being read, if there is one.
+fn hint(text: &str) -> &'static str {
+    let is_minus = |c: char| matches!(c, '\u{2010}'..='\u{2015}' | '\u{2212}' | '\u{fe63}' | '\u{ff0d}');
+    let is_separator = |c: char| c.is_whitespace() || matches!(c, '_' | '\'' | '\u{2019}' | '\u{2bc}' | '\u{66c}');
+    let is_between_digits = |(at, separator): (usize, &str)| {
+        let is_digit = |c: char| c.is_ascii_digit();
+        text[..at].ends_with(is_digit) && text[at + separator.len()..].starts_with(is_digit)
+    };
+    if text.contains(is_minus) {
+        " (it has a Unicode minus or dash; the minus sign is the ASCII \"-\")"
+    } else if text.contains(',') || text.match_indices('.').filter(|&point| is_between_digits(point)).count() > 1 {
+        " (the decimal mark is a point, and digits are not grouped)"
+    } else if text.match_indices(is_separator).any(is_between_digits) {
+        " (it has a separator between digits, and digits are not grouped)"
+    } else if text.contains(|c: char| c.is_numeric() && !c.is_ascii()) {
+        " (the digits are the ASCII 0 to 9)"
+    } else {
+        ""
+    }
 }

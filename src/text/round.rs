@@ -6,19 +6,16 @@ use crate::convert::{ConvertOptions, convert_bytes};
 use crate::dtype::DType;
 use std::cmp::Ordering;
 
-/// An element in its first [`DType::size`] bytes, then zeros.
-pub(super) type ElementBytes = [u8; 8];
-
 /// No number halfway between two f64 has more significant digits, so later ones matter only in not being zero.
 const DECIDING_DIGITS: usize = 768;
 /// No number halfway between two f32, or two values of a narrower type, has more significant digits.
 const NARROW_TIE_DIGITS: usize = 113;
 
-/// Rounds to nearest, ties to even.
+/// The bit pattern of the nearest element, with ties to even.
 ///
 /// Going by way of the nearest f64 is right unless that f64 is a tie of the target and the number is not. Then the
 /// f64's neighbour on the number's side rounds as the number does.
-pub(super) fn round(number: &Number, is_negative: bool, dtype: DType) -> ElementBytes {
+pub(super) fn round(number: &Number, is_negative: bool, dtype: DType) -> u64 {
     let (nearest, known_side) = if number.is_hex { hex_to_f64(number) } else { (decimal_to_f64(number), None) };
     let signed = |magnitude: f64| from_f64(if is_negative { -magnitude } else { magnitude }, dtype);
 
@@ -38,19 +35,22 @@ pub(super) fn round(number: &Number, is_negative: bool, dtype: DType) -> Element
     }
 }
 
-pub(super) fn from_f64(value: f64, dtype: DType) -> ElementBytes {
-    let mut element = ElementBytes::default();
+pub(super) fn from_f64(value: f64, dtype: DType) -> u64 {
+    let mut element = [0; 8];
     convert_bytes(&value.to_ne_bytes(), DType::F64, &mut element[..dtype.size()], dtype, &ConvertOptions::default())
         .expect("the type is a float");
-    element
+    dtype.read_code(&element, 0)
 }
 
-/// Core's parser is exact, but it caps a written exponent that a long run of digits could offset. So it gets a
-/// short spelling that rounds the same way.
+/// Core's parser is exact, but it caps a written exponent that a long run of digits could offset. So a long number
+/// gets a shorter spelling that rounds the same way.
 fn decimal_to_f64(number: &Number) -> f64 {
+    if number.spelling.len() <= DECIDING_DIGITS {
+        return number.spelling.parse().expect("the text is a number");
+    }
     let mut text = InlineString::<{ DECIDING_DIGITS + 16 }>::EMPTY;
-    text.push(b'0');
-    number.digits().take(DECIDING_DIGITS).for_each(|digit| text.push(digit));
+    text.push("0");
+    number.digits().take(DECIDING_DIGITS).for_each(|digit| text.push_digits((digit - b'0').into(), 1));
     let dropped = number.digit_count().saturating_sub(DECIDING_DIGITS);
     let sticky = if dropped > 0 { ".1" } else { "" };
     text.append(format_args!("{sticky}e{}", (number.exponent + dropped as i64).clamp(-9999, 9999)));

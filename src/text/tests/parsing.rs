@@ -127,6 +127,24 @@ fn malformed_text_is_quoted_in_the_error() {
             assert!(message.starts_with(&format!("text is \"{text}\", which is not ")), "{message}");
         }
     }
-    assert!(parse(F32, "1,5").unwrap_err().contains("the decimal mark is a point"));
     assert_eq!(parse(F32, b"1\0\xff").unwrap_err(), r#"text is "1\0\xff", which is not a number"#);
+}
+
+#[test]
+fn typeset_and_local_spellings_are_refused_with_their_cause() {
+    let causes: [(&str, &[&str]); 4] = [
+        ("Unicode minus", &["\u{2212}1", "1e\u{2212}5", "\u{2013}1", "\u{ff0d}1", "\u{2212}1,5"]),
+        ("the decimal mark is a point", &["1,5", "1,000", "1.000,5", "1.000.000"]),
+        ("separator between digits", &["1 000", "1\u{a0}000", "1\u{202f}000.5", "1'000", "1\u{2019}000", "1_000"]),
+        ("ASCII 0 to 9", &["１２", "٣"]),
+    ];
+    for (cause, texts) in causes {
+        for (text, dtype) in texts.iter().flat_map(|text| [(text, F32), (text, I64)]) {
+            let message = parse(dtype, text).unwrap_err();
+            assert!(message.contains(cause), "{message}");
+        }
+    }
+    for text in ["1.5 f", " 1x ", "1_", "- 1"] {
+        assert!(parse(F32, text).unwrap_err().ends_with("not a number"), "{text}");
+    }
 }
