@@ -79,7 +79,7 @@ static void options_and_places(void) {
             if (i % 2) c.options.rounding = DTB_ROUND_STOCHASTIC;
             c.options.first_index = (UINT64_C(1) << 32) - 500000;
             check(c, thread_counts[(i + 1) % COUNT_OF(thread_counts)], in_place);
-            check(measured(c), thread_counts[i], in_place);
+            check(measured(c), thread_counts[i % COUNT_OF(thread_counts)], in_place);
         }
     }
 }
