@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <list>
 
 #include "check.hpp"
 
@@ -52,6 +53,14 @@ static void shapes_are_lists_or_ranges() {
     CHECK(buffer.dtype() == DType::bfloat16 && buffer.strides() == (std::vector<ptrdiff_t>{3, 1}));
     CHECK_THROWS(Buffer::from_data(one_to_six, DType::int8, {7}), DTB_ERROR_INVALID_ARGUMENT, "src has 6 elements");
     CHECK_THROWS(Buffer::wrap(one_to_six, {2, 4}), DTB_ERROR_INVALID_ARGUMENT, "but it needs 8");
+
+    const int64_t rows = 2, minus_one = -1;
+    CHECK(Buffer(DType::int8, {rows, 3, uint8_t{4}}).shape() == (Shape{2, 3, 4}));
+    CHECK(Buffer(DType::int8, std::vector{rows, rows}).reshape(std::list{4, 1}).shape() == (Shape{4, 1}));
+    CHECK_THROWS(buffer.reshape({minus_one, 2}), DTB_ERROR_OUT_OF_RANGE, "is -1");
+    CHECK_THROWS(buffer.get<dtb::bfloat16>(std::array{rows, minus_one}), DTB_ERROR_OUT_OF_RANGE, "is -1");
+    CHECK_EQ(Buffer(DType::int8, std::vector(DTB_MAX_RANK, 1)).rank(), DTB_MAX_RANK);
+    CHECK_THROWS(Buffer(DType::int8, std::vector(DTB_MAX_RANK + 1, 1)), DTB_ERROR_OUT_OF_RANGE, "limit of 32");
 }
 
 static void views_and_copies() {
@@ -96,6 +105,17 @@ static void typed_access_is_checked() {
     CHECK_EQ(dtb::cast<int>(flags.get<bool>({0})), 1);
 }
 
+static void memory_is_described() {
+    Buffer constant = Buffer::wrap(one_to_six, {2, 3}), copy = constant.to<double>(), column = copy.slice(1, 1, 1);
+    CHECK(constant.data() == one_to_six && !constant.data_mut() && copy.data_mut() == copy.data());
+    CHECK(constant.byte_count() == 24 && column.byte_count() == 16 && Buffer().byte_count() == 0);
+    CHECK(copy.is_contiguous() && !column.is_contiguous());
+    CHECK_THROWS(column.any_elements(), DTB_ERROR_UNSUPPORTED, "not contiguous");
+    CHECK_THROWS(constant.any_elements_mut(), DTB_ERROR_READ_ONLY, "read-only");
+    Buffer text = copy.to(DType::utf8);
+    CHECK_THROWS(text.any_elements(), DTB_ERROR_UNSUPPORTED, "utf8");
+}
+
 static void an_unaligned_file_is_read_by_value() {
     char path[] = "/tmp/dtypebuf-XXXXXX";
     int file = mkstemp(path);
@@ -103,6 +123,10 @@ static void an_unaligned_file_is_read_by_value() {
     Buffer mapped = Buffer::map_file(path, 1, DType::float32, {6});
     CHECK(unlink(path) == 0 && mapped.get<float>({4}) == 5);
     CHECK_THROWS(mapped.elements<float>(), DTB_ERROR_UNSUPPORTED, "not aligned");
+    CHECK(!mapped.is_aligned() && mapped.to<float>().is_aligned());
+    std::vector<int> values(6);
+    dtb::convert(mapped.any_elements(), values);
+    CHECK(values == (std::vector{1, 2, 3, 4, 5, 6}));
     CHECK_THROWS(mapped.flush(), DTB_ERROR_INVALID_ARGUMENT, "dtb_buffer_flush");
     CHECK_THROWS(Buffer::map_file(path, 0, DType::float32, {6}), DTB_ERROR_IO, path);
 }
@@ -122,6 +146,7 @@ int main() {
     shapes_are_lists_or_ranges();
     views_and_copies();
     typed_access_is_checked();
+    memory_is_described();
     an_unaligned_file_is_read_by_value();
     a_workspace_waits_for_its_buffers();
 }

@@ -24,7 +24,9 @@ static_assert(!std::is_constructible_v<dtb::Span<float>, dtb::Span<const float>>
 
 #define ROUND_TRIPS(name, Type) \
     static_assert(dtb::dtype_of<const Type> == DType::name && std::is_same_v<dtb::type_of<DType::name>, Type>);
-DTB_FOR_EACH_DTYPE(ROUND_TRIPS)
+DTB_FOR_EACH_NUMERIC_DTYPE(ROUND_TRIPS)
+#define ONE(name, Type) +1
+static_assert(DTB_FOR_EACH_DTYPE(ONE) == 17);
 static_assert(dtb::dtype_of<long long> == DType::int64 && dtb::dtype_of<unsigned long long> == DType::uint64);
 static_assert(sizeof(dtb::type_of<dtb::dtype_of<long>>) == sizeof(long));
 
@@ -33,7 +35,7 @@ static void names_match_the_library() {
 #define HAS_ITS_NAME(name, Type)                       \
     CHECK(dtb::dtype_from_name(#name) == DType::name); \
     listed.insert(DType::name);
-    DTB_FOR_EACH_DTYPE(HAS_ITS_NAME)
+    DTB_FOR_EACH_NUMERIC_DTYPE(HAS_ITS_NAME)
     for (dtb_dtype dtype = 0; dtype < 100; dtype++) CHECK_EQ(listed.count(DType(dtype)), dtb_dtype_bits(dtype) > 0);
 
     CHECK(to_string(DType::bfloat16) == "bfloat16" && to_string(DType::utf8) == "utf8");
@@ -51,6 +53,14 @@ static void visit_finds_the_type() {
         CHECK_EQ(8 * size, dtb_dtype_bits(dtype));
     }
     CHECK_THROWS(dtb::visit(DType::utf8, [](auto) {}), DTB_ERROR_UNSUPPORTED, "dtype is utf8");
+
+    auto dtype_of_tag = [](auto tag) { return dtb::dtype_of<typename decltype(tag)::type>; };
+    for (dtb_dtype dtype = DTB_I4; dtype <= DTB_F8_E8M0; dtype++) {
+        CHECK_EQ(dtb::visit_numeric(DType(dtype), dtype_of_tag), dtype);
+        CHECK_EQ(dtb::is_packed(DType(dtype)), dtb_dtype_bits(dtype) < 8);
+        CHECK_THROWS(dtb::visit(DType(dtype), dtype_of_tag), DTB_ERROR_UNSUPPORTED, "needs dtb::visit_numeric");
+    }
+    CHECK_THROWS(dtb::visit_numeric(DType::utf8, dtype_of_tag), DTB_ERROR_UNSUPPORTED, "dtype is utf8");
 }
 
 static void values_round_once() {
@@ -86,10 +96,68 @@ static void ranges_convert() {
     CHECK_THROWS(dtb::convert(values, integers), DTB_ERROR_INVALID_ARGUMENT, "dst has 3 elements, but it needs 4");
     dtb::convert(std::vector<double>(), std::vector<float>());
 
+    float wide[4];
+    dtb::bfloat16 brains[4];
+    dtb::convert(halves, wide);
+    dtb::convert(values, brains);
+    CHECK(wide[1] == 2048 && brains[2].bits() == 0x4974);
+    dtb::convert(brains, wide);
+    CHECK(wide[2] == 999424);
+    CHECK_THROWS(dtb::convert(dtb::Span<float>(nullptr, 4), halves), DTB_ERROR_NULL_POINTER, "dtb_convert: src");
+
     dtb::Loss loss;
     for (int pass = 0; pass < 2; pass++) dtb::convert_with_loss(values, halves, loss);
     CHECK(loss.count == 8 && loss.overflowed == 2 && loss.zeroed == 2 && loss.max_error == 1);
     CHECK_THROWS(dtb::convert_with_loss(values, integers, loss), DTB_ERROR_INVALID_ARGUMENT, "dst has 3");
+}
+
+static_assert(std::is_constructible_v<dtb::WorkspaceOptions, dtb::WhenFull, dtb::Allocation>);
+static_assert(!std::is_constructible_v<dtb::ConvertOptions, dtb::WhenFull>);
+static_assert(!std::is_constructible_v<dtb::ConvertOptions, int>);
+
+static void each_typed_choice_reaches_the_library() {
+    CHECK_EQ(dtb::cast<int>(1.25, dtb::Rounding::up), 2);
+    CHECK_EQ(dtb::cast<int8_t>(300, {dtb::Threads{2}, dtb::Overflow::saturate}), 127);
+    CHECK_EQ(dtb::cast<dtb::float16>(-INFINITY, dtb::Overflow::saturate_finite).bits(), 0xfc00);
+    CHECK(!std::signbit(dtb::cast<float>(dtb::float16::from_bits(0xfe01), dtb::Nan::canonical)));
+    CHECK_EQ(dtb::cast<uint16_t>(uint16_t{0x0102}, {dtb::SrcOrder::little, dtb::DstOrder::big}), 0x0201);
+    CHECK_EQ(dtb::cast<uint16_t>(uint16_t{0x0102}, {dtb::SrcOrder::big, dtb::DstOrder::little}), 0x0201);
+
+    constexpr dtb::ConvertOptions options{dtb::Rounding::stochastic, dtb::Seed{7, 9}, dtb::Threads{3}};
+    static_assert(options.rounding == DTB_ROUND_STOCHASTIC && options.seed == 7 && options.first_index == 9);
+    static_assert(options.threads == 3 && options.struct_size == sizeof(dtb_convert_options));
+    dtb::ConvertOptions unsized;
+    unsized.struct_size = 0;
+    CHECK_THROWS(dtb::cast<float>(1, unsized), DTB_ERROR_INVALID_ARGUMENT, "struct_size");
+}
+
+static void losses_add_up_as_chunks_do() {
+    const float first[] = {2049, 1e6f, NAN}, second[] = {1e-9f, 4098, INFINITY};
+    dtb::float16 halves[3];
+    dtb::Loss chunks, one, other;
+    for (auto [values, loss] : {std::pair(&first, &one), std::pair(&second, &other)}) {
+        dtb::convert_with_loss(*values, halves, *loss);
+        dtb::convert_with_loss(*values, halves, chunks);
+    }
+    CHECK(&(one += other) == &one && !memcmp(&one, &chunks, sizeof one));
+    CHECK(one.count == 6 && one.max_error == 2 && (other += one).max_error == 2);
+}
+
+static void any_span_takes_packed_and_unaligned_data() {
+    const int values[] = {1, -2, 7};
+    std::vector<std::byte> packed(dtb::byte_count(DType::int4, 3));
+    dtb::convert(values, dtb::AnySpan(DType::int4, packed, 3));
+    CHECK(packed == (std::vector{std::byte{0xe1}, std::byte{0x07}}));
+    CHECK_THROWS(dtb::AnySpan(DType::int4, packed, 5), DTB_ERROR_INVALID_ARGUMENT, "has 2 bytes, but it needs 3");
+
+    const uint8_t big_endian[] = {0, 0x3f, 0xc0};
+    float value[1];
+    dtb::convert(dtb::AnySpan(DType::bfloat16, big_endian + 1, 1), value, dtb::SrcOrder::big);
+    CHECK(value[0] == 1.5f);
+    CHECK_THROWS(dtb::AnySpan(DType::bfloat16, big_endian, 2), DTB_ERROR_INVALID_ARGUMENT, "has 3 bytes");
+
+    CHECK(dtb::cast<dtb::int4_t>(9) == -7 && dtb::int4_t(9) == -7 && dtb::cast<float>(dtb::uint4_t(-1)) == 15);
+    CHECK(dtb::float4_e2m1fn(-2.9).bits() == 0xd && dtb::float8_e8m0fnu(8.0).bits() == 130);
 }
 
 int main() {
@@ -97,4 +165,7 @@ int main() {
     visit_finds_the_type();
     values_round_once();
     ranges_convert();
+    each_typed_choice_reaches_the_library();
+    losses_add_up_as_chunks_do();
+    any_span_takes_packed_and_unaligned_data();
 }

@@ -22,7 +22,7 @@ public:
             throw std::runtime_error(path.string() + " exists and is not a regular file");
         if (exists(status)) check(access(path.c_str(), W_OK) == 0);
         unfinished = draft_.c_str();
-        for (int signal : {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGBUS})
+        for (int signal : {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGABRT})
             if (std::signal(signal, abandon) == SIG_IGN) std::signal(signal, SIG_IGN);
         std::signal(SIGXFSZ, SIG_IGN);
         file_.reset(std::fopen(draft_.c_str(), "wbx"));
@@ -42,14 +42,15 @@ public:
         unfinished = nullptr;
     }
 
+    // For a program that must end without unwinding.
+    static void remove_draft() {
+        if (const char *draft = unfinished.exchange(nullptr)) unlink(draft);
+    }
+
 private:
     struct Close {
         void operator()(std::FILE *file) const { std::fclose(file); }
     };
-
-    static void remove_draft() {
-        if (const char *draft = unfinished.exchange(nullptr)) unlink(draft);
-    }
 
     static void abandon(int signal) {
         remove_draft();

@@ -1,6 +1,8 @@
-// Converts the float tensors of a safetensors checkpoint to another float type, and reports what each one lost.
+// A lesson in the C++ API: casts the float tensors of one safetensors file, and reports what each one lost.
+// For real models, with their shards, scales and config, use the command dtypebuf-convert.
 #include <cinttypes>
 #include <cmath>
+#include <new>
 
 #include "atomic_file.hpp"
 #include "safetensors.hpp"
@@ -8,8 +10,8 @@
 using safetensors::Tensor;
 using safetensors::Type;
 
-// Only this many elements are mapped at a time, which bounds the memory whatever the file's size.
-constexpr uint64_t chunk_count = 1 << 19;
+// Only this many elements are read at a time, which bounds the memory whatever the file's size.
+constexpr uint64_t chunk_count = 1 << 16;
 
 struct Job {
     Tensor source;
@@ -43,25 +45,43 @@ static const Type *find_float_type(const std::string &name) {
                              ", but it must be a float: f64, f32, bf16, f16, or for fp8 e4m3 or e5m2");
 }
 
-static void run(Job &job, const std::string &input, const dtb::ConvertOptions &options, AtomicFile &output,
+// A cast would send small scales to zero. Ordinary models have tensors such as logit_scale, so the looser names count
+// only beside tensors that could be codes.
+static void refuse_scales(const std::vector<Tensor> &tensors) {
+    bool has_codes = std::any_of(tensors.begin(), tensors.end(), [](const Tensor &tensor) {
+        std::string type = tensor.type->name;
+        return (tensor.type->bits <= 8 && type != "BOOL") || type == "I32" || type == "U32";
+    });
+    for (const Tensor &tensor : tensors) {
+        auto has = [&](auto... words) { return ((tensor.name.find(words) != std::string::npos) || ...); };
+        if (has("weight_scale", "input_scale", ".k_scale", ".v_scale") || tensor.type->name == std::string("F8_E8M0") ||
+            (has_codes && has("scale", "absmax", "SCB")))
+            throw std::runtime_error("tensor " + safetensors::quote(tensor.name) +
+                                     " holds scales, which a cast would spoil; use dtypebuf-convert");
+    }
+}
+
+static void run(Job &job, const InputFile &input, const dtb::ConvertOptions &options, AtomicFile &output,
                 Progress &progress) {
-    static std::vector<uint8_t> converted(chunk_count * sizeof(double));
-    const Type &type = *job.source.type;
+    static std::vector<char> bytes(chunk_count * sizeof(double)), converted(bytes.size());
+    const Type &from = *job.source.type, &to = *job.target;
     for (uint64_t done = 0; done < job.source.count; done += chunk_count) {
         size_t count = std::min(chunk_count, job.source.count - done);
-        const dtb::Buffer chunk =
-            safetensors::map_bytes(input, job.source.position + done * type.bits / 8, count * type.bits / 8);
-        auto bytes = chunk.elements<uint8_t>();
-        if (type.float_dtype) {
-            // The C call takes run-time dtypes and unaligned data, and adds to the loss of the earlier chunks.
-            dtb::check(dtb_convert_with_loss(bytes.data(), dtb_dtype(*type.float_dtype), count, converted.data(),
-                                             dtb_dtype(*job.target->float_dtype), &options, &job.loss));
-            output.write(converted.data(), count * job.target->bits / 8);
-        } else {
-            output.write(bytes.data(), bytes.size());
-        }
-        progress.advance(bytes.size());
+        input.read(job.source.position + done * from.bits / 8, bytes.data(), count * from.bits / 8);
+        // An AnySpan gives bytes a dtype at run time. Each call adds to the loss of the earlier chunks.
+        if (from.float_dtype)
+            dtb::convert_with_loss(dtb::AnySpan(*from.float_dtype, bytes, count),
+                                   dtb::AnySpan(*to.float_dtype, converted, count), job.loss, options);
+        output.write((from.float_dtype ? converted : bytes).data(), count * to.bits / 8);
+        progress.advance(count * from.bits / 8);
     }
+}
+
+// std::bad_alloc would not do: a JSON value allocates in its destructor, where throwing ends the program.
+static void end_for_lack_of_memory() {
+    AtomicFile::remove_draft();
+    std::fputs("convert_checkpoint: out of memory\n", stderr);
+    std::_Exit(1);
 }
 
 static void print_losses(const std::vector<Job> &jobs) {
@@ -78,18 +98,22 @@ static void print_losses(const std::vector<Job> &jobs) {
 int main(int argc, char **argv) try {
     bool saturate = argc == 5 && argv[4] == std::string("--saturate");
     if (argc != 4 && !saturate) {
-        std::fputs("usage: convert_checkpoint INPUT OUTPUT bf16|f16|e4m3|e5m2|... [--saturate]\n", stderr);
+        std::fputs("usage: convert_checkpoint INPUT OUTPUT bf16|f16|e4m3|e5m2|... [--saturate]\n"
+                   "This is an example. The command dtypebuf-convert casts and quantises whole models.\n",
+                   stderr);
         return 2;
     }
-    const std::string input = argv[1], output_path = argv[2];
+    std::set_new_handler(end_for_lack_of_memory);
+    const std::string output_path = argv[2];
     const Type *target = find_float_type(argv[3]);
-    dtb::ConvertOptions options;
-    options.src_byte_order = options.dst_byte_order = DTB_ORDER_LITTLE;
-    options.overflow = saturate ? DTB_OVERFLOW_SATURATE : DTB_OVERFLOW_DEFAULT;
+    const dtb::ConvertOptions options{dtb::SrcOrder::little, dtb::DstOrder::little,
+                                      saturate ? dtb::Overflow::saturate : dtb::Overflow::default_};
 
+    const InputFile input(argv[1]);
     safetensors::Header header = safetensors::read_header(input);
-    if (std::error_code missing; std::filesystem::equivalent(input, output_path, missing))
+    if (input.is_at(output_path))
         throw std::runtime_error(output_path + " is the input; name another file for the output");
+    refuse_scales(header.tensors);
 
     // Wide types go first, which keeps every tensor aligned.
     auto new_type = [&](const Tensor &tensor) { return tensor.type->float_dtype ? target : tensor.type; };
@@ -103,7 +127,7 @@ int main(int argc, char **argv) try {
 
     {
         AtomicFile output(output_path);
-        Progress progress(std::filesystem::file_size(input));
+        Progress progress(input.size());
         std::string encoded = safetensors::encode(header);
         output.write(encoded.data(), encoded.size());
         for (Job &job : jobs) run(job, input, options, output, progress);

@@ -3,10 +3,11 @@
 
 #include <algorithm>
 #include <dtypebuf.hpp>
-#include <filesystem>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <optional>
+
+#include "input_file.hpp"
 
 namespace safetensors {
 
@@ -85,27 +86,21 @@ inline Tensor read_tensor(const std::string &name, const json &entry, uint64_t d
     throw std::runtime_error("tensor " + quote(name) + ": " + error.what());
 }
 
-inline dtb::Buffer map_bytes(const std::string &path, uint64_t position, size_t count) {
-    return dtb::Buffer::map_file(path, position, dtb::DType::uint8, {count});
-}
-
 // Gives the tensors in the order of their data.
-inline Header read_header(const std::string &path) try {
+inline Header read_header(const InputFile &file) try {
     constexpr uint64_t longest_header = 100'000'000;  // The format's own limit.
-    std::error_code failure;
-    uint64_t file_size = std::filesystem::file_size(path, failure), length = 0;
-    require(!failure, "cannot read it as a file: " + failure.message());
+    uint64_t file_size = file.size(), length;
     require(file_size >= 8, "the file is truncated: it has " + to_string(file_size) + " bytes");
-    const dtb::Buffer prefix = map_bytes(path, 0, 8);
-    for (size_t i = 0; i < 8; i++) length |= uint64_t{prefix.get<uint8_t>({i})} << 8 * i;
+    file.read(0, reinterpret_cast<char *>(&length), 8);
+    length = dtb::cast<uint64_t>(length, dtb::SrcOrder::little);
     require(length <= longest_header, "not a safetensors file: its first 8 bytes are not the length of a header");
     uint64_t end = 8 + length;
     require(end <= file_size, "the file is truncated: it has " + to_string(file_size) +
                                   " bytes, but its header ends at " + to_string(end));
 
-    const dtb::Buffer mapped = map_bytes(path, 8, length);
-    auto text = mapped.elements<uint8_t>();
-    const json entries = json::parse(text.begin(), text.end(), nullptr, false);
+    std::string text(length, '\0');
+    file.read(8, text.data(), length);
+    const json entries = json::parse(text, nullptr, false);
     require(entries.is_object(), "its header is not a valid JSON object");
     Header header;
     for (const auto &[name, entry] : entries.items()) {
@@ -131,7 +126,7 @@ inline Header read_header(const std::string &path) try {
     require(end == file_size, to_string(file_size - end) + " bytes follow the last tensor" + or_repeated);
     return header;
 } catch (const std::runtime_error &error) {
-    throw std::runtime_error(path + ": " + error.what());
+    throw std::runtime_error(file.path() + ": " + error.what());
 }
 
 // The bytes that come before the data, for tensors that are written in the header's order.

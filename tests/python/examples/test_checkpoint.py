@@ -4,6 +4,8 @@ import pty
 import resource
 import signal
 import subprocess
+import termios
+import time
 
 import pytest
 import torch
@@ -156,6 +158,7 @@ def test_a_bad_file_is_explained(cause, tmp_path):
         ("in missing/out f16", "cannot write missing/out: No such file"),
         ("missing out f16", "missing: cannot read it as a file: No such file"),
         (". out f16", "Is a directory"),
+        ("pipe out f16", "pipe: cannot read it as a file"),
         ("in out int8", "must be a float"),
         ("in out fp8", '"fp8", but it must be a float: f64, f32, bf16, f16, or for fp8 e4m3'),
         ("in out \udcff", "must be a float"),
@@ -215,3 +218,70 @@ def test_a_terminal_shows_progress_and_an_interrupt_leaves_nothing(interrupt):
 def test_memory_is_bounded():
     write_sparse_input(1 << 25)  # 256 MiB
     assert table(convert("in", "out", "e5m2", preexec_fn=limit(resource.RLIMIT_AS, 32 << 20)))
+
+
+def test_running_out_of_memory_leaves_nothing(tmp_path):
+    (tmp_path / "in").write_bytes(encode({f"t{i}": entry(8 * i, 8 * i + 8) for i in range(5000)}, 40_000))
+    outcomes = set()
+    for mebibytes in range(8, 64):
+        done = convert("in", "out", "f16", preexec_fn=limit(resource.RLIMIT_AS, mebibytes << 20))
+        if done.returncode == 0:
+            break
+        assert os.listdir() == ["in"]
+        outcomes.add((done.returncode, done.stderr))
+    assert_converted("in", torch.float16)
+    assert (1, "convert_checkpoint: out of memory\n") in outcomes
+
+
+@pytest.mark.parametrize(
+    ("name", "codes"),
+    [
+        ("q.weight_scale", torch.bfloat16),
+        ("q.weight_scale_inv", torch.float8_e4m3fn),
+        ("q.weight_global_scale", torch.uint8),
+        ("q.scale", torch.float8_e4m3fn),
+        ("q.scales", torch.int32),
+        ("q.weight.absmax", torch.uint8),
+        ("q.SCB", torch.int8),
+        ("attention.k_scale", torch.bfloat16),
+    ],
+)
+def test_a_file_with_scales_is_refused(name, codes):
+    save_file({"q.weight": torch.ones(2, 2).to(codes), name: torch.full([2], 1e-4)}, "in")
+    done = convert("in", "out", "e4m3")
+    assert done.returncode == 1 and f'"{name}" holds scales' in done.stderr and "dtypebuf-convert" in done.stderr
+    assert os.listdir() == ["in"]
+
+
+def test_a_learned_scale_is_an_ordinary_tensor():
+    save_file({"logit_scale": torch.tensor(4.6), "norm.scale": torch.ones(2), "position_ids": torch.arange(2)}, "in")
+    table(convert("in", "out", "bf16"))
+    assert_converted("in", torch.bfloat16)
+
+
+def convert_with_a_pause(meanwhile):
+    """The terminal is stopped, so the program waits at its first percent, with one chunk of many read."""
+    terminal, its_end = pty.openpty()
+    termios.tcflow(its_end, termios.TCOOFF)
+    with subprocess.Popen([PROGRAM, "in", "out", "f16"], stdout=subprocess.DEVNULL, stderr=its_end) as process:
+        while process.poll() is None and not any(name.startswith(".partial") for name in os.listdir()):
+            time.sleep(0.01)
+        meanwhile()
+        termios.tcflow(its_end, termios.TCOON)
+    shown = os.read(terminal, 4096).decode()
+    os.close(terminal)
+    os.close(its_end)
+    return process.returncode, shown
+
+
+def test_an_input_that_is_renamed_over_gives_no_mix():
+    save_file({"w": torch.ones(1 << 20)}, "in")
+    save_file({"w": torch.zeros(1 << 20)}, "other")
+    assert convert_with_a_pause(lambda: os.replace("other", "in"))[0] == 0
+    assert load_file("out")["w"].eq(1).all()
+
+
+def test_an_input_that_is_cut_short_is_explained():
+    write_sparse_input(1 << 20)
+    status, shown = convert_with_a_pause(lambda: os.truncate("in", 1 << 20))
+    assert status == 1 and "in was cut short" in shown and os.listdir() == ["in"]
