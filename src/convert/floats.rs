@@ -83,7 +83,9 @@ impl<'a> Output<'a> {
             slice::from_raw_parts_mut(self.data.add(first).cast(), self.dtype.bytes_of(elements.end) - first)
         };
         if shift == 0 {
-            return access.write(dst, fill);
+            // The next strip reads a byte that it shares with this one, so that cannot be streamed.
+            let is_shared = self.dtype.bit_place(elements.end).1 != 0;
+            return (if is_shared { Access::Cached } else { access }).write(dst, fill);
         }
         let mut scratch = Scratch::<FLOAT_STRIP>::new();
         // SAFETY: the caller's promise.

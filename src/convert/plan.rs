@@ -3,8 +3,8 @@
 use super::options::ConvertOptions;
 use super::pipeline::{Form, Pipeline};
 use super::table::Entry;
-use crate::dtype::{DType, Kind};
-use crate::error::{Result, ensure};
+use crate::dtype::DType;
+use crate::error::Result;
 use crate::kernel::Room;
 
 pub(crate) struct Plan {
@@ -15,9 +15,7 @@ pub(crate) struct Plan {
 impl Plan {
     #[inline(always)]
     pub fn new(src: DType, dst: DType, options: &ConvertOptions) -> Result<Self> {
-        ensure!(src.kind() != Kind::Text, Unsupported, "src_type is {}, which has no fixed width", { src });
-        ensure!(dst.kind() != Kind::Text, Unsupported, "dst_type is {}, which has no fixed width", { dst });
-        Ok(Self::numeric(src, dst, options))
+        Ok(Self::numeric(src.numeric("src_type")?, dst.numeric("dst_type")?, options))
     }
 
     /// For types that are known to be numeric.

@@ -147,12 +147,18 @@ impl DType {
         self.float_format().is_some_and(FloatFormat::has_negative_zero)
     }
 
+    /// Refuses text as the argument `name`.
+    #[inline(always)]
+    pub(crate) fn numeric(self, name: &str) -> Result<Self> {
+        ensure!(self != Self::Utf8, Unsupported, "{} is {}, which has no fixed width", { name }, Self::Utf8);
+        Ok(self)
+    }
+
     /// The bytes that `count` elements take, the last perhaps in part. No object is larger than `isize::MAX` bytes, so
     /// more is an error.
     #[inline(always)]
     pub fn byte_count(self, count: usize) -> Result<usize> {
-        ensure!(self.kind() != Kind::Text, Unsupported, "type is {self}, which has no fixed width");
-        let bytes = (count as u128 * self.bits() as u128 + 7) >> 3;
+        let bytes = (count as u128 * self.numeric("type")?.bits() as u128 + 7) >> 3;
         ensure!(
             bytes <= isize::MAX as u128,
             OutOfRange,

@@ -18,6 +18,35 @@ pub(crate) trait Job: Sync {
     unsafe fn run(&self, parts: Range<usize>, access: Access) -> Self::Outcome;
 }
 
+/// A job that is a closure.
+pub(crate) struct Task<F>(Workload, F);
+
+impl<F> Task<F> {
+    /// `run` may rely on all that [`Job::run`] may.
+    #[inline(always)]
+    pub fn new<T>(workload: Workload, run: F) -> Self
+    where
+        F: Fn(Range<usize>, Access) -> T,
+    {
+        Self(workload, run)
+    }
+}
+
+impl<T: Outcome, F: Fn(Range<usize>, Access) -> T + Sync> Job for Task<F> {
+    type Outcome = T;
+
+    #[inline(always)]
+    fn workload(&self) -> Workload {
+        self.0
+    }
+
+    #[inline(always)]
+    unsafe fn run(&self, parts: Range<usize>, access: Access) -> T {
+        self.1(parts, access)
+    }
+}
+
+#[derive(Clone, Copy)]
 pub(crate) struct Workload {
     pub parts: usize,
     /// About how many elements a part has; at least 1. Beyond the cache, parts of a few hundred bytes work best.

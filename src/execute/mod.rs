@@ -8,7 +8,7 @@ mod threads;
 mod traffic;
 
 pub(crate) use access::Access;
-pub(crate) use job::{Job, Order, Outcome, Workload};
+pub(crate) use job::{Job, Order, Outcome, Task, Workload};
 pub(crate) use traffic::ALWAYS_CACHED;
 
 use crate::kernel::DefaultFloatEnv;

@@ -3,6 +3,7 @@
 use super::status::{DTB_OK, dtb_status, report};
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure, error};
+use crate::kernel::Room;
 use std::ffi::{CStr, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;
@@ -40,6 +41,32 @@ pub(super) fn elements<T>(name: &str, pointer: *const T, dtype: DType, count: us
     let fits = start.addr().checked_add(byte_count).is_some();
     ensure!(fits, OutOfRange, "count is {count}, which runs {name} past the end of the address space");
     Ok(NonNull::slice_from_raw_parts(start, byte_count))
+}
+
+/// For what [`elements`] gave.
+#[inline(always)]
+pub(super) fn are_apart(a: NonNull<[u8]>, b: NonNull<[u8]>) -> bool {
+    a.addr().get() + a.len() <= b.addr().get() || b.addr().get() + b.len() <= a.addr().get()
+}
+
+/// Refuses any two of the named arrays that overlap.
+#[inline(always)]
+pub(super) fn check_apart(arrays: &[(&str, Option<NonNull<[u8]>>)]) -> Result<()> {
+    for (at, &(name, array)) in arrays.iter().enumerate() {
+        for &(earlier_name, earlier) in &arrays[..at] {
+            let are_apart = array.zip(earlier).is_none_or(|(a, b)| are_apart(a, b));
+            ensure!(are_apart, Overlap, "{} and {} overlap", { earlier_name }, { name });
+        }
+    }
+    Ok(())
+}
+
+/// # Safety
+/// The bytes are writable, and nothing else uses them during `'a`.
+#[inline(always)]
+pub(super) unsafe fn room<'a>(bytes: NonNull<[u8]>) -> &'a mut Room {
+    // SAFETY: the caller's promise.
+    unsafe { slice::from_raw_parts_mut(bytes.cast().as_ptr(), bytes.len()) }
 }
 
 /// # Safety

@@ -1,10 +1,11 @@
 //! Converting arrays.
 
-use super::boundary::{Versioned, elements, guard, non_null, read_versioned, write_versioned};
+use super::boundary::{are_apart, elements, guard};
 use super::dtype::{dtb_dtype, read_dtype};
+use super::loss::{add_loss, dtb_loss};
 use super::options::{dtb_convert_options, known_convert_options, read_convert_options};
 use super::status::{DTB_OK, dtb_status};
-use crate::convert::{Loss, Plan, try_one_element, try_one_kernel};
+use crate::convert::{Plan, try_one_element, try_one_kernel};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use std::ffi::c_void;
@@ -15,9 +16,8 @@ use std::ptr;
 fn sides(src: *const c_void, from: DType, count: usize, dst: *mut c_void, to: DType) -> Result<(*const u8, *mut u8)> {
     let (src, dst) = (elements("src", src, from, count)?, elements("dst", dst, to, count)?);
     let (src_start, dst_start) = (src.addr().get(), dst.addr().get());
-    let are_apart = src_start + src.len() <= dst_start || dst_start + dst.len() <= src_start;
     ensure!(
-        are_apart || (src_start == dst_start && to.bits() <= from.bits()),
+        are_apart(src, dst) || (src_start == dst_start && to.bits() <= from.bits()),
         Overlap,
         "src ({count} {from} at {src_start:#x}) and dst ({to} at {dst_start:#x}) overlap; \
          only src == dst with a target that is no wider works"
@@ -148,46 +148,6 @@ pub unsafe extern "C" fn dtb_convert(
     }
 }
 
-/// What conversions have lost. Zero it and set struct_size before the first call.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct dtb_loss {
-    /// sizeof(dtb_loss).
-    pub struct_size: usize,
-    /// The elements converted.
-    pub count: u64,
-    /// Results whose value differs from the source's. A NaN that stays a NaN does not count.
-    pub inexact: u64,
-    /// Finite sources that round to a value outside the target's range.
-    pub overflowed: u64,
-    /// Sources that were not zero and became zero.
-    pub zeroed: u64,
-    /// NaNs in the source.
-    pub nans: u64,
-    /// Infinities in the source.
-    pub infinities: u64,
-    /// The largest absolute error, where source and result are both finite.
-    pub max_error: f64,
-    /// The sum of the squared errors, where source and result are both finite.
-    pub sum_squared_error: f64,
-    /// The sum of the squared sources, where source and result are both finite.
-    pub sum_squared_source: f64,
-}
-
-// SAFETY: it is made of numbers, and starts with its size.
-unsafe impl Versioned for dtb_loss {}
-
-/// Builds one of the two loss structs from the other.
-macro_rules! copy_loss {
-    ($from:expr => $to:ident { $($extra:tt)* }) => {
-        copy_loss!($from => $to { $($extra)* } count, inexact, overflowed, zeroed, nans, infinities, max_error,
-                   sum_squared_error, sum_squared_source)
-    };
-    ($from:expr => $to:ident { $($extra:tt)* } $($field:ident),+) => {
-        $to { $($field: $from.$field,)+ $($extra)* }
-    };
-}
-
 /// As dtb_convert(), and adds to `*loss` what the conversion lost, so that chunks sum up.
 /// With `dst` NULL it only measures.
 ///
@@ -207,16 +167,15 @@ pub unsafe extern "C" fn dtb_convert_with_loss(
     guard("dtb_convert_with_loss", || unsafe {
         let (from, to) = (read_dtype("src_type", src_type)?, read_dtype("dst_type", dst_type)?);
         let plan = Plan::new(from, to, &read_convert_options("options", options)?)?;
-        let (report, before) = (non_null("loss", loss)?, read_versioned("loss", loss)?);
-        let (src, dst) = if dst.is_null() {
-            to.byte_count(count)?;
-            (elements("src", src, from, count)?.cast().as_ptr() as *const u8, ptr::null_mut())
-        } else {
-            sides(src, from, count, dst, to)?
-        };
-        let mut total = copy_loss!(before => Loss {});
-        plan.run_with_loss(src, dst, count, &mut total);
-        write_versioned(report, &copy_loss!(total => dtb_loss { struct_size: before.struct_size }));
-        Ok(())
+        add_loss(loss, |total| {
+            let (src, dst) = if dst.is_null() {
+                to.byte_count(count)?;
+                (elements("src", src, from, count)?.cast().as_ptr() as *const u8, ptr::null_mut())
+            } else {
+                sides(src, from, count, dst, to)?
+            };
+            plan.run_with_loss(src, dst, count, total);
+            Ok(())
+        })
     })
 }

@@ -11,6 +11,8 @@ mod dtype;
 
 mod options;
 
+mod loss;
+
 mod convert;
 
 mod workspace;

@@ -1,0 +1,72 @@
+//! The loss report.
+
+use super::boundary::{Versioned, non_null, read_versioned, write_versioned};
+use crate::convert::Loss;
+use crate::error::Result;
+
+/// What conversions have lost. Zero it and set struct_size before the first call.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct dtb_loss {
+    /// sizeof(dtb_loss).
+    pub struct_size: usize,
+    /// The elements converted.
+    pub count: u64,
+    /// Results whose value differs from the source's. A NaN that stays a NaN does not count.
+    pub inexact: u64,
+    /// Finite sources that round to a value outside the target's range.
+    pub overflowed: u64,
+    /// Sources that were not zero and became zero.
+    pub zeroed: u64,
+    /// NaNs in the source.
+    pub nans: u64,
+    /// Infinities in the source.
+    pub infinities: u64,
+    /// The largest absolute error, where source and result are both finite.
+    pub max_error: f64,
+    /// The sum of the squared errors, where source and result are both finite.
+    pub sum_squared_error: f64,
+    /// The sum of the squared sources, where source and result are both finite.
+    pub sum_squared_source: f64,
+}
+
+// SAFETY: it is made of numbers, and starts with its size.
+unsafe impl Versioned for dtb_loss {}
+
+/// Builds one of the two loss structs from the other.
+macro_rules! copy_loss {
+    ($from:expr => $to:ident { $($extra:tt)* }) => {
+        copy_loss!($from => $to { $($extra)* } count, inexact, overflowed, zeroed, nans, infinities, max_error,
+                   sum_squared_error, sum_squared_source)
+    };
+    ($from:expr => $to:ident { $($extra:tt)* } $($field:ident),+) => {
+        $to { $($field: $from.$field,)+ $($extra)* }
+    };
+}
+
+/// Lends the caller's report to `body`, and stores it again unless that fails.
+///
+/// # Safety
+/// As for [`read_versioned`], and `loss` is writable.
+pub(super) unsafe fn add_loss(loss: *mut dtb_loss, body: impl FnOnce(&mut Loss) -> Result<()>) -> Result<()> {
+    // SAFETY: the caller's promise.
+    let (report, before) = (non_null("loss", loss)?, unsafe { read_versioned("loss", loss) }?);
+    let mut total = copy_loss!(before => Loss {});
+    body(&mut total)?;
+    // SAFETY: as above.
+    unsafe { write_versioned(report, &copy_loss!(total => dtb_loss { struct_size: before.struct_size })) };
+    Ok(())
+}
+
+/// As [`add_loss`], for a report that may be NULL.
+///
+/// # Safety
+/// As for [`add_loss`].
+#[inline(always)]
+pub(super) unsafe fn with_optional_loss(
+    loss: *mut dtb_loss,
+    body: impl FnOnce(Option<&mut Loss>) -> Result<()>,
+) -> Result<()> {
+    // SAFETY: the caller's promise.
+    if loss.is_null() { body(None) } else { unsafe { add_loss(loss, |total| body(Some(total))) } }
+}
