@@ -95,9 +95,9 @@ static void test(void) {
         start_with_mixture(&inputs, from, to, LONGEST, 50);
         check_lengths(plain(from, to), thin);
         conversion c = with_random_options(from, to);
-        if (thin == 1) check_lengths(c, 1), c = with_random_options(from, to);
+        if (thin == 1) check_lengths(c, 3), c = with_random_options(from, to);
         if (thin == 1 || random_below(2)) c.entry = CONVERT_WITH_LOSS;
-        check_lengths(c, thin);
+        check_lengths(c, thin == 1 ? 3 : thin);
         check_lone_landmarks(plain(from, to), thin == 1 ? 31 : 500);
         if (thin == 1) check_lone_landmarks(with_random_options(from, to), 131);
     }

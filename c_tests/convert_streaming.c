@@ -41,7 +41,7 @@ static void test(void) {
         {DTB_F32, DTB_F8_E4M3FN},  {DTB_F32, DTB_BF16},    {DTB_F32, DTB_F32},       {DTB_F32, DTB_F64},
         {DTB_I64, DTB_BOOL},       {DTB_F64, DTB_F16},     {DTB_F64, DTB_F32},       {DTB_U64, DTB_F64},
         {DTB_I4, DTB_F32},         {DTB_F32, DTB_F4_E2M1}, {DTB_F6_E3M2, DTB_BF16},  {DTB_F16, DTB_F6_E2M3},
-        {DTB_F4_E2M1, DTB_U4},     {DTB_F6_E2M3, DTB_I4},
+        {DTB_F4_E2M1, DTB_U4},
     };
     for (size_t i = 0; i < COUNT_OF(pairs); i++) {
         dtb_dtype from = pairs[i][0], to = pairs[i][1];

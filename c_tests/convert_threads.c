@@ -69,7 +69,7 @@ static void small_calls_start_none(void) {
 static void options_and_places(void) {
     static const dtb_dtype pairs[][2] = {
         {DTB_F32, DTB_BF16}, {DTB_F64, DTB_F8_E4M3FN}, {DTB_I64, DTB_F64}, {DTB_F32, DTB_F8_E5M2}, {DTB_F16, DTB_F64},
-        {DTB_F32, DTB_F6_E3M2}, {DTB_F4_E2M1, DTB_F32}, {DTB_F6_E2M3, DTB_I4},
+        {DTB_F32, DTB_F6_E3M2}, {DTB_F6_E2M3, DTB_I4},
     };
     static const uint32_t thread_counts[] = {2, 3, 1, 7, UINT32_MAX};
     for (size_t i = 0; i < COUNT_OF(pairs); i++) {

@@ -42,7 +42,10 @@ static void check_rules(const samples *s, dtb_nan nan, uint32_t overflow_rules, 
     enum { ALL = DTB_OVERFLOW_SATURATE_FINITE + 1 };
     conversion c = plain(s->from, s->to);
     c.options.nan = nan;
-    for (c.options.rounding = 0; c.options.rounding <= DTB_ROUND_STOCHASTIC; c.options.rounding++) {
+    /* Between integers nothing is rounded, which the landmarks are enough to show. */
+    bool may_round = has_landmarks || is_float(&FORMATS[c.from]) || is_float(&FORMATS[c.to]);
+    dtb_rounding last = may_round ? DTB_ROUND_STOCHASTIC : DTB_ROUND_DEFAULT;
+    for (c.options.rounding = 0; c.options.rounding <= last; c.options.rounding++) {
         c.options.seed = random_bits();
         for (size_t start = 0; start < s->count; start += CHUNK) {
             size_t count = s->count - start < CHUNK ? s->count - start : CHUNK;
