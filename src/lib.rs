@@ -37,6 +37,8 @@ mod execute;
 
 mod convert;
 
+mod quantize;
+
 mod text;
 
 mod storage;
@@ -55,3 +57,4 @@ pub use convert::{
 pub use dtype::{DType, Element};
 pub use error::{Error, Message, Result};
 pub use kernel::cpu_path;
+pub use quantize::{ScaleRule, Scaled, Scheme, abs_max};

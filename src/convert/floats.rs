@@ -1,7 +1,7 @@
 //! The unquantised side of a job that computes in f32: any numeric array, a strip of f32 at a time.
 
 use super::meter::Comparison;
-use super::options::{ByteOrder, ConvertOptions};
+use super::options::{ByteOrder, ConvertOptions, Nan, Overflow};
 use super::plan::Plan;
 use crate::dtype::DType;
 use crate::execute::Access;
@@ -41,16 +41,29 @@ impl<'a> Source<'a> {
     /// The bytes that hold some elements, from the start of the first one's group.
     #[inline(always)]
     pub fn bytes(&self, elements: Range<usize>) -> &'a [u8] {
-        let start = elements.start & !(self.dtype.group_len() - 1);
-        &self.data[self.dtype.bytes_of(start)..self.dtype.bytes_of(elements.end)]
+        self.dtype.groups_of(self.data, elements).0
+    }
+
+    /// Where the bytes lie that are `distance` elements on from a strip, but within the array, and how many of them
+    /// 32 elements take.
+    #[inline(always)]
+    pub fn upcoming(&self, strip: Range<usize>, distance: usize) -> (*const u8, usize) {
+        let last = self.data.len() - self.dtype.bytes_of(strip.len());
+        (self.data[self.dtype.bytes_of(strip.start + distance).min(last)..].as_ptr(), self.dtype.bytes_of(32))
+    }
+
+    /// The most elements that [`Source::read`] takes.
+    #[inline(always)]
+    pub fn longest_read(&self) -> usize {
+        if self.plan.is_some() { FLOAT_STRIP } else { usize::MAX }
     }
 
     /// The bytes of the f32 for each of a strip of elements.
     #[inline(always)]
     pub fn read<'s>(&'s self, elements: Range<usize>, scratch: &'s mut FloatScratch) -> &'s [u8] {
         let Some(plan) = &self.plan else { return &self.data[4 * elements.start..4 * elements.end] };
-        let lead = elements.start & (self.dtype.group_len() - 1);
-        &plan.convert(self.bytes(elements.clone()), scratch.room(), lead + elements.len(), 0)[4 * lead..]
+        let (bytes, lead) = self.dtype.groups_of(self.data, elements.clone());
+        &plan.convert(bytes, scratch.room(), lead + elements.len(), 0)[4 * lead..]
     }
 }
 
@@ -132,8 +145,11 @@ impl<'a> Sink<'a> {
     /// `dtype` is numeric.
     #[inline(always)]
     pub fn new(data: &'a mut Room, dtype: DType, options: &ConvertOptions) -> Self {
-        let plan = Plan::numeric(DType::F32, dtype, &options.with_src_byte_order(ByteOrder::Native));
-        Self { output: Output::new(data, dtype), plan: Some(plan).filter(|plan| !plan.is_copy()) }
+        let changes_f32 = options.overflow == Overflow::Saturate || options.nan == Nan::Canonical;
+        let is_direct = dtype == DType::F32 && !changes_f32 && !options.dst_byte_order.is_foreign();
+        let options = options.with_src_byte_order(ByteOrder::Native);
+        let plan = if is_direct { None } else { Some(Plan::numeric(DType::F32, dtype, &options)) };
+        Self { output: Output::new(data, dtype), plan }
     }
 
     /// Stores a strip of elements, whose f32 `fill` writes.

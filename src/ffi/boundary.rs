@@ -43,7 +43,16 @@ pub(super) fn elements<T>(name: &str, pointer: *const T, dtype: DType, count: us
     Ok(NonNull::slice_from_raw_parts(start, byte_count))
 }
 
-/// For what [`elements`] gave.
+/// Checks a pointer to an array whose size follows from other arguments. It may be NULL when that is 0.
+#[inline(always)]
+pub(super) fn bytes<T>(name: &str, pointer: *const T, byte_count: usize) -> Result<NonNull<[u8]>> {
+    let start = if byte_count == 0 { NonNull::dangling() } else { non_null(name, pointer.cast::<u8>())? };
+    let fits = start.addr().checked_add(byte_count).is_some();
+    ensure!(fits, OutOfRange, "{} has {} bytes, which run past the end of the address space", { name }, { byte_count });
+    Ok(NonNull::slice_from_raw_parts(start, byte_count))
+}
+
+/// For what [`elements`] or [`bytes`] gave.
 #[inline(always)]
 pub(super) fn are_apart(a: NonNull<[u8]>, b: NonNull<[u8]>) -> bool {
     a.addr().get() + a.len() <= b.addr().get() || b.addr().get() + b.len() <= a.addr().get()

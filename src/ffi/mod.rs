@@ -15,6 +15,8 @@ mod loss;
 
 mod convert;
 
+mod quantize;
+
 mod workspace;
 
 mod buffer;

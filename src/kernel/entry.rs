@@ -7,6 +7,14 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 /// Bytes to be written.
 pub(crate) type Room = [MaybeUninit<u8>];
 
+/// # Safety
+/// Nothing uninitialised is written to the room.
+#[inline(always)]
+pub(crate) unsafe fn as_room(bytes: &mut [u8]) -> &mut Room {
+    // SAFETY: the two have one layout, and the caller's promise keeps the bytes valid.
+    unsafe { std::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), bytes.len()) }
+}
+
 /// The types that some loops have in common.
 pub(crate) trait Signature {
     type Dst: ?Sized;
@@ -51,6 +59,16 @@ impl<S: Signature> Kernel<S> {
     pub fn run<'a>(self, src: &[u8], dst: &mut S::Dst, params: &'a S::Params<'a>, index: u64) -> S::Output {
         // SAFETY: `new` took the proof that the CPU has the instructions.
         unsafe { self.0(src, dst, params, index) }
+    }
+}
+
+impl Kernel {
+    /// Runs a stage, and gives what it wrote.
+    #[inline(always)]
+    pub fn convert<'d>(self, src: &[u8], dst: &'d mut Room, rules: &Rules, index: u64) -> &'d mut [u8] {
+        let written = self.run(src, dst, rules, index);
+        // SAFETY: its loop promises to have written that many bytes.
+        unsafe { dst[..written].assume_init_mut() }
     }
 }
 

@@ -10,6 +10,7 @@ mod measure;
 pub(crate) mod memory;
 mod packing;
 mod paths;
+pub(crate) mod scaled;
 mod select;
 mod stage;
 mod tiles;
@@ -17,7 +18,7 @@ mod unaligned;
 mod with;
 
 pub(crate) use count::count_nonzero;
-pub(crate) use entry::{Kernel, KernelCell, Room};
+pub(crate) use entry::{Kernel, KernelCell, Room, as_room};
 pub(crate) use float_env::{DefaultFloatEnv, with_default_float_env};
 pub use loss::Loss;
 pub(crate) use measure::{MEASURED_STRIP, Measurement};

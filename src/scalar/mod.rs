@@ -8,6 +8,7 @@ pub(crate) mod float;
 pub(crate) mod narrow;
 mod rounding;
 mod rules;
+pub(crate) mod scale;
 pub(crate) mod single;
 mod word;
 

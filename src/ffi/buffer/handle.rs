@@ -52,7 +52,7 @@ pub(in crate::ffi) unsafe fn emit_buffer(
 /// # Safety
 /// `values` is NULL or readable for `rank` entries during `'a`, if that is a possible rank.
 #[inline]
-pub(super) unsafe fn read_per_axis<'a>(name: &str, values: *const usize, rank: usize) -> Result<&'a [usize]> {
+pub(in crate::ffi) unsafe fn read_per_axis<'a>(name: &str, values: *const usize, rank: usize) -> Result<&'a [usize]> {
     check_rank(rank)?;
     // SAFETY: the caller's promise.
     Ok(unsafe { slice::from_raw_parts(array(name, values, rank)?.as_ptr(), rank) })

@@ -1,0 +1,92 @@
+//! From how far blocks reach to their scales and zero points.
+
+use crate::dtype::DType;
+use crate::kernel::cpu::Cpu;
+use crate::kernel::entry::{Kernel, Loop, Room, Signature};
+use crate::kernel::paths::{Select, active_path};
+use crate::kernel::unaligned::{Unaligned, elements, slots};
+use crate::scalar::scale::{ScaleFinder, ScaleRule, limits, zero_point};
+use bytemuck::Pod;
+
+/// What to find for each block, as an f32 that is not yet rounded to its type.
+#[derive(Clone, Copy)]
+pub(crate) enum Finding {
+    /// From how far it reaches above zero, or to either side.
+    Scales,
+    /// From its scale, as stored.
+    ZeroPoints,
+}
+
+pub(crate) struct BlockFacts<'a> {
+    /// The bytes of how far each block reaches below zero, or of zeros where a rule looks to either side.
+    pub below: &'a [u8],
+    /// Never [`ScaleRule::Default`].
+    pub rule: ScaleRule,
+    pub code_type: DType,
+    pub scale_type: DType,
+    pub tensor_scale: f32,
+}
+
+impl Finding {
+    /// Writes the f32 of each block in `src` to the start of `dst`, and gives what it wrote.
+    #[inline(always)]
+    pub fn run<'d>(self, src: &[u8], dst: &'d mut Room, facts: &BlockFacts) -> &'d mut [u8] {
+        let written = active_path().select(self).run(src, dst, facts, 0);
+        // SAFETY: the kernel wrote that many bytes.
+        unsafe { dst[..written].assume_init_mut() }
+    }
+}
+
+impl Signature for Finding {
+    type Dst = Room;
+    type Params<'a> = BlockFacts<'a>;
+    type Output = usize;
+}
+
+impl Select for Finding {
+    type Kernel = Kernel<Self>;
+
+    #[inline]
+    fn select<C: Cpu>(self, cpu: C) -> Self::Kernel {
+        match self {
+            Self::Scales => Kernel::new::<C, FindScales>(cpu),
+            Self::ZeroPoints => Kernel::new::<C, FindZeroPoints>(cpu),
+        }
+    }
+}
+
+struct FindScales;
+
+// SAFETY: `map_pairs` counts what it writes.
+unsafe impl<C: Cpu> Loop<C, Finding> for FindScales {
+    #[inline(always)]
+    fn run<'a>(_: C, above: &[u8], dst: &mut Room, facts: &'a BlockFacts<'a>, _: u64) -> usize {
+        let finder = ScaleFinder::new(facts.rule, facts.code_type, facts.scale_type, facts.tensor_scale);
+        match facts.rule {
+            ScaleRule::Mx => map_pairs(above, facts.below, dst, |above, below| finder.scale::<true>(above, below)),
+            _ => map_pairs(above, facts.below, dst, |above, below| finder.scale::<false>(above, below)),
+        }
+    }
+}
+
+struct FindZeroPoints;
+
+// SAFETY: `map_pairs` counts what it writes.
+unsafe impl<C: Cpu> Loop<C, Finding> for FindZeroPoints {
+    #[inline(always)]
+    fn run<'a>(_: C, scales: &[u8], dst: &mut Room, facts: &'a BlockFacts<'a>, _: u64) -> usize {
+        let (lowest, tensor_scale) = (limits(facts.code_type).0, facts.tensor_scale);
+        map_pairs(scales, facts.below, dst, |scale: f32, below| zero_point(below, scale * tensor_scale, lowest))
+    }
+}
+
+/// Combines each element of `firsts` with its fellow in `seconds`.
+#[inline(always)]
+fn map_pairs<T: Pod>(firsts: &[u8], seconds: &[u8], dst: &mut Room, combine: impl Fn(T, T) -> f32) -> usize {
+    let firsts = elements::<T>(firsts);
+    let (seconds, dst) = (&elements::<T>(seconds)[..firsts.len()], &mut slots::<f32>(dst)[..firsts.len()]);
+    for (slot, (first, second)) in dst.iter_mut().zip(firsts.iter().zip(seconds)) {
+        slot.write(Unaligned(combine(first.0, second.0)));
+    }
+    size_of_val(dst)
+}

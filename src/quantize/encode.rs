@@ -1,0 +1,160 @@
+//! From elements and their scales to codes, and to the loss.
+
+use super::scheme::Scheme;
+use super::strips::Scales;
+use crate::convert::ConvertOptions;
+use crate::convert::floats::{FloatMeter, FloatScratch, Output, Source};
+use crate::dtype::DType;
+use crate::execute::Access;
+use crate::kernel::scaled::{ClampCounter, Factors, SCALED_STRIP, ScaledKernel, Scaling};
+use crate::kernel::{Kernel, Loss, Room, Scratch, Stage};
+use crate::scalar::{Rounding, Rules};
+use std::ops::Range;
+
+pub(super) struct Encoder<'a> {
+    pub source: &'a Source<'a>,
+    codes: Option<Output<'a>>,
+    rules: Rules,
+    first_index: u64,
+    quantize: ScaledKernel,
+    pack: Option<Kernel>,
+    /// How far ahead of a strip to ask for the source, in elements.
+    pub lookahead: usize,
+}
+
+/// A strip of codes that are not packed.
+type CodeScratch = Scratch<{ 2 * SCALED_STRIP }>;
+
+impl<'a> Encoder<'a> {
+    #[inline(always)]
+    pub fn new(scheme: &Scheme, source: &'a Source<'a>, codes: Option<&'a mut Room>, options: &ConvertOptions) -> Self {
+        let target = scheme.code_type;
+        let rounding = if options.rounding == Rounding::Default { Rounding::NearestEven } else { options.rounding };
+        Self {
+            source,
+            codes: codes.map(|codes| Output::new(codes, target)),
+            rules: Rules {
+                target,
+                rounding,
+                saturate: true,
+                saturate_finite: false,
+                canonical_nan: false,
+                seed: options.seed,
+            },
+            first_index: options.first_index,
+            quantize: ScaledKernel::new(Scaling::Quantize(target)),
+            pack: if target.is_packed() { Stage::Pack(target).kernel() } else { None },
+            lookahead: SCALED_STRIP,
+        }
+    }
+
+    /// Writes the codes of some elements, if there is room for them, and adds to `loss`.
+    ///
+    /// # Safety
+    /// The elements start on a byte of the codes, and no other thread uses those. The floating-point environment is
+    /// the default.
+    pub unsafe fn run(&self, elements: Range<usize>, scales: &Scales, access: Access, loss: Option<&mut Loss>) {
+        if self.codes.is_none() && loss.is_none() {
+            return;
+        }
+        let mut meter = loss.map(|total| (Meter::new(&self.rules), total));
+        scales.for_each_strip(elements, |strip, mut factors| {
+            let (mut floats, mut unpacked) = (FloatScratch::new(), CodeScratch::new());
+            let index = self.first_index.wrapping_add(strip.start as u64);
+            (factors.upcoming, factors.upcoming_per_tile) = self.source.upcoming(strip.clone(), self.lookahead);
+            let values = self.source.read(strip.clone(), &mut floats);
+            if let (Some(output), None, None) = (self.codes, self.pack, &meter) {
+                // SAFETY: the caller's promise, and the strips ascend.
+                return unsafe { output.write(strip, access, |room| self.encode(values, &factors, index, room)) };
+            }
+            let codes = &*self.encode(values, &factors, index, unpacked.room());
+            if let Some((meter, total)) = &mut meter {
+                **total += meter.measure(self, values, codes, &factors, index);
+            }
+            if let Some(output) = self.codes {
+                // SAFETY: as above.
+                unsafe {
+                    output.write(strip, access, |room| match self.pack {
+                        Some(pack) => pack.convert(codes, room, &self.rules, 0),
+                        None => room.write_copy_of_slice(codes),
+                    });
+                }
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn encode<'r>(&self, values: &[u8], factors: &Factors, index: u64, room: &'r mut Room) -> &'r mut [u8] {
+        match self.rules.rounding {
+            Rounding::NearestEven => self.quantize.run(values, room, factors),
+            _ => self.round_apart(self.quantize, values, factors, index, room),
+        }
+    }
+
+    /// The other modes round the quotients in a pass of their own. For float codes that is all. For integer codes,
+    /// `finish` then takes the whole numbers.
+    #[inline(never)]
+    fn round_apart<'r>(
+        &self,
+        finish: ScaledKernel,
+        values: &[u8],
+        factors: &Factors,
+        index: u64,
+        room: &'r mut Room,
+    ) -> &'r mut [u8] {
+        let (mut quotients, mut wholes) = (FloatScratch::new(), FloatScratch::new());
+        let quotients = ScaledKernel::new(Scaling::Divide).run(values, quotients.room(), factors);
+        let Rules { target, rounding, .. } = self.rules;
+        let kernel = |stage: Stage| stage.kernel().expect("every path rounds in every mode");
+        if target.float_format().is_some() {
+            return kernel(Stage::Round { from: DType::F32, to: target, rounding }).convert(
+                quotients,
+                room,
+                &self.rules,
+                index,
+            );
+        }
+        let wholes = kernel(Stage::ToIntegral { of: DType::F32, rounding }).convert(
+            quotients,
+            wholes.room(),
+            &self.rules,
+            index,
+        );
+        finish.run(wholes, room, &factors.unscaled())
+    }
+}
+
+struct Meter {
+    floats: FloatMeter,
+    dequantize: ScaledKernel,
+    level: ScaledKernel,
+    clamped: ClampCounter,
+}
+
+impl Meter {
+    #[inline(never)]
+    fn new(rules: &Rules) -> Self {
+        let is_float = rules.target.float_format().is_some();
+        Self {
+            floats: FloatMeter::new(),
+            dequantize: ScaledKernel::new(Scaling::Dequantize(rules.target)),
+            level: ScaledKernel::new(if is_float { Scaling::Divide } else { Scaling::Level }),
+            clamped: ClampCounter::new(rules.rounding),
+        }
+    }
+
+    #[inline(never)]
+    fn measure(&self, encoder: &Encoder, values: &[u8], codes: &[u8], factors: &Factors, index: u64) -> Loss {
+        let (mut results, mut levels, rules) = (FloatScratch::new(), FloatScratch::new(), &encoder.rules);
+        let results = self.dequantize.run(codes, results.room(), factors);
+        let levels = if rules.rounding == Rounding::NearestEven || rules.target.float_format().is_some() {
+            self.level.run(values, levels.room(), factors)
+        } else {
+            encoder.round_apart(self.level, values, factors, index, levels.room())
+        };
+        Loss {
+            overflowed: self.clamped.count(values, levels, results, rules, index),
+            ..self.floats.measure(values, results)
+        }
+    }
+}

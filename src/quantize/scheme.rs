@@ -1,0 +1,149 @@
+//! The description of a scaled format.
+
+use crate::dtype::{DType, Kind};
+use crate::error::{Result, ensure};
+use crate::scalar::scale::ScaleRule;
+
+/// How an array is quantised: which elements share a scale, and the types of the codes and of the scales.
+///
+/// An array is taken as *batch x rows x columns*: its last two axes, and all earlier ones merged.
+///
+/// ```
+/// use dtypebuf::{ConvertOptions, DType, Scaled, Scheme};
+///
+/// let (scheme, shape, options) = (Scheme::new(DType::I8, [1, 1, 0]), [2, 2], ConvertOptions::default());
+/// let values = [127.0f32, -3.2, 254.0, 5.0];
+/// let (mut codes, mut scales) = ([0; 4], [0; 8]);
+/// let out = Scaled { codes: Some(&mut codes[..]), scales: &mut scales[..], zero_points: None };
+/// scheme.quantize(bytemuck::cast_slice(&values), DType::F32, &shape, out, &options, None)?;
+/// assert_eq!(codes.map(u8::cast_signed), [127, -3, 127, 2]);
+///
+/// let mut back = [0.0f32; 4];
+/// let stored = Scaled { codes: &codes[..], scales: &scales[..], zero_points: None };
+/// scheme.dequantize(stored, &shape, bytemuck::cast_slice_mut(&mut back), DType::F32, &options)?;
+/// assert_eq!(back, [127.0, -3.0, 254.0, 4.0]);
+/// # Ok::<(), dtypebuf::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Scheme {
+    /// The elements of a block along the batch, the rows and the columns; 0 is the whole axis.
+    /// Blocks at the far edges may be short.
+    pub block: [usize; 3],
+    /// An integer of 4, 8 or 16 bits, or a signed float of 4, 6 or 8.
+    pub code_type: DType,
+    /// f32, f16, bf16, e4m3fn or e8m0.
+    pub scale_type: DType,
+    /// How scales are found.
+    pub scale_rule: ScaleRule,
+    /// It multiplies every scale, and is positive and finite.
+    pub tensor_scale: Option<f32>,
+}
+
+impl Scheme {
+    /// OCP's MXFP8, with e4m3fn codes.
+    pub const MXFP8: Self = Self::new(DType::F8E4M3Fn, [1, 1, 32]).with_scale_type(DType::F8E8M0);
+    /// OCP's MXFP4.
+    pub const MXFP4: Self = Self::new(DType::F4E2M1, [1, 1, 32]).with_scale_type(DType::F8E8M0);
+    /// OCP's MXINT8.
+    pub const MXINT8: Self =
+        Self::new(DType::I8, [1, 1, 32]).with_scale_type(DType::F8E8M0).with_tensor_scale(1.0 / 64.0);
+    /// NVFP4. Its usual tensor scale is the array's [`abs_max`](crate::abs_max) over 2688.
+    pub const NVFP4: Self = Self::new(DType::F4E2M1, [1, 1, 16]).with_scale_type(DType::F8E4M3Fn);
+
+    /// With f32 scales, the default rule, and no tensor scale.
+    pub const fn new(code_type: DType, block: [usize; 3]) -> Self {
+        Self { block, code_type, scale_type: DType::F32, scale_rule: ScaleRule::Default, tensor_scale: None }
+    }
+
+    /// The same scheme with another type of scale.
+    #[must_use]
+    pub const fn with_scale_type(self, scale_type: DType) -> Self {
+        Self { scale_type, ..self }
+    }
+
+    /// The same scheme with another rule.
+    #[must_use]
+    pub const fn with_scale_rule(self, scale_rule: ScaleRule) -> Self {
+        Self { scale_rule, ..self }
+    }
+
+    /// The same scheme with a tensor scale.
+    #[must_use]
+    pub const fn with_tensor_scale(self, tensor_scale: f32) -> Self {
+        Self { tensor_scale: Some(tensor_scale), ..self }
+    }
+
+    #[inline(always)]
+    pub(super) fn check(&self) -> Result<()> {
+        let &Self { code_type, scale_type, scale_rule, .. } = self;
+        let is_code = match code_type.kind() {
+            Kind::Signed | Kind::Unsigned => code_type.bits() <= 16,
+            Kind::Float(format) => format.has_sign() && code_type.bits() <= 8,
+            _ => false,
+        };
+        ensure!(
+            is_code,
+            InvalidArgument,
+            "code_type is {}, but codes are integers of 4, 8 or 16 bits, or signed floats of 4, 6 or 8",
+            { code_type }
+        );
+        ensure!(
+            matches!(scale_type, DType::F32 | DType::F16 | DType::BF16 | DType::F8E4M3Fn | DType::F8E8M0),
+            InvalidArgument,
+            "scale_type is {}, but scales are float32, float16, bfloat16, float8_e4m3fn or float8_e8m0fnu",
+            { scale_type }
+        );
+        ensure!(
+            scale_rule != ScaleRule::Range || self.has_integer_codes(),
+            InvalidArgument,
+            "scale_rule is the range rule, which takes integer codes and not {}",
+            { code_type }
+        );
+        // By its bits, because the caller's floating-point environment may flush subnormals or trap on NaN.
+        let bits = self.multiplier().to_bits();
+        let is_positive = (1..f32::INFINITY.to_bits()).contains(&bits);
+        ensure!(is_positive, InvalidArgument, "tensor_scale is {}, but must be positive and finite", Shown(bits));
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn has_integer_codes(&self) -> bool {
+        self.code_type.float_format().is_none()
+    }
+
+    #[inline(always)]
+    pub(super) fn multiplier(&self) -> f32 {
+        self.tensor_scale.unwrap_or(1.0)
+    }
+
+    /// Never [`ScaleRule::Default`].
+    #[inline(always)]
+    pub(super) fn rule(&self) -> ScaleRule {
+        match (self.scale_rule, self.scale_type) {
+            (ScaleRule::Default, DType::F8E8M0) => ScaleRule::Mx,
+            (ScaleRule::Default, _) => ScaleRule::AbsMax,
+            (rule, _) => rule,
+        }
+    }
+}
+
+/// Prints the f32 with these bits, whatever the floating-point environment.
+struct Shown(u32);
+
+impl std::fmt::Display for Shown {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        crate::kernel::with_default_float_env(|| write!(f, "{:?}", f32::from_bits(self.0)))
+    }
+}
+
+/// The arrays of a quantised tensor, as bytes that need no alignment. Each is row-major, in the machine's byte order.
+#[derive(Clone, Copy, Debug)]
+pub struct Scaled<Codes, Scales> {
+    /// One for each element.
+    pub codes: Codes,
+    /// One for each block.
+    pub scales: Scales,
+    /// One for each block, of the codes' type. Only integer codes take them.
+    pub zero_points: Option<Scales>,
+}

@@ -1,0 +1,108 @@
+//! Cutting a range of elements into strips, each with its scales and zero points as f32.
+
+use super::geometry::{Geometry, divide};
+use super::scheme::Scheme;
+use crate::convert::ByteOrder;
+use crate::convert::floats::{FloatScratch, Source};
+use crate::kernel::scaled::{Factors, SCALED_STRIP, ZEROS};
+use crate::kernel::{Room, Scratch};
+use std::ops::Range;
+
+/// Shorter blocks get a copy of their scale for each element, unless the kernels can share it. Longer ones make strips.
+const LONG_BLOCK: usize = 64;
+
+/// The scales and zero points of the blocks from `first_block` on.
+pub(super) struct Scales<'a> {
+    scheme: &'a Scheme,
+    geometry: &'a Geometry,
+    scales: Source<'a>,
+    zero_points: Option<Source<'a>>,
+    first_block: usize,
+    /// Whether they were found, rather than given.
+    pub were_found: bool,
+}
+
+impl<'a> Scales<'a> {
+    #[inline(always)]
+    pub fn new(
+        scheme: &'a Scheme,
+        geometry: &'a Geometry,
+        scales: &'a [u8],
+        zero_points: Option<&'a [u8]>,
+        first_block: usize,
+    ) -> Self {
+        let scales = Source::new(scales, scheme.scale_type, ByteOrder::Native);
+        let zero_points = zero_points.map(|bytes| Source::new(bytes, scheme.code_type, ByteOrder::Native));
+        Self { scheme, geometry, scales, zero_points, first_block, were_found: false }
+    }
+
+    /// Visits the strips in ascending order. None crosses the end of a row.
+    #[inline(always)]
+    pub fn for_each_strip(&self, elements: Range<usize>, mut visit: impl FnMut(Range<usize>, Factors)) {
+        let (row_len, block) = (self.geometry.columns.len, self.geometry.columns.block);
+        let is_shared = block == 1 || (block.is_power_of_two() && block >= Factors::SHORTEST_BLOCK);
+        let (mut row, mut column) = divide(elements.start, row_len);
+        let mut start = elements.start;
+        while start < elements.end {
+            let (first, offset) = divide(column, block);
+            let mut len = SCALED_STRIP.min(row_len - column).min(elements.end - start);
+            let shift = if is_shared && offset == 0 {
+                Some(block.trailing_zeros())
+            } else if is_shared || block >= LONG_BLOCK || offset + len <= block {
+                len = len.min(block - offset);
+                Some(SCALED_STRIP.ilog2())
+            } else {
+                None
+            };
+            let count = shift.map_or_else(|| (offset + len).div_ceil(block), |shift| ((len - 1) >> shift) + 1);
+            let first = self.geometry.first_block(row) + first - self.first_block;
+
+            let (mut scales, mut zero_points) = (FloatScratch::new(), FloatScratch::new());
+            let mut factors = Factors {
+                scales: self.scales.read(first..first + count, &mut scales),
+                zero_points: self
+                    .zero_points
+                    .as_ref()
+                    .map_or(&ZEROS, |all| all.read(first..first + count, &mut zero_points)),
+                shift: shift.unwrap_or(0),
+                tensor_scale: self.scheme.multiplier(),
+                code_type: self.scheme.code_type,
+                blanks_nan: self.were_found,
+                upcoming: ZEROS.as_ptr(),
+                upcoming_per_tile: 0,
+            };
+            let (mut scales, mut zero_points) = (Repeated::new(), Repeated::new());
+            if shift.is_none() {
+                factors.scales = repeat_each(factors.scales, block, offset..offset + len, scales.room());
+                if self.zero_points.is_some() {
+                    factors.zero_points =
+                        repeat_each(factors.zero_points, block, offset..offset + len, zero_points.room());
+                }
+            }
+            visit(start..start + len, factors);
+
+            (start, column) = (start + len, column + len);
+            if column == row_len {
+                (row, column) = (row + 1, 0);
+            }
+        }
+    }
+}
+
+/// Room for a strip of f32 that starts and ends within short blocks.
+type Repeated = Scratch<{ 4 * (SCALED_STRIP + 3 * LONG_BLOCK) }>;
+
+/// Some of the f32 that there are when each of `values` stands `times` times.
+#[inline(never)]
+fn repeat_each<'r>(values: &[u8], times: usize, wanted: Range<usize>, room: &'r mut Room) -> &'r [u8] {
+    // Whole bursts need no tail, and the next value overwrites what is too much.
+    const BURST: usize = 8;
+    let slots = room.as_chunks_mut::<4>().0;
+    for (number, &value) in values.as_chunks::<4>().0.iter().enumerate() {
+        for burst in slots[number * times..][..times.next_multiple_of(BURST)].as_chunks_mut::<BURST>().0 {
+            burst.as_flattened_mut().write_copy_of_slice([value; BURST].as_flattened());
+        }
+    }
+    // SAFETY: the loop wrote all of these, as the slicing checks.
+    unsafe { room[..values.len() * times][4 * wanted.start..4 * wanted.end].assume_init_ref() }
+}

@@ -1,0 +1,121 @@
+//! The arithmetic of scaled conversion, for one block or one element: f32, one IEEE operation at a time.
+
+use super::float::{F32_INFINITY, F32_NAN, F32_SIGN, normal_to_f32};
+use crate::dtype::{DType, FloatFormat};
+
+/// How a block's scale follows from its elements. Below, `a` is the block's largest magnitude, `max` and `lowest` are
+/// the limits of the code type, and `g` is the tensor scale or 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ScaleRule {
+    /// [`ScaleRule::Mx`] for an e8m0 scale, and otherwise [`ScaleRule::AbsMax`].
+    #[default]
+    Default,
+    /// `a / (max * g)`, rounded to the nearest scale.
+    AbsMax,
+    /// The same, rounded up, so that no element is clamped.
+    AbsMaxUp,
+    /// `2^(floor(log2(a / g)) - floor(log2(max)))`, as the OCP microscaling formats have it.
+    Mx,
+    /// The span from the lowest to the highest element and 0, over `(max - lowest) * g`, with a zero point.
+    /// It takes integer codes only.
+    Range,
+}
+
+/// The lowest and the largest value of a code type or a scale type.
+#[inline(always)]
+pub(crate) fn limits(dtype: DType) -> (f32, f32) {
+    let Some(format) = dtype.float_format() else {
+        let (lowest, max) = dtype.integer_range();
+        return (lowest as i32 as f32, max as i32 as f32);
+    };
+    let max = f32::from_bits(normal_to_f32(format, format.max_finite() as u32));
+    (-max, max)
+}
+
+/// A rule, with the constants of one scheme.
+#[derive(Clone, Copy)]
+pub(crate) struct ScaleFinder {
+    divisor: f32,
+    /// For [`ScaleRule::Mx`]: one over the code type's largest power of two.
+    mx_factor: f32,
+    smallest: f32,
+    largest: f32,
+    for_zeros: f32,
+}
+
+impl ScaleFinder {
+    #[inline(always)]
+    pub fn new(rule: ScaleRule, code_type: DType, scale_type: DType, tensor_scale: f32) -> Self {
+        let (lowest, max) = limits(code_type);
+        let format = scale_type.float_format().unwrap_or(FloatFormat::F32);
+        let last_place = i32::from(format.has_sign()) - (format.bias + format.mantissa_bits) as i32;
+        let smallest = f32::from_bits(FloatFormat::F32.power_of_two(last_place) as u32);
+        let divisor = match rule {
+            ScaleRule::Mx => tensor_scale,
+            ScaleRule::Range => (max - lowest) * tensor_scale,
+            _ => max * tensor_scale,
+        };
+        let mx_factor = f32::from_bits((254 << 23) - (max.to_bits() & F32_INFINITY));
+        let for_zeros = if format.has_sign() { 1.0 } else { smallest };
+        Self { divisor, mx_factor, smallest, largest: limits(scale_type).1, for_zeros }
+    }
+
+    /// The scale, not yet rounded to its type, of a block that reaches so far above and below zero. Both are the codes
+    /// of magnitudes, which order as their values do, with NaN last.
+    #[inline(always)]
+    pub fn scale<const IS_MX: bool>(&self, above: i32, below: i32) -> f32 {
+        let span = f32::from_bits(above as u32) + f32::from_bits(below as u32);
+        let quotient = span / self.divisor;
+        let scale = if IS_MX { leading_power_of_two(quotient) * self.mx_factor } else { quotient };
+        // An infinite span over an infinite divisor is NaN, which fails the first test and so becomes the largest.
+        let scale = if scale < self.largest { scale } else { self.largest };
+        let scale = if scale > self.smallest { scale } else { self.smallest };
+        match above.max(below) {
+            0 => self.for_zeros,
+            farthest if farthest >= F32_INFINITY as i32 => f32::from_bits(F32_NAN),
+            _ => scale,
+        }
+    }
+}
+
+/// Clears all but the leading one of a value that is not negative.
+#[inline(always)]
+fn leading_power_of_two(value: f32) -> f32 {
+    let bits = value.to_bits() as i32;
+    // Converting a subnormal's code to a float and back finds its leading one.
+    let leading = f32::from_bits((bits.min(1 << 23) as f32).to_bits() & F32_INFINITY);
+    let of_subnormal = (leading + 8_388_608.0).to_bits() - 8_388_608f32.to_bits();
+    f32::from_bits(of_subnormal.max(bits as u32 & F32_INFINITY))
+}
+
+/// The zero point, not yet rounded, of a block that reaches `below` zero by that magnitude.
+#[inline(always)]
+pub(crate) fn zero_point(below: f32, scale: f32, lowest: f32) -> f32 {
+    if scale > 0.0 { lowest + below / scale } else { 0.0 }
+}
+
+/// `value / scale`, but +0 where the scale is zero, or is NaN and `blanks_nan`.
+#[inline(always)]
+pub(crate) fn quotient(value: f32, scale: f32, blanks_nan: bool) -> f32 {
+    // Zero wraps round to the top.
+    let last_usable = if blanks_nan { F32_INFINITY } else { !F32_SIGN };
+    let is_usable = (scale.to_bits() & !F32_SIGN).wrapping_sub(1) < last_usable;
+    f32::from_bits((value / scale).to_bits() & if is_usable { u32::MAX } else { 0 })
+}
+
+/// CPUs differ in the NaN that their arithmetic gives.
+#[inline(always)]
+pub(crate) fn with_canonical_nan(value: f32) -> u32 {
+    if value.is_nan() { F32_NAN } else { value.to_bits() }
+}
+
+/// Adding this rounds to a whole number, nearest-even, which then stands in the sum's low bits as two's complement.
+/// Beyond 2<sup>22</sup> the sum is only sure to be out of any code's range.
+pub(crate) const WHOLE: f32 = 12_582_912.0;
+
+/// `round(quotient) + zero_point + WHOLE`, where a NaN quotient is 0.
+#[inline(always)]
+pub(crate) fn integer_level(quotient: f32, zero_point: f32) -> f32 {
+    (if quotient.is_nan() { 0.0 } else { quotient } + WHOLE) + zero_point
+}
