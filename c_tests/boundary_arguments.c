@@ -63,6 +63,11 @@ static const argument ARGUMENTS[] = {
     ARGUMENT(workspace_options, OPTIONAL | VERSIONED), FIELD(workspace_options, when_full, DTB_FULL_GROW),
     FIELD(workspace_options, allocation, DTB_ALLOC_DIRECT),
     ARGUMENT(stats, REQUIRED | VERSIONED), ARGUMENT(loss, REQUIRED | VERSIONED),
+
+    /* A scheme of zeros is invalid, so its struct_size is left to quantize_arguments.c. */
+    ARGUMENT(scheme, REQUIRED), FIELD(scheme, code_type, TYPE_LIMIT - 1), FIELD(scheme, scale_type, TYPE_LIMIT - 1),
+    FIELD(scheme, scale_rule, DTB_SCALE_RANGE), ARGUMENT(codes, REQUIRED), ARGUMENT(optional_codes, OPTIONAL),
+    ARGUMENT(scales, REQUIRED), ARGUMENT(optional_zero_points, OPTIONAL), ARGUMENT(optional_loss, OPTIONAL | VERSIONED),
 };
 
 /* Sets of statuses. */

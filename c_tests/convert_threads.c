@@ -1,36 +1,7 @@
 /* Threads change no bit of the results or the loss, and the call finishes whether or not they can start. */
 #define _GNU_SOURCE
 #include "support/long_run.h"
-#include <dlfcn.h>
-#include <errno.h>
-#include <limits.h>
-#include <pthread.h>
-#include <stdatomic.h>
-
-static atomic_int attempts, allowed = INT_MAX, running;
-
-static struct start {
-    void *(*routine)(void *);
-    void *argument;
-} starts[1024];
-
-static void *run_counted(void *start) {
-    void *result = ((struct start *)start)->routine(((struct start *)start)->argument);
-    running--;
-    return result;
-}
-
-/* The library's threads start here, since a program's definition comes before the C library's. */
-int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*routine)(void *), void *argument) {
-    int attempt = attempts++;
-    if (attempt >= allowed) return EAGAIN;
-    CHECK((size_t)attempt < COUNT_OF(starts));
-    starts[attempt] = (struct start){routine, argument};
-    int (*next)(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
-    *(void **)&next = dlsym(RTLD_NEXT, "pthread_create");
-    running++;
-    return next(thread, attributes, run_counted, &starts[attempt]);
-}
+#include "support/threads.h"
 
 enum { BYTE_COUNT = 9 << 20 };
 static fenced src_pages, dst_pages;
@@ -92,9 +63,7 @@ static void test(void) {
     /* New threads inherit the caller's floating-point state. */
     conversion c = plain(DTB_F64, DTB_F32);
     c.float_state = COUNT_OF(FLOAT_STATES) - 1;
-    cpu_set_t cpus;
-    CHECK(sched_getaffinity(0, sizeof cpus, &cpus) == 0);
-    CHECK(check(c, 2, false) == 1 || CPU_COUNT(&cpus) == 1);
+    CHECK(check(c, 2, false) == 1 || !has_several_cpus());
     check(measured(c), 4, true);
 
     /* The threads' shares meet on a byte. */

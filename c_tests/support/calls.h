@@ -21,6 +21,13 @@
     X(convert_bf16_to_f32(src, count, dst))                                                        \
     X(dtb_convert(src, src_type, count, dst, dst_type, convert_options))                           \
     X(dtb_convert_with_loss(src, src_type, count, optional_dst, dst_type, convert_options, loss))  \
+    X(dtb_scheme_scale_count(scheme, shape, rank, value_out))                                      \
+    X(dtb_quantize(src, src_type, shape, rank, scheme, optional_codes, scales, optional_zero_points, convert_options, \
+                   optional_loss))                                                                 \
+    X(dtb_quantize_with_scales(src, src_type, shape, rank, scheme, optional_codes, scales, optional_zero_points, \
+                               convert_options, optional_loss))                                    \
+    X(dtb_dequantize(codes, scales, optional_zero_points, scheme, shape, rank, dst, dst_type, convert_options)) \
+    X(dtb_abs_max(src, type, count, convert_options, value_out))                                   \
     X(dtb_workspace_new(byte_count, workspace_options, workspace_out))                             \
     X(dtb_workspace_reset(workspace))                                                              \
     X(dtb_workspace_get_stats(workspace, stats))                                                   \
@@ -86,6 +93,9 @@ static struct caller_memory {
     dtb_workspace_options workspace_options;
     dtb_workspace_stats stats;
     dtb_loss loss;
+    dtb_scheme scheme;
+    float scales[2];
+    int8_t codes[4];
     int releases;
 } memory;
 
@@ -99,6 +109,7 @@ static void *name, *path, *text, *src, *data, *value, *bytes, *strings, *lengths
 static void *dst, *optional_dst, *value_out, *out_text, *out_bytes, *out_length, *out_byte_count;
 static void *overlapping_src, *overlapping_dst, *buffer_out, *workspace_out, *tensor_out;
 static void *buffer, *model, *buffer_dst, *transposed_src, *text_buffer, *text_src, *mapped_buffer, *workspace, *tensor;
+static void *scheme, *codes, *optional_codes, *scales, *optional_zero_points, *optional_loss;
 static void *convert_options, *buffer_options, *wrap_options, *workspace_options, *stats, *loss;
 static uint32_t type, text_type, src_type, dst_type, code_system, which, mode;
 static int32_t code;
@@ -136,6 +147,8 @@ static inline void set_up_memory(void) {
         .workspace_options.struct_size = sizeof(dtb_workspace_options),
         .stats.struct_size = sizeof(dtb_workspace_stats),
         .loss.struct_size = sizeof(dtb_loss),
+        .scheme = DTB_SCHEME_BY_ROW(DTB_I8),
+        .scales = {1, 2},
     };
     memcpy(&memory, &initial, sizeof memory);
 }
@@ -170,6 +183,8 @@ static inline void set_up(void) {
     workspace = handles.outgrown, tensor = &memory.tensor;
     convert_options = &memory.convert_options, buffer_options = &memory.buffer_options;
     wrap_options = &memory.wrap_options, workspace_options = &memory.workspace_options;
+    scheme = &memory.scheme, codes = optional_codes = memory.codes, scales = memory.scales;
+    optional_zero_points = NULL, optional_loss = &memory.loss;
     stats = &memory.stats, loss = &memory.loss;
     type = src_type = DTB_F32, text_type = DTB_UTF8, dst_type = DTB_F64;
     code_system = DTB_CODES_ONNX, code = 1, which = DTB_LIMIT_MAX, mode = DTB_MAP_READ_ONLY;

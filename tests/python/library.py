@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-from ctypes import c_size_t
+from ctypes import byref, c_size_t, c_uint32
 from pathlib import Path
 
 import ml_dtypes
@@ -33,7 +33,9 @@ def from_bits(codes, dtype):
 
 
 def pack(array):
-    """The bytes of the elements."""
+    """The bytes of the elements, or None for no array."""
+    if array is None:
+        return None
     flat = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
     if bit_count(array.dtype) >= 8:
         return flat
@@ -64,3 +66,58 @@ def convert_to_bytes(values, dtype):
 
 def convert(values, dtype):
     return unpack(convert_to_bytes(values, dtype), dtype, values.shape)
+
+
+SCALE_DEFAULT, SCALE_ABS_MAX, SCALE_ABS_MAX_UP, SCALE_MX, SCALE_RANGE = range(5)
+ROUND_NEAREST_AWAY = 2
+
+
+class Options(ctypes.Structure):
+    """The start of a dtb_convert_options."""
+
+    _fields_ = [("struct_size", c_size_t), ("rounding", c_uint32)]
+
+
+class Scheme(ctypes.Structure):
+    _fields_ = [
+        ("struct_size", c_size_t),
+        ("block", c_size_t * 3),
+        *((name, c_uint32) for name in ("code_type", "scale_type", "scale_rule")),
+        ("tensor_scale", ctypes.c_float),
+    ]
+
+    def __init__(self, block, code_type, scale_type=np.float32, rule=SCALE_DEFAULT, tensor_scale=0):
+        super().__init__(ctypes.sizeof(self), block, number(code_type), number(scale_type), rule, tensor_scale)
+        self.code_dtype, self.scale_dtype = np.dtype(code_type), np.dtype(scale_type)
+
+    def scale_count(self, shape):
+        count = c_size_t()
+        call(C.dtb_scheme_scale_count, byref(self), *axes(shape), byref(count))
+        return count.value
+
+    def quantize(self, values):
+        """The codes, the scales, and the zero points or None. The last two have one axis."""
+        count = self.scale_count(values.shape)
+        codes, scales = room(self.code_dtype, values.size), np.empty(count, self.scale_dtype)
+        zero_points = room(self.code_dtype, count) if self.scale_rule == SCALE_RANGE else None
+        source = pack(values), number(values.dtype), *axes(values.shape)
+        call(C.dtb_quantize, *source, byref(self), codes, scales, zero_points, None, None)
+        if zero_points is not None:
+            zero_points = unpack(zero_points, self.code_dtype, count)
+        return unpack(codes, self.code_dtype, values.shape), scales, zero_points
+
+    def quantize_to_bytes(self, values, scales, zero_points, rounding=0):
+        """With the caller's scales."""
+        codes, options = room(self.code_dtype, values.size), Options(ctypes.sizeof(Options), rounding)
+        source, given = (pack(values), number(values.dtype), *axes(values.shape)), map(pack, (scales, zero_points))
+        call(C.dtb_quantize_with_scales, *source, byref(self), codes, *given, byref(options), None)
+        return codes
+
+    def dequantize(self, codes, scales, zero_points=None):
+        values, arrays = np.empty(codes.shape, np.float32), map(pack, (codes, scales, zero_points))
+        call(C.dtb_dequantize, *arrays, byref(self), *axes(codes.shape), values, number(np.float32), None)
+        return values
+
+
+def axes(shape):
+    return np.array(shape, np.uintp), c_size_t(len(shape))

@@ -1,0 +1,164 @@
+/* What scaled conversion refuses, naming the field and writing nothing, and the edge cases that it accepts. */
+#define _GNU_SOURCE
+#include "support/scaling.h"
+
+static unsigned char memory[1024];
+static const size_t SHAPE[] = {3, 5};
+static const dtb_scheme INT4_BY_ROW = DTB_SCHEME_BY_ROW(DTB_I4);
+
+enum { VALUES, CODES, SCALES, ZERO_POINTS, ARRAY_COUNT };
+enum { FIND, GIVE, DEQUANTIZE, CALL_COUNT };
+
+typedef struct {
+    dtb_scheme scheme;
+    size_t room_to_grow[2];
+    const size_t *shape;
+    size_t rank;
+    dtb_dtype type;
+    unsigned char *arrays[ARRAY_COUNT];
+} arguments;
+
+static arguments valid(void) {
+    return (arguments){INT4_BY_ROW, {0}, SHAPE, 2, DTB_F32, {memory + 100, memory + 300, memory + 500, NULL}};
+}
+
+static arguments valid_with_zero_points(void) {
+    arguments a = valid();
+    a.scheme.scale_rule = DTB_SCALE_RANGE, a.arrays[ZERO_POINTS] = memory + 700;
+    return a;
+}
+
+static dtb_status make_call(int call, const arguments *a) {
+    unsigned char *const *at = a->arrays;
+    dtb_loss loss = NO_LOSS;
+    for (size_t i = 0; i < sizeof memory; i++) memory[i] = (unsigned char)i;
+    dtb_status status =
+        call == DEQUANTIZE
+            ? dtb_dequantize(at[CODES], at[SCALES], at[ZERO_POINTS], &a->scheme, a->shape, a->rank, at[VALUES], a->type, NULL)
+        : call == FIND
+            ? dtb_quantize(at[VALUES], a->type, a->shape, a->rank, &a->scheme, at[CODES], at[SCALES], at[ZERO_POINTS], NULL, &loss)
+            : dtb_quantize_with_scales(at[VALUES], a->type, a->shape, a->rank, &a->scheme, at[CODES], at[SCALES],
+                                       at[ZERO_POINTS], NULL, &loss);
+    for (size_t i = 0; i < sizeof memory && status != DTB_OK; i++) CHECK_EQ(memory[i], i % 256);
+    CHECK(status == DTB_OK || same_loss(&loss, &NO_LOSS));
+    return status;
+}
+
+/* Sets of statuses. */
+enum {
+    ACCEPTED = 1 << DTB_OK,
+    INVALID = 1 << DTB_ERROR_INVALID_ARGUMENT,
+    UNFIT = INVALID | 1 << DTB_ERROR_UNSUPPORTED,
+    MISSING = 1 << DTB_ERROR_NULL_POINTER,
+    TOO_LARGE = 1 << DTB_ERROR_OUT_OF_RANGE,
+    OVERLAPPING = 1 << DTB_ERROR_OVERLAP,
+};
+
+static void expect_at(int line, dtb_status status, unsigned statuses, const char *word) {
+    if (statuses >> status & 1 && (status == DTB_OK || strstr(strchr(dtb_last_error(), ':'), word))) return;
+    FAIL("from line %d, for %s: %s, \"%s\"", line, word, dtb_status_name(status), status ? dtb_last_error() : "");
+}
+
+#define EXPECT(call, statuses, word) expect_at(__LINE__, call, statuses, word)
+
+/* After `change` to the valid arguments `a`, every call that takes them answers alike. */
+#define EXPECT_OF_ALL(change, statuses, word)                                                      \
+    do {                                                                                           \
+        arguments a = valid();                                                                     \
+        change;                                                                                    \
+        for (int call = 0; call < CALL_COUNT; call++) EXPECT(make_call(call, &a), statuses, word); \
+    } while (0)
+
+/* The same, with dtb_scheme_scale_count too. */
+#define EXPECT_OF_SCHEME(change, statuses, word)                                            \
+    do {                                                                                    \
+        EXPECT_OF_ALL(change, statuses, word);                                              \
+        arguments a = valid();                                                              \
+        size_t count = 77;                                                                  \
+        change;                                                                             \
+        EXPECT(dtb_scheme_scale_count(&a.scheme, a.shape, a.rank, &count), statuses, word); \
+        CHECK_EQ(count == 77, (statuses) != ACCEPTED);                                      \
+    } while (0)
+
+static void types(void) {
+    for (dtb_dtype type = 0; type <= TYPE_LIMIT; type++) {
+        bool is_scale_type = type == 0;
+        for (size_t i = 0; i < COUNT_OF(SCALE_TYPES); i++) is_scale_type |= type == SCALE_TYPES[i];
+        bool is_code = is_numeric(type) && is_code_type(type);
+        EXPECT_OF_SCHEME(a.scheme.code_type = type, is_code ? ACCEPTED : UNFIT, "code_type");
+        EXPECT_OF_SCHEME(a.scheme.scale_type = type, is_scale_type ? ACCEPTED : UNFIT, "scale_type");
+        EXPECT_OF_ALL(a.type = type, is_numeric(type) ? ACCEPTED : UNFIT, "_type");
+        float largest;
+        EXPECT(dtb_abs_max(memory, type, 5, NULL, &largest), is_numeric(type) ? ACCEPTED : UNFIT, "type");
+    }
+}
+
+static void other_fields(void) {
+    EXPECT_OF_SCHEME(a.scheme.scale_rule = DTB_SCALE_RANGE + 1, INVALID, "scale_rule");
+    const float wrong[] = {-1, -FLT_TRUE_MIN, INFINITY, -INFINITY, NAN};
+    for (size_t i = 0; i < COUNT_OF(wrong); i++) EXPECT_OF_SCHEME(a.scheme.tensor_scale = wrong[i], INVALID, "tensor_scale");
+    EXPECT_OF_SCHEME(a.scheme.tensor_scale = FLT_TRUE_MIN, ACCEPTED, "tensor_scale");
+
+    /* A later header's struct works while the fields that the library does not know are zero. */
+    const size_t later = sizeof(dtb_scheme) + sizeof(size_t), absurd[] = {0, 1, sizeof(dtb_scheme) + 1, SIZE_MAX};
+    EXPECT_OF_SCHEME(a.scheme.struct_size = later, ACCEPTED, "struct_size");
+    EXPECT_OF_SCHEME((a.scheme.struct_size = later, a.room_to_grow[0] = 1), UNFIT, "struct_size");
+    for (size_t i = 0; i < COUNT_OF(absurd); i++) EXPECT_OF_SCHEME(a.scheme.struct_size = absurd[i], INVALID, "struct_size");
+}
+
+static void zero_points(void) {
+    EXPECT_OF_ALL(a = valid_with_zero_points(), ACCEPTED, "zero_points");
+    EXPECT_OF_ALL((a.scheme.code_type = DTB_F4_E2M1, a.arrays[ZERO_POINTS] = memory), UNFIT, "zero_points");
+    arguments a = valid();
+    a.arrays[ZERO_POINTS] = memory;
+    for (int call = 0; call < CALL_COUNT; call++) EXPECT(make_call(call, &a), call == FIND ? UNFIT : ACCEPTED, "zero_points");
+    a = valid();
+    a.scheme.scale_rule = DTB_SCALE_RANGE;
+    for (int call = 0; call < CALL_COUNT; call++)
+        EXPECT(make_call(call, &a), call == FIND ? UNFIT | MISSING : ACCEPTED, "zero_points");
+    a.scheme.code_type = DTB_F8_E4M3FN;
+    EXPECT(make_call(FIND, &a), UNFIT, "scale_rule");
+}
+
+static void shapes(void) {
+    const size_t half = (size_t)1 << (4 * sizeof half);
+    const size_t wraps_to_zero[] = {half, half}, batch_wraps[] = {half, half + 1, 1, 1}, bytes_wrap[] = {SIZE_MAX / 4 + 2};
+    EXPECT_OF_SCHEME(a.shape = wraps_to_zero, TOO_LARGE, "shape");
+    EXPECT_OF_SCHEME((a.shape = batch_wraps, a.rank = 4), TOO_LARGE, "shape");
+    EXPECT_OF_ALL((a.shape = bytes_wrap, a.rank = 1), TOO_LARGE, "shape");
+    EXPECT_OF_SCHEME((a.shape = NULL, a.rank = 0), ACCEPTED, "shape");
+    EXPECT_OF_ALL(a.arrays[SCALES] = (void *)(UINTPTR_MAX - 3), TOO_LARGE, "scales");
+
+    /* With no elements there are no blocks, however long the other axes are. */
+    const size_t empty[][2] = {{0, 5}, {3, 0}, {SIZE_MAX / 16, 0}};
+    for (size_t i = 0; i < COUNT_OF(empty); i++)
+        EXPECT_OF_SCHEME((a.shape = empty[i], memset(a.arrays, 0, sizeof a.arrays)), ACCEPTED, "shape");
+    float largest = -1;
+    CHECK_OK(dtb_abs_max(NULL, DTB_F16, 0, NULL, &largest));
+    CHECK_EQ(bits_of_float(largest), 0);
+}
+
+/* Every distance between two arrays, of which the call writes at least one, from just apart to just apart. */
+static void overlap(int call, int fixed, int moved) {
+    static const ptrdiff_t sizes[] = {[VALUES] = 60, [CODES] = 8, [SCALES] = 12, [ZERO_POINTS] = 2};
+    static const char *const names[] = {[CODES] = "codes", [SCALES] = "scales", [ZERO_POINTS] = "zero_points"};
+    static const unsigned written[] = {[FIND] = ~(1u << VALUES), [GIVE] = 1 << CODES, [DEQUANTIZE] = 1 << VALUES};
+    if (!(written[call] & (1u << fixed | 1u << moved))) return;
+    for (ptrdiff_t distance = -sizes[moved]; distance <= sizes[fixed]; distance++) {
+        arguments a = valid_with_zero_points();
+        a.arrays[moved] = a.arrays[fixed] + distance;
+        bool are_apart = distance == -sizes[moved] || distance == sizes[fixed];
+        EXPECT(make_call(call, &a), are_apart ? ACCEPTED : OVERLAPPING, names[moved]);
+    }
+}
+
+int main(void) {
+    types();
+    other_fields();
+    zero_points();
+    shapes();
+    for (int call = 0; call < CALL_COUNT; call++)
+        for (int fixed = 0; fixed < ARRAY_COUNT; fixed++)
+            for (int moved = fixed + 1; moved < ARRAY_COUNT; moved++) overlap(call, fixed, moved);
+    return 0;
+}

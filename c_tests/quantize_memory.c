@@ -1,0 +1,47 @@
+/* Scaled conversion allocates nothing, not even to fail, and fits in a small stack whatever the shape. */
+#define _GNU_SOURCE
+#include "support/allocations.h"
+#include "support/scaling.h"
+#include <pthread.h>
+
+enum { ROWS = 3, COLUMNS = 5001, COUNT = ROWS * COLUMNS };
+static uint64_t values[COUNT], codes[COUNT], scales[COUNT], zero_points[COUNT];
+
+static void *scale_everything(void *unused) {
+    static const size_t blocks[][3] = {{0, 0, 0}, {1, 1, 0}, {0, 0, 1}, {1, 1, 32}, {1, 128, 128}};
+    static const dtb_dtype types[] = {DTB_F32, DTB_BF16, DTB_F64, DTB_I4};
+    long before = allocations.attempts;
+    size_t turn = 0;
+    FOR_EACH_TYPE(code_type) for (size_t b = 0; b < COUNT_OF(blocks) && is_code_type(code_type); b++) {
+        if (++turn % thinning(7)) continue;
+        dtb_scheme scheme = {sizeof scheme, .code_type = code_type};
+        memcpy(scheme.block, blocks[b], sizeof scheme.block);
+        scheme.scale_type = SCALE_TYPES[random_below(COUNT_OF(SCALE_TYPES))];
+        bool has_zero_points = !is_float(&FORMATS[code_type]) && random_below(2);
+        scheme.scale_rule = has_zero_points ? DTB_SCALE_RANGE : DTB_SCALE_DEFAULT;
+        scaling s = scaling_of(scheme, types[turn % COUNT_OF(types)], 1, ROWS, COLUMNS);
+        if (random_below(2)) s.options = with_random_options(DTB_F32, DTB_F32).options;
+        s.options.threads = 8;
+        scaled_arrays a = {codes, scales, has_zero_points ? zero_points : NULL};
+        dtb_loss loss = NO_LOSS;
+        float largest;
+        run_quantize(&s, values, a, NULL);
+        s.finds_scales = random_below(2);
+        run_quantize(&s, values, a, &loss);
+        run_dequantize(&s, a, values);
+        CHECK_OK(dtb_abs_max(values, s.type, COUNT, &s.options, &largest));
+    }
+    CHECK_FAILS(dtb_scheme_scale_count(NULL, NULL, 0, &turn), DTB_ERROR_NULL_POINTER, "scheme");
+    CHECK_EQ(allocations.attempts, before);
+    return unused;
+}
+
+static void test(void) {
+    pthread_t thread;
+    pthread_attr_t attributes;
+    CHECK(pthread_attr_init(&attributes) == 0);
+    CHECK(pthread_attr_setstacksize(&attributes, 128 << 10) == 0); /* musl's default */
+    CHECK(pthread_create(&thread, &attributes, scale_everything, NULL) == 0 && pthread_join(thread, NULL) == 0);
+}
+
+int main(void) { return on_every_path(test); }

@@ -1,0 +1,157 @@
+/*
+ * Scaled conversion, one element at a time, with C's own float arithmetic and the reference's rounding. It is held to
+ * the values in quantize_examples.c. Each statement has one operation, so that no compiler fuses or widens any.
+ */
+#ifndef REFERENCE_SCALED_H
+#define REFERENCE_SCALED_H
+
+#include "../check.h"
+#include "reference_loss.h"
+
+enum { QUIET_NAN_BITS = 0x7fc00000 };
+
+static inline uint32_t bits_of_float(float value) { return (uint32_t)load(&value, DTB_F32, DTB_ORDER_NATIVE, 0); }
+
+static inline float float_of_bits(uint64_t bits) {
+    float value;
+    store(&value, DTB_F32, DTB_ORDER_NATIVE, 0, bits);
+    return value;
+}
+
+static inline uint32_t result_bits(float value) { return isnan(value) ? QUIET_NAN_BITS : bits_of_float(value); }
+
+static inline float as_float(dtb_dtype type, uint64_t code) {
+    return float_of_bits(type == DTB_F32 ? code : reference(type, DTB_F32, &(dtb_convert_options){0}, code, 0).code);
+}
+
+static inline float float_at(const void *elements, dtb_dtype type, size_t position) {
+    return as_float(type, load(elements, type, DTB_ORDER_NATIVE, position));
+}
+
+static inline uint64_t saturated(dtb_dtype type, float value, dtb_rounding rounding) {
+    const dtb_convert_options options = {.rounding = rounding, .overflow = DTB_OVERFLOW_SATURATE};
+    return reference(DTB_F32, type, &options, result_bits(value), 0).code;
+}
+
+static inline float highest_of(dtb_dtype type) { return as_float(type, max_code(&FORMATS[type])); }
+static inline float lowest_of(dtb_dtype type) { return as_float(type, saturated(type, -INFINITY, DTB_ROUND_DEFAULT)); }
+
+/* The batch, the rows and the columns of an array, and how its blocks divide them. */
+typedef struct {
+    uint32_t lengths[3], block[3], blocks[3];
+    size_t count, scale_count;
+} blocking;
+
+static inline blocking blocking_of(const dtb_scheme *scheme, const size_t *shape, size_t rank) {
+    blocking b = {.lengths = {1, 1, 1}, .count = 1, .scale_count = 1};
+    for (size_t axis = 0; axis < rank; axis++) b.lengths[axis + 3 > rank ? axis + 3 - rank : 0] *= (uint32_t)shape[axis];
+    for (size_t axis = 0; axis < 3; axis++) {
+        size_t asked = scheme->block[axis], length = b.lengths[axis];
+        b.block[axis] = (uint32_t)(asked == 0 || asked > length ? length : asked);
+        b.blocks[axis] = length ? (b.lengths[axis] - 1) / b.block[axis] + 1 : 0;
+        b.count *= length, b.scale_count *= b.blocks[axis];
+    }
+    return b;
+}
+
+static inline size_t block_at(const blocking *b, size_t position) {
+    uint32_t line = (uint32_t)position / b->lengths[2], column = (uint32_t)position % b->lengths[2];
+    uint32_t batch = line / b->lengths[1], row = line % b->lengths[1];
+    return (batch / b->block[0] * b->blocks[1] + row / b->block[1]) * b->blocks[2] + column / b->block[2];
+}
+
+static inline dtb_dtype scale_type_of(const dtb_scheme *scheme) {
+    return scheme->scale_type ? scheme->scale_type : DTB_F32;
+}
+
+static inline float tensor_scale_of(const dtb_scheme *scheme) { return scheme->tensor_scale ? scheme->tensor_scale : 1; }
+
+/* What a block's elements are divided by. */
+static inline float step_at(const dtb_scheme *scheme, const void *scales, size_t block) {
+    float step = float_at(scales, scale_type_of(scheme), block) * tensor_scale_of(scheme);
+    return step;
+}
+
+/* A block's extremes, widened to include 0. */
+typedef struct {
+    float low, high;
+    bool has_special;
+} extremes;
+
+/* The scale before it is rounded to its type. A double holds the powers of two that a float does not. */
+static inline double wanted_scale(const dtb_scheme *scheme, dtb_scale_rule rule, extremes e) {
+    float span = fmaxf(e.high, -e.low), codes = highest_of(scheme->code_type);
+    if (rule == DTB_SCALE_MX) {
+        float unscaled = span / tensor_scale_of(scheme);
+        return unscaled == 0 || isinf(unscaled) ? unscaled : ldexp(1, ilogb(unscaled) - ilogb(codes));
+    }
+    if (rule == DTB_SCALE_RANGE) span = e.high - e.low, codes -= lowest_of(scheme->code_type);
+    float divisor = codes * tensor_scale_of(scheme);
+    float quotient = span / divisor;
+    return isinf(span) ? span : quotient;
+}
+
+static inline uint64_t found_scale(const dtb_scheme *scheme, extremes e) {
+    dtb_dtype type = scale_type_of(scheme);
+    bool is_power = type == DTB_F8_E8M0;
+    if (e.has_special) return saturated(type, NAN, DTB_ROUND_DEFAULT);
+    if (e.low == e.high) return is_power ? 0 : saturated(type, 1, DTB_ROUND_DEFAULT);
+
+    dtb_scale_rule rule = scheme->scale_rule ? scheme->scale_rule : is_power ? DTB_SCALE_MX : DTB_SCALE_ABS_MAX;
+    double smallest = as_float(type, is_power ? 0 : 1), wanted = wanted_scale(scheme, rule, e);
+    float held = (float)fmin(fmax(wanted, smallest), highest_of(type));
+    return saturated(type, held, rule == DTB_SCALE_ABS_MAX_UP ? DTB_ROUND_UP : DTB_ROUND_NEAREST_EVEN);
+}
+
+/* zero_points is NULL unless the rule is DTB_SCALE_RANGE. */
+static inline void find_scales(const dtb_scheme *scheme, const blocking *b, const float *values, void *scales,
+                               void *zero_points) {
+    extremes *all = calloc(b->scale_count + 1, sizeof *all);
+    CHECK(all);
+    for (size_t i = 0; i < b->count; i++) {
+        extremes *e = &all[block_at(b, i)];
+        e->has_special |= !isfinite(values[i]);
+        if (values[i] < e->low) e->low = values[i];
+        if (values[i] > e->high) e->high = values[i];
+    }
+    for (size_t block = 0; block < b->scale_count; block++) {
+        store(scales, scale_type_of(scheme), DTB_ORDER_NATIVE, block, found_scale(scheme, all[block]));
+        if (!zero_points) continue;
+        float step = step_at(scheme, scales, block), quotient = all[block].low / step;
+        float zero_point = lowest_of(scheme->code_type) - quotient;
+        uint64_t code = step > 0 ? saturated(scheme->code_type, zero_point, DTB_ROUND_NEAREST_EVEN) : 0;
+        store(zero_points, scheme->code_type, DTB_ORDER_NATIVE, block, code);
+    }
+    free(all);
+}
+
+/* `overflowed` says only that the code was out of range. */
+static inline outcome quantized(dtb_dtype code_type, float value, float step, float zero_point,
+                                const dtb_convert_options *options, size_t position) {
+    dtb_convert_options rules = {.overflow = DTB_OVERFLOW_SATURATE, .seed = options->seed};
+    rules.rounding = options->rounding ? options->rounding : DTB_ROUND_NEAREST_EVEN;
+    float quotient = step == 0 ? 0 : value / step;
+    bool is_integer = !is_float(&FORMATS[code_type]);
+    outcome result = reference(DTB_F32, is_integer ? DTB_I32 : code_type, &rules, result_bits(quotient),
+                               options->first_index + position);
+    if (is_integer) {
+        float sum = as_float(DTB_I32, result.code) + zero_point;
+        result = reference(DTB_F32, code_type, &rules, bits_of_float(sum), 0);
+    }
+    result.overflowed |= isinf(quotient) != 0;
+    return result;
+}
+
+/* The bits of an f32. */
+static inline uint32_t dequantized(dtb_dtype code_type, uint64_t code, float step, float zero_point) {
+    float difference = as_float(code_type, code) - zero_point;
+    float value = difference * step;
+    return result_bits(value);
+}
+
+static inline void add_scaled_loss(dtb_loss *loss, float value, bool was_clamped, uint32_t returned) {
+    bool overflowed = isfinite(value) && (was_clamped || !isfinite(float_of_bits(returned)));
+    add_loss(loss, DTB_F32, bits_of_float(value), DTB_F32, (outcome){returned, overflowed});
+}
+
+#endif
