@@ -22,7 +22,7 @@ static const struct mode {
     {.name = "loss", .with_loss = 1},
 };
 
-static _Alignas(64) double values[COUNT], src[COUNT], dst[COUNT];
+static _Alignas(64) double values[COUNT], src[COUNT], dst[COUNT], returned[COUNT];
 
 static void check(dtb_status status) {
     if (status == DTB_OK) return;
@@ -43,6 +43,29 @@ static void measure(const struct mode *mode, dtb_dtype source, dtb_dtype target)
     CALLGRIND_DUMP_STATS_AT(name);
 }
 
+/* Both ways between a float and each common code type, with the scales found. */
+static void measure_scaled(const char *layout, size_t block_columns, dtb_dtype scale_type, dtb_dtype wide) {
+    static const dtb_dtype code_types[] = {DTB_I8, DTB_I4, DTB_F8_E4M3FN, DTB_F4_E2M1};
+    static float scales[COUNT];
+    const size_t shape[] = {COUNT / 1024, 1024};
+    check(dtb_convert(values, DTB_F64, COUNT, src, wide, NULL));
+    for (int is_back = 0; is_back < 2; is_back++) {
+        for (size_t i = 0; i < sizeof code_types / sizeof *code_types; i++) {
+            const dtb_scheme scheme = DTB_SCHEME(code_types[i], scale_type, DTB_SCALE_DEFAULT, 1, 1, block_columns, 0);
+            char name[80];
+            snprintf(name, sizeof name, "%s-%s %s %s", is_back ? "dequantize" : "quantize", layout, dtb_dtype_name(wide),
+                     dtb_dtype_name(code_types[i]));
+            CALLGRIND_ZERO_STATS;
+            check(dtb_quantize(src, wide, shape, 2, &scheme, dst, scales, NULL, NULL, NULL));
+            if (is_back) {
+                CALLGRIND_ZERO_STATS;
+                check(dtb_dequantize(dst, scales, NULL, &scheme, shape, 2, returned, wide, NULL));
+            }
+            CALLGRIND_DUMP_STATS_AT(name);
+        }
+    }
+}
+
 int main(void) {
     puts(dtb_cpu_path());
     for (size_t i = 0; i < COUNT; i++) values[i] = 1 + 5.0 * rand() / RAND_MAX; /* Every type's range holds these. */
@@ -54,6 +77,12 @@ int main(void) {
             check(dtb_convert(values, DTB_F64, COUNT, src, source, &order));
             FOR_EACH_TYPE(target) measure(mode, source, target);
         }
+    }
+    const dtb_dtype wides[] = {DTB_F32, DTB_F16, DTB_BF16};
+    for (size_t i = 0; i < sizeof wides / sizeof *wides; i++) {
+        measure_scaled("row", 0, DTB_F32, wides[i]);
+        measure_scaled("group", 32, DTB_F32, wides[i]);
+        measure_scaled("mx", 32, DTB_F8_E8M0, wides[i]);
     }
     return 0;
 }
