@@ -384,22 +384,7 @@ typedef struct dtb_convert_options {
     uint64_t first_index;
 } dtb_convert_options;
 
-/* ==== Converting arrays =========================================================================================== */
-
-/**
- * Converts `count` elements from any numeric dtype to any other, rounding once.
- * `dst` may equal `src` when the target is no wider; any other overlap is DTB_ERROR_OVERLAP.
- * The spare bits in the last byte of a packed array are ignored in `src`, and written as 0 in `dst`.
- *
- * Safety:
- * `src` holds `count` elements of `src_type`, and `dst` has room for as many of `dst_type`.
- */
-dtb_status dtb_convert(const void *src,
-                       dtb_dtype src_type,
-                       size_t count,
-                       void *dst,
-                       dtb_dtype dst_type,
-                       const struct dtb_convert_options *options);
+/* ==== The loss report ============================================================================================= */
 
 /** What conversions have lost. Zero it and set struct_size before the first call. */
 typedef struct dtb_loss {
@@ -425,6 +410,23 @@ typedef struct dtb_loss {
     double sum_squared_source;
 } dtb_loss;
 
+/* ==== Converting arrays =========================================================================================== */
+
+/**
+ * Converts `count` elements from any numeric dtype to any other, rounding once.
+ * `dst` may equal `src` when the target is no wider; any other overlap is DTB_ERROR_OVERLAP.
+ * The spare bits in the last byte of a packed array are ignored in `src`, and written as 0 in `dst`.
+ *
+ * Safety:
+ * `src` holds `count` elements of `src_type`, and `dst` has room for as many of `dst_type`.
+ */
+dtb_status dtb_convert(const void *src,
+                       dtb_dtype src_type,
+                       size_t count,
+                       void *dst,
+                       dtb_dtype dst_type,
+                       const struct dtb_convert_options *options);
+
 /**
  * As dtb_convert(), and adds to `*loss` what the conversion lost, so that chunks sum up.
  * With `dst` NULL it only measures.
@@ -439,6 +441,153 @@ dtb_status dtb_convert_with_loss(const void *src,
                                  dtb_dtype dst_type,
                                  const struct dtb_convert_options *options,
                                  struct dtb_loss *loss);
+
+/* ==== Scaled conversion =========================================================================================== */
+
+/**
+ * How a block's scale follows from its elements: a DTB_SCALE_* constant. Below, a is the block's largest magnitude,
+ * max and lowest are the limits of the code type, and g is the tensor scale or 1.
+ * A scale is held between its type's smallest positive and largest values. A block of zeros gets 1, or 00 in e8m0.
+ * A block that holds a NaN or an infinity gets NaN, with zero codes.
+ */
+typedef uint32_t dtb_scale_rule;
+
+/** Scale: DTB_SCALE_MX for an e8m0 scale, and otherwise DTB_SCALE_ABS_MAX. */
+#define DTB_SCALE_DEFAULT 0
+
+/** Scale: a / (max * g), rounded to nearest. */
+#define DTB_SCALE_ABS_MAX 1
+
+/** Scale: a / (max * g), rounded up. */
+#define DTB_SCALE_ABS_MAX_UP 2
+
+/** Scale: 2^(floor(log2(a / g)) - floor(log2(max))). */
+#define DTB_SCALE_MX 3
+
+/** Scale: the span of the block and 0, over (max - lowest) * g, with a zero point. For integer codes only. */
+#define DTB_SCALE_RANGE 4
+
+/**
+ * How an array is quantised. It is taken as batch x rows x columns: its last two axes, and all earlier ones merged.
+ * Each block shares one scale, and blocks at the far edges may be short. Scales and zero points are row-major over the
+ * blocks, and codes over the elements. In f32, with s = scale * tensor_scale:
+ * code = saturate(round(x / s) + zero_point), and value = (code - zero_point) * s.
+ */
+typedef struct dtb_scheme {
+    /** sizeof(dtb_scheme). */
+    size_t struct_size;
+    /** The elements of a block along the batch, the rows and the columns; 0 is the whole axis. */
+    size_t block[3];
+    /** An integer of 4, 8 or 16 bits, or a signed float of 4, 6 or 8. Zero points have this type too. */
+    dtb_dtype code_type;
+    /** DTB_F32 (also for 0), DTB_F16, DTB_BF16, DTB_F8_E4M3FN or DTB_F8_E8M0. */
+    dtb_dtype scale_type;
+    /** How scales are found. */
+    dtb_scale_rule scale_rule;
+    /** It multiplies every scale: positive and finite, or 0 for none. */
+    float tensor_scale;
+} dtb_scheme;
+
+/**
+ * Gives how many scales an array of this shape has, and so how many zero points.
+ *
+ * Safety:
+ * `shape` holds `rank` lengths, and `out` is writable.
+ */
+dtb_status dtb_scheme_scale_count(const struct dtb_scheme *scheme, const size_t *shape, size_t rank, size_t *out);
+
+/**
+ * Finds the scales, writes them and the codes, and adds to `*loss` what the codes lose. `codes` and `loss` may be NULL.
+ * `zero_points` is for DTB_SCALE_RANGE, and otherwise NULL. The default rounding is nearest-even, to integers too.
+ * It allocates nothing, and refuses arrays that overlap.
+ *
+ * Safety:
+ * `shape` holds `rank` lengths, and each array has the size that they and the scheme call for.
+ */
+dtb_status dtb_quantize(const void *src,
+                        dtb_dtype src_type,
+                        const size_t *shape,
+                        size_t rank,
+                        const struct dtb_scheme *scheme,
+                        void *codes,
+                        void *scales,
+                        void *zero_points,
+                        const struct dtb_convert_options *options,
+                        struct dtb_loss *loss);
+
+/**
+ * As dtb_quantize(), with the caller's scales, whatever their values. `zero_points`, `codes` and `loss` may be NULL.
+ * Where a scale is 0, the quotient is +0.
+ *
+ * Safety:
+ * As for dtb_quantize().
+ */
+dtb_status dtb_quantize_with_scales(const void *src,
+                                    dtb_dtype src_type,
+                                    const size_t *shape,
+                                    size_t rank,
+                                    const struct dtb_scheme *scheme,
+                                    void *codes,
+                                    const void *scales,
+                                    const void *zero_points,
+                                    const struct dtb_convert_options *options,
+                                    struct dtb_loss *loss);
+
+/**
+ * Computes each value as a float, and converts that to `dst_type` by the options. `zero_points` may be NULL.
+ * It allocates nothing, and refuses arrays that overlap.
+ *
+ * Safety:
+ * As for dtb_quantize().
+ */
+dtb_status dtb_dequantize(const void *codes,
+                          const void *scales,
+                          const void *zero_points,
+                          const struct dtb_scheme *scheme,
+                          const size_t *shape,
+                          size_t rank,
+                          void *dst,
+                          dtb_dtype dst_type,
+                          const struct dtb_convert_options *options);
+
+/**
+ * Gives the largest magnitude, as a float: 0 for no elements, and NaN if any is NaN.
+ *
+ * Safety:
+ * `src` holds `count` elements, and `out` is writable.
+ */
+dtb_status dtb_abs_max(const void *src,
+                       dtb_dtype type,
+                       size_t count,
+                       const struct dtb_convert_options *options,
+                       float *out);
+
+/** Initialises a dtb_scheme, in C or C++. */
+#define DTB_SCHEME(code_type, scale_type, scale_rule, batch, rows, columns, tensor_scale) \
+    {sizeof(dtb_scheme), {batch, rows, columns}, code_type, scale_type, scale_rule, tensor_scale}
+
+/** Scheme: a float scale for each row. */
+#define DTB_SCHEME_BY_ROW(code_type) DTB_SCHEME(code_type, DTB_F32, DTB_SCALE_DEFAULT, 1, 1, 0, 0)
+
+/** Scheme: a float scale for each `length` neighbours in a row. */
+#define DTB_SCHEME_BY_GROUP(code_type, length) DTB_SCHEME(code_type, DTB_F32, DTB_SCALE_DEFAULT, 1, 1, length, 0)
+
+/** Scheme: a float scale for each tile of `rows` x `columns`. */
+#define DTB_SCHEME_BY_TILE(code_type, rows, columns) \
+    DTB_SCHEME(code_type, DTB_F32, DTB_SCALE_DEFAULT, 1, rows, columns, 0)
+
+/** Scheme: OCP's MXFP8, with e4m3fn codes. */
+#define DTB_SCHEME_MXFP8 DTB_SCHEME(DTB_F8_E4M3FN, DTB_F8_E8M0, DTB_SCALE_DEFAULT, 1, 1, 32, 0)
+
+/** Scheme: OCP's MXFP4. */
+#define DTB_SCHEME_MXFP4 DTB_SCHEME(DTB_F4_E2M1, DTB_F8_E8M0, DTB_SCALE_DEFAULT, 1, 1, 32, 0)
+
+/** Scheme: OCP's MXINT8. */
+#define DTB_SCHEME_MXINT8 DTB_SCHEME(DTB_I8, DTB_F8_E8M0, DTB_SCALE_DEFAULT, 1, 1, 32, 0.015625f)
+
+/** Scheme: NVFP4. The usual `tensor_scale` is the array's dtb_abs_max() over 2688. */
+#define DTB_SCHEME_NVFP4(tensor_scale) \
+    DTB_SCHEME(DTB_F4_E2M1, DTB_F8_E4M3FN, DTB_SCALE_DEFAULT, 1, 1, 16, tensor_scale)
 
 /* ==== Workspaces ================================================================================================== */
 

@@ -11,6 +11,7 @@ use crate::dtype::DType;
 use crate::error::Result;
 use crate::quantize::{ScaleRule, Scaled, Scheme, Tensor, abs_max};
 use std::ffi::c_void;
+use std::hint::black_box;
 use std::mem::offset_of;
 use std::ptr::NonNull;
 
@@ -70,7 +71,8 @@ unsafe fn read_scheme(scheme: *const dtb_scheme) -> Result<Scheme> {
         (DTB_SCALE_MX, ScaleRule::Mx),
         (DTB_SCALE_RANGE, ScaleRule::Range),
     ];
-    let is_zero = scheme.tensor_scale.abs().to_bits() == 0;
+    // Hidden, or the compiler compares floats, in an environment that may flush subnormals or trap.
+    let is_zero = black_box(scheme.tensor_scale.to_bits()) << 1 == 0;
     Ok(Scheme {
         block: scheme.block,
         code_type: read_dtype("code_type", scheme.code_type)?,

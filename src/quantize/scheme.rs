@@ -100,8 +100,8 @@ impl Scheme {
             "scale_rule is the range rule, which takes integer codes and not {}",
             { code_type }
         );
-        // By its bits, because the caller's floating-point environment may flush subnormals or trap on NaN.
-        let bits = self.multiplier().to_bits();
+        // By its bits, hidden from the compiler, because the caller may have subnormals flushed or traps on.
+        let bits = std::hint::black_box(self.multiplier().to_bits());
         let is_positive = (1..f32::INFINITY.to_bits()).contains(&bits);
         ensure!(is_positive, InvalidArgument, "tensor_scale is {}, but must be positive and finite", Shown(bits));
         Ok(())
