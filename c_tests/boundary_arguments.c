@@ -44,6 +44,8 @@ static const argument ARGUMENTS[] = {
     ARGUMENT(shape, REQUIRED), ENTRY(shape, shape, ELEMENTS),
     ARGUMENT(element_index, REQUIRED), ENTRY(element_index, index, ELEMENTS),
     ARGUMENT(axes, REQUIRED), ENTRY(axes, axes, ELEMENTS),
+    ARGUMENT(indices, REQUIRED), {"indices", "indices", memory.axes, sizeof *memory.axes, ELEMENTS, 0},
+    DTYPE(index_type),
     ARGUMENT(strings, REQUIRED), ENTRY(strings, strings, REQUIRED),
     ARGUMENT(lengths, OPTIONAL), ENTRY(lengths, lengths, BYTES),
 
@@ -183,6 +185,7 @@ static void spoil_each_argument(size_t call) {
     X(dtb_buffer_rank(NULL) == 0)                                  \
     X(dtb_buffer_shape(NULL) == NULL)                              \
     X(dtb_buffer_strides(NULL) == NULL)                            \
+    X(dtb_buffer_is_contiguous(NULL) == 0)                         \
     X(dtb_buffer_data(NULL) == NULL)                               \
     X(dtb_buffer_data_mut(NULL) == NULL)                           \
     X((dtb_buffer_free(NULL), dtb_workspace_free(NULL), true))     \

@@ -16,7 +16,7 @@ static void a_cast_keeps_the_shape(void) {
     FREE(matrix, empty);
 }
 
-/* The sides are several tiles long, and end within one. */
+/* The sides are several patches long, and end within one. */
 static void elements_of_every_width_are_transposed(void) {
     enum { ROWS = 277, COLUMNS = 531 };
     const dtb_dtype types[] = {DTB_U8, DTB_U16, DTB_U32, DTB_U64};
@@ -75,13 +75,74 @@ static void a_refused_copy_changes_nothing(void) {
     CHECK_FAILS(dtb_buffer_read(matrix, 0, 6, array, DTB_UTF8, NULL), DTB_ERROR_UNSUPPORTED, "dst_type is utf8");
     CHECK_FAILS(dtb_buffer_fill(matrix, array, DTB_UTF8), DTB_ERROR_UNSUPPORTED, "value_type is utf8");
     CHECK_FAILS(dtb_buffer_fill(matrix, NULL, DTB_F32), DTB_ERROR_NULL_POINTER, "value is NULL");
-    CHECK_REFUSED(DTB_ERROR_INVALID_ARGUMENT, "type is 19", cast, matrix, 19, NULL, NULL);
+    CHECK_REFUSED(DTB_ERROR_INVALID_ARGUMENT, "type is 99", cast, matrix, 99, NULL, NULL);
     CHECK_VALUES(matrix, 0, 1, 2, 3, 4, 5);
     CHECK(!memcmp(array, (float[7]){0}, sizeof array));
     FREE(matrix, other);
 }
 
+static void take_looks_up_rows(void) {
+    dtb_buffer *table = counting(DTB_BF16, AXES(4, 2)), *rows = MAKE(new, DTB_F32, AXES(3, 2), NULL);
+    CHECK_OK(dtb_buffer_take(table, (const int32_t[]){3, 0, 3}, DTB_I32, 3, rows, NULL));
+    CHECK_VALUES(rows, 6, 7, 0, 1, 6, 7);
+
+    /* Only the rows that are taken are parsed. */
+    const char *const words[] = {"1.5", "2", "pear", "4", "5", "-6"};
+    dtb_buffer *list = MAKE(from_strings, words, NULL, 6, NULL), *texts = MAKE(reshape, list, AXES(3, 2));
+    CHECK_OK(dtb_buffer_take(texts, (const uint8_t[]){2, 2, 0}, DTB_U8, 3, rows, NULL));
+    CHECK_FAILS(dtb_buffer_take(texts, (const uint8_t[]){0, 0, 1}, DTB_U8, 3, rows, NULL), DTB_ERROR_PARSE, "[1, 0]");
+    CHECK_VALUES(rows, 5, -6, 5, -6, 1.5, 2);
+    FREE(table, rows, list, texts);
+}
+
+static void take_may_overwrite_its_indices(void) {
+    enum { COUNT = 1000 };
+    int32_t table[COUNT], indices[COUNT];
+    for (int32_t i = 0; i < COUNT; i++) table[i] = i << 20, indices[i] = i * 7 % COUNT;
+    dtb_buffer *src = MAKE(wrap, table, DTB_I32, AXES(COUNT), NULL);
+    dtb_buffer *forward = MAKE(wrap, indices, DTB_I32, AXES(COUNT), NULL), *dst = MAKE(step, forward, 0, -1);
+    CHECK_OK(dtb_buffer_take(src, indices, DTB_I32, COUNT, dst, NULL));
+    for (int32_t i = 0; i < COUNT; i++) CHECK_EQ(indices[COUNT - 1 - i], i * 7 % COUNT << 20);
+    FREE(src, forward, dst);
+}
+
+static void a_refused_take_changes_nothing(void) {
+    dtb_buffer *table = counting(DTB_U8, AXES(300, 2)), *rows = counting(DTB_F32, AXES(2, 2));
+    dtb_buffer *scalar = MAKE(new, DTB_U8, SCALAR, NULL);
+    const int8_t small[] = {1, -1};
+    const int64_t large[] = {1, 300};
+    CHECK_FAILS(dtb_buffer_take(table, small, DTB_I8, 2, rows, NULL), DTB_ERROR_OUT_OF_RANGE, "indices[1] is -1");
+    CHECK_FAILS(dtb_buffer_take(table, large, DTB_I64, 2, rows, NULL), DTB_ERROR_OUT_OF_RANGE,
+                "indices[1] is 300, but src has 300 rows");
+    CHECK_FAILS(dtb_buffer_take(table, small, DTB_I8, 1, rows, NULL), DTB_ERROR_INVALID_ARGUMENT,
+                "count is 1 and src has shape [300, 2], but dst has shape [2, 2]");
+    CHECK_FAILS(dtb_buffer_take(scalar, small, DTB_I8, 1, scalar, NULL), DTB_ERROR_INVALID_ARGUMENT, "rank 0");
+    const dtb_dtype others[] = {DTB_BOOL, DTB_F32, DTB_U4, DTB_UTF8};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        CHECK_FAILS(dtb_buffer_take(table, large, others[i], 2, rows, NULL), DTB_ERROR_INVALID_ARGUMENT, "index_type");
+    CHECK_VALUES(rows, 0, 1, 2, 3);
+    FREE(table, rows, scalar);
+}
+
+static void copies_add_up_their_loss(void) {
+    const float values[] = {257, 1, 1e-9f, 70000};
+    dtb_buffer *matrix = MAKE(from_data, values, DTB_F32, DTB_F32, AXES(2, 2), NULL);
+    dtb_buffer *transposed = MAKE(permute, matrix, AXES(1, 0)), *halves = MAKE(new, DTB_F16, AXES(2, 2), NULL);
+    dtb_buffer *texts = MAKE(cast, matrix, DTB_UTF8, NULL, NULL);
+    dtb_loss loss = {.struct_size = sizeof loss};
+    CHECK_OK(dtb_buffer_copy_with_loss(transposed, halves, CONVERT_OPTIONS(.overflow = DTB_OVERFLOW_SATURATE), &loss));
+    CHECK_VALUES(halves, 257, 0, 1, 65504);
+    CHECK_OK(dtb_buffer_copy_with_loss(matrix, matrix, NULL, &loss));
+    CHECK_FAILS(dtb_buffer_copy_with_loss(texts, halves, NULL, &loss), DTB_ERROR_UNSUPPORTED, "src holds utf8");
+    CHECK(loss.count == 8 && loss.inexact == 2 && loss.zeroed == 1 && loss.overflowed == 1 && loss.max_error == 4496);
+    FREE(matrix, transposed, halves, texts);
+}
+
 int main(void) {
+    take_looks_up_rows();
+    take_may_overwrite_its_indices();
+    a_refused_take_changes_nothing();
+    copies_add_up_their_loss();
     a_cast_keeps_the_shape();
     elements_of_every_width_are_transposed();
     a_copy_may_overlap();

@@ -8,7 +8,7 @@
 #include "support/conversion.h"
 #include "support/rounds.h"
 
-enum { SLOTS = 6, STEPS = 100, MOST_AXES = 7, MOST_ELEMENTS = 20000 };
+enum { SLOTS = 6, CALLS = 100, MOST_AXES = 7, MOST_ELEMENTS = 20000 };
 
 typedef struct {
     enum { OWN, IN_WORKSPACE, FOREIGN } kind;
@@ -28,7 +28,7 @@ typedef struct {
     dtb_dtype type;
     shape shape;
     size_t count;
-    ptrdiff_t *at; /* each element's byte offset in the storage, in row-major order */
+    ptrdiff_t *at; /* each element's offset in the storage, in bits, in row-major order */
     bool read_only;
 } view;
 
@@ -38,6 +38,8 @@ static dtb_workspace *workspace;
 static size_t workspace_storages;
 
 /* Shapes and indices. */
+
+static size_t bits(dtb_dtype type) { return (size_t)FORMATS[type].bits; }
 
 static size_t count_of(shape s) {
     size_t count = 1;
@@ -65,7 +67,7 @@ static ptrdiff_t offset_of(shape s, size_t position, const ptrdiff_t *strides) {
 
 /* Whether any strides, in whole elements, lead to the view's elements. */
 static bool has_strides(const view *v) {
-    ptrdiff_t strides[MOST_AXES + 1] = {0}, size = (ptrdiff_t)width(v->type);
+    ptrdiff_t strides[MOST_AXES + 1] = {0}, size = (ptrdiff_t)bits(v->type);
     if (v->count == 0) return true;
     for (size_t axis = v->shape.rank, step = 1; axis--; step *= v->shape.lengths[axis])
         if (v->shape.lengths[axis] > 1) strides[axis] = (v->at[step] - v->at[0]) / size;
@@ -76,8 +78,14 @@ static bool has_strides(const view *v) {
 
 static bool is_run(const view *v, size_t start, size_t count) {
     for (size_t i = 1; i < count; i++)
-        if (v->at[start + i] != v->at[start] + (ptrdiff_t)(i * width(v->type))) return false;
+        if (v->at[start + i] != v->at[start] + (ptrdiff_t)(i * bits(v->type))) return false;
     return true;
+}
+
+/* Whether the library can make the view: a packed one is a run that starts on a byte. */
+static dtb_status status_of(const view *v) {
+    bool is_possible = is_packed(v->type) ? is_run(v, 0, v->count) && (!v->count || v->at[0] % 8 == 0) : has_strides(v);
+    return is_possible ? DTB_OK : DTB_ERROR_UNSUPPORTED;
 }
 
 /* Random choices. */
@@ -85,11 +93,16 @@ static bool is_run(const view *v, size_t start, size_t count) {
 static dtb_dtype any_type(void) {
     for (;;) {
         dtb_dtype type = (dtb_dtype)roll(TYPE_LIMIT);
-        if (is_numeric(type) && !is_packed(type)) return type;
+        if (is_numeric(type)) return type;
     }
 }
 
-/* Mostly small; but some axes are empty, and some are longer than a tile. */
+static dtb_dtype any_type_of_whole_bytes(void) {
+    dtb_dtype type = any_type();
+    return is_packed(type) ? any_type_of_whole_bytes() : type;
+}
+
+/* Mostly small; but some axes are empty, and some are longer than a patch. */
 static shape any_shape(void) {
     for (;;) {
         shape s = {.rank = roll(5)};
@@ -118,7 +131,7 @@ static dtb_convert_options any_convert_options(void) {
     dtb_convert_options options = DEFAULTS;
     if (roll(2)) return options;
     options.rounding = roll(2) ? DTB_ROUND_STOCHASTIC : (dtb_rounding)roll(DTB_ROUND_STOCHASTIC);
-    options.overflow = (dtb_overflow)roll(2);
+    options.overflow = (dtb_overflow)roll(3);
     options.nan = (dtb_nan)roll(2);
     options.src_byte_order = (dtb_byte_order)roll(3);
     options.dst_byte_order = (dtb_byte_order)roll(3);
@@ -137,7 +150,7 @@ static dtb_buffer_options any_buffer_options(void) {
 static view blank(dtb_dtype type, shape s) {
     size_t count = count_of(s);
     view v = {.type = type, .shape = s, .count = count, .at = malloc((count + 1) * sizeof(ptrdiff_t))};
-    for (size_t i = 0; i < count; i++) v.at[i] = (ptrdiff_t)(i * width(type));
+    for (size_t i = 0; i < count; i++) v.at[i] = (ptrdiff_t)(i * bits(type));
     return v;
 }
 
@@ -164,7 +177,7 @@ static storage *foreign_storage(size_t byte_count) {
 static view allocated(dtb_buffer *handle, dtb_dtype type, shape s, const dtb_workspace *from) {
     view v = blank(type, s);
     v.handle = handle;
-    v.storage = new_storage(from ? IN_WORKSPACE : OWN, dtb_buffer_data_mut(handle), v.count * width(type));
+    v.storage = new_storage(from ? IN_WORKSPACE : OWN, dtb_buffer_data_mut(handle), bytes_of(type, v.count));
     CHECK_EQ((uintptr_t)v.storage->real % 64, 0);
     return v;
 }
@@ -192,10 +205,11 @@ static void keep(view v) {
     CHECK(dtb_buffer_dtype(v.handle) == v.type && dtb_buffer_count(v.handle) == v.count);
     CHECK(has_shape(v.handle, v.shape.lengths, v.shape.rank));
     CHECK_EQ(dtb_buffer_data_mut(v.handle) == NULL, v.read_only);
+    CHECK_EQ(dtb_buffer_is_contiguous(v.handle), is_run(&v, 0, v.count));
     const unsigned char *data = dtb_buffer_data(v.handle);
     for (size_t i = 0; i < v.count; i++) {
-        ptrdiff_t offset = offset_of(v.shape, i, dtb_buffer_strides(v.handle)) * (ptrdiff_t)width(v.type);
-        CHECK(data + offset == v.storage->real + v.at[i]);
+        ptrdiff_t offset = offset_of(v.shape, i, dtb_buffer_strides(v.handle)) * (ptrdiff_t)bits(v.type);
+        CHECK_EQ((data - v.storage->real) * 8 + offset, v.at[i]);
     }
     v.storage->handles++;
     view *slot = &views[roll(SLOTS)];
@@ -203,11 +217,15 @@ static void keep(view v) {
     *slot = v;
 }
 
+static void keep_if_made(view v) {
+    if (v.handle) keep(v);
+    else free(v.at);
+}
+
 static void keep_or_refuse(view v, dtb_status actual, dtb_status expected) {
     CHECK_EQ(actual, expected);
     CHECK_EQ(v.handle == NULL, expected != DTB_OK);
-    if (v.handle) keep(v);
-    else free(v.at);
+    keep_if_made(v);
 }
 
 /* The elements of a view or an array, as the model has them. */
@@ -219,16 +237,32 @@ typedef struct {
 
 static side part_of(const view *v, size_t start) { return (side){v->storage->expected, v->at + start, v->type}; }
 static side array(void *bytes, dtb_dtype type) { return (side){bytes, NULL, type}; }
-static void *element(side s, size_t i) { return s.bytes + (s.at ? s.at[i] : (ptrdiff_t)(i * width(s.type))); }
+
+/* Gives the nearest byte at which an element starts, and how many elements after that one the `i`th comes. */
+static void *locate(side s, size_t i, size_t *later) {
+    size_t at = s.at ? (size_t)s.at[i] : i * bits(s.type);
+    for (*later = 0; at % 8; at -= bits(s.type)) ++*later;
+    return s.bytes + at / 8;
+}
+
+static uint64_t code_at(side s, size_t i, dtb_byte_order order) {
+    size_t later;
+    const void *bytes = locate(s, i, &later);
+    return load(bytes, s.type, order, later);
+}
 
 /* Reads everything before it writes anything. */
-static void convert(side src, side dst, size_t count, const dtb_convert_options *options) {
+static dtb_loss convert(side src, side dst, size_t count, const dtb_convert_options *options) {
     static uint64_t codes[MOST_ELEMENTS];
-    for (size_t i = 0; i < count; i++) codes[i] = load(element(src, i), src.type, options->src_byte_order, 0);
-    for (size_t i = 0; i < count; i++) {
-        uint64_t code = reference(src.type, dst.type, options, codes[i], i).code;
-        store(element(dst, i), dst.type, options->dst_byte_order, 0, code);
+    dtb_loss loss = NO_LOSS;
+    for (size_t i = 0; i < count; i++) codes[i] = code_at(src, i, options->src_byte_order);
+    for (size_t i = 0, later; i < count; i++) {
+        outcome converted = reference(src.type, dst.type, options, codes[i], i);
+        void *bytes = locate(dst, i, &later);
+        store(bytes, dst.type, options->dst_byte_order, later, converted.code);
+        add_loss(&loss, src.type, codes[i], dst.type, converted);
     }
+    return loss;
 }
 
 static bool was_written(const view *v, dtb_status status) {
@@ -248,7 +282,7 @@ static void make_zeros(void) {
 static view from_any_data(shape s) {
     dtb_buffer_options options = any_buffer_options();
     dtb_dtype data_type = any_type(), type = roll(2) ? data_type : any_type();
-    unsigned char *data = any_bytes(count_of(s) * width(data_type));
+    unsigned char *data = any_bytes(bytes_of(data_type, count_of(s)));
     view v = allocated(MAKE(from_data, data, data_type, type, s.lengths, s.rank, &options), type, s, options.workspace);
     convert(array(data, data_type), part_of(&v, 0), v.count, &DEFAULTS);
     free(data);
@@ -261,9 +295,9 @@ static void wrap(void) {
     dtb_dtype type = any_type();
     view v = blank(type, any_shape());
     size_t skew = roll(8);
-    v.storage = foreign_storage(skew + v.count * width(type));
+    v.storage = foreign_storage(skew + bytes_of(type, v.count));
     v.read_only = !roll(5);
-    for (size_t i = 0; i < v.count; i++) v.at[i] += (ptrdiff_t)skew;
+    for (size_t i = 0; i < v.count; i++) v.at[i] += (ptrdiff_t)skew * 8;
     v.handle = MAKE(wrap, v.storage->real + skew, type, v.shape.lengths, v.shape.rank,
                     WRAP_OPTIONS(.release = count_release, .context = &v.storage->releases, .read_only = v.read_only));
     keep(v);
@@ -273,7 +307,7 @@ static void delete_tensor(DLManagedTensorVersioned *tensor) { count_release(tens
 
 /* The axes lie in any order and direction, with gaps, and some repeat one element. */
 static view imported(shape s) {
-    view v = blank(any_type(), s);
+    view v = blank(any_type_of_whole_bytes(), s);
     size_t order[MOST_AXES], size = width(v.type);
     ptrdiff_t strides[MOST_AXES], span = 1, first = 0;
     int64_t tensor_shape[MOST_AXES], tensor_strides[MOST_AXES];
@@ -287,7 +321,7 @@ static view imported(shape s) {
         if (!roll(3)) first += step * last, step = -step;
         tensor_shape[axis] = (int64_t)s.lengths[axis], tensor_strides[axis] = strides[axis] = step;
     }
-    for (size_t i = 0; i < v.count; i++) v.at[i] = (first + offset_of(s, i, strides)) * (ptrdiff_t)size;
+    for (size_t i = 0; i < v.count; i++) v.at[i] = (first + offset_of(s, i, strides)) * (ptrdiff_t)size * 8;
     v.storage = foreign_storage((size_t)span * size);
     DLDataType unsigned_type = {kDLUInt, (uint8_t)(8 * size), 1};
     v.storage->tensor = (DLManagedTensorVersioned){
@@ -310,19 +344,26 @@ static void flat_view(view *parent) {
     view v = derived(parent, parent->type, (shape){1, {count}});
     memcpy(v.at, parent->at + start, count * sizeof *v.at);
     dtb_status status = dtb_buffer_view(parent->handle, start, count, &v.handle);
-    keep_or_refuse(v, status, is_run(parent, 0, parent->count) ? DTB_OK : DTB_ERROR_UNSUPPORTED);
+    keep_or_refuse(v, status, is_run(parent, 0, parent->count) ? status_of(&v) : DTB_ERROR_UNSUPPORTED);
 }
 
-static view sliced(const view *parent, size_t axis, size_t start, size_t count) {
+/* The model of `count` indices of one axis. */
+static view picked(const view *parent, size_t axis, size_t start, size_t count, ptrdiff_t step) {
     shape s = parent->shape;
     s.lengths[axis] = count;
     view v = derived(parent, parent->type, s);
     for (size_t i = 0, index[MOST_AXES]; i < v.count; i++) {
         index_of(s, i, index);
-        index[axis] += start;
+        index[axis] = start + index[axis] * (size_t)step;
         v.at[i] = parent->at[position_of(parent->shape, index)];
     }
-    v.handle = MAKE(slice, parent->handle, axis, start, count);
+    return v;
+}
+
+/* It has no handle if the library refuses it. */
+static view sliced(const view *parent, size_t axis, size_t start, size_t count) {
+    view v = picked(parent, axis, start, count, 1);
+    CHECK_EQ(dtb_buffer_slice(parent->handle, axis, start, count, &v.handle), status_of(&v));
     return v;
 }
 
@@ -330,7 +371,24 @@ static void slice(view *parent) {
     if (parent->shape.rank == 0) return;
     size_t axis = roll(parent->shape.rank), length = parent->shape.lengths[axis];
     size_t count = length && roll(20) ? 1 + roll(length) : 0;
-    keep(sliced(parent, axis, roll(length - count + 1), count));
+    keep_if_made(sliced(parent, axis, roll(length - count + 1), count));
+}
+
+static void step(view *parent) {
+    if (parent->shape.rank == 0) return;
+    size_t axis = roll(parent->shape.rank), length = parent->shape.lengths[axis], distance = 1 + roll(roll(2) ? 2 : 9);
+    ptrdiff_t by = roll(2) ? (ptrdiff_t)distance : -(ptrdiff_t)distance;
+    view v = picked(parent, axis, by > 0 ? 0 : length - 1, (length + distance - 1) / distance, by);
+    dtb_status status = dtb_buffer_step(parent->handle, axis, by, &v.handle);
+    keep_or_refuse(v, status, status_of(&v));
+}
+
+static void read_only(view *parent) {
+    view v = derived(parent, parent->type, parent->shape);
+    memcpy(v.at, parent->at, v.count * sizeof *v.at);
+    v.handle = MAKE(read_only, parent->handle);
+    v.read_only = true;
+    keep(v);
 }
 
 static void permute(view *parent) {
@@ -344,8 +402,8 @@ static void permute(view *parent) {
         for (size_t axis = 0; axis < s.rank; axis++) parent_index[axes[axis]] = index[axis];
         v.at[i] = parent->at[position_of(parent->shape, parent_index)];
     }
-    v.handle = MAKE(permute, parent->handle, axes, s.rank);
-    keep(v);
+    dtb_status status = dtb_buffer_permute(parent->handle, axes, s.rank, &v.handle);
+    keep_or_refuse(v, status, status_of(&v));
 }
 
 static void reshape(view *parent) {
@@ -357,13 +415,17 @@ static void reshape(view *parent) {
     view v = derived(parent, parent->type, s);
     memcpy(v.at, parent->at, v.count * sizeof *v.at);
     dtb_status status = dtb_buffer_reshape(parent->handle, s.lengths, s.rank, &v.handle);
-    keep_or_refuse(v, status, has_strides(&v) ? DTB_OK : DTB_ERROR_UNSUPPORTED);
+    keep_or_refuse(v, status, status_of(&v));
 }
 
 static void bitcast(view *parent) {
     dtb_dtype type = any_type();
-    size_t old = width(parent->type), new = width(type);
+    size_t old = bits(parent->type), new = bits(type);
     shape s = parent->shape;
+    if (old % new && new % old) {
+        CHECK_REFUSED(DTB_ERROR_UNSUPPORTED, "no whole ratio", bitcast, parent->handle, type);
+        return;
+    }
     if (new > old && (s.rank == 0 || s.lengths[--s.rank] != new / old)) {
         CHECK_REFUSED(DTB_ERROR_INVALID_ARGUMENT, "needs a last axis", bitcast, parent->handle, type);
         return;
@@ -377,7 +439,7 @@ static void bitcast(view *parent) {
         is_whole &= is_run(parent, i * new / old, new / old);
     }
     dtb_status status = dtb_buffer_bitcast(parent->handle, type, &v.handle);
-    keep_or_refuse(v, status, is_whole && has_strides(&v) ? DTB_OK : DTB_ERROR_UNSUPPORTED);
+    keep_or_refuse(v, status, is_whole ? status_of(&v) : DTB_ERROR_UNSUPPORTED);
 }
 
 /* Copies. */
@@ -393,8 +455,41 @@ static void cast(view *src) {
 
 static void copy_between(const view *src, const view *dst) {
     dtb_convert_options options = any_convert_options();
-    if (was_written(dst, dtb_buffer_copy(src->handle, dst->handle, &options)))
-        convert(part_of(src, 0), part_of(dst, 0), src->count, &options);
+    dtb_loss loss = NO_LOSS;
+    bool measures = !roll(3);
+    dtb_status status = measures ? dtb_buffer_copy_with_loss(src->handle, dst->handle, &options, &loss)
+                                 : dtb_buffer_copy(src->handle, dst->handle, &options);
+    if (!was_written(dst, status)) return;
+    dtb_loss expected = convert(part_of(src, 0), part_of(dst, 0), src->count, &options);
+    CHECK(!measures || loss_agrees(&loss, &expected));
+}
+
+static void take_between(const view *src, const view *dst) {
+    static const dtb_dtype index_types[] = {DTB_I8, DTB_U8, DTB_I16, DTB_U16, DTB_I32, DTB_U32, DTB_I64, DTB_U64};
+    dtb_convert_options options = any_convert_options();
+    dtb_dtype index_type = index_types[roll(COUNT_OF(index_types))];
+    size_t count = dst->shape.lengths[0], rows = src->shape.lengths[0], row_length = src->count / rows;
+    unsigned char *unaligned = malloc(1 + count * width(index_type)), *indices = unaligned + 1;
+    view chosen = derived(src, src->type, dst->shape);
+    for (size_t i = 0; i < count; i++) {
+        size_t row = roll(rows) & max_code(&FORMATS[index_type]);
+        store(indices, index_type, DTB_ORDER_NATIVE, i, row);
+        memcpy(chosen.at + i * row_length, src->at + row * row_length, row_length * sizeof *src->at);
+    }
+    if (was_written(dst, dtb_buffer_take(src->handle, indices, index_type, count, dst->handle, &options)))
+        convert(part_of(&chosen, 0), part_of(dst, 0), dst->count, &options);
+    free(unaligned), free(chosen.at);
+}
+
+static void take(view *src) {
+    shape s = src->shape;
+    if (s.rank == 0 || s.lengths[0] == 0) return;
+    if (!roll(4)) take_between(src, src);
+    s.lengths[0] = roll(roll(4) ? 10 : 600);
+    if (count_of(s) > MOST_ELEMENTS) return;
+    view dst = roll(3) ? from_any_data(s) : imported(s);
+    take_between(src, &dst);
+    keep(dst);
 }
 
 static void copy(view *v) {
@@ -416,8 +511,8 @@ static void shift(view *parent) {
     size_t axis = roll(parent->shape.rank), length = parent->shape.lengths[axis], count = roll(length + 1);
     view src = sliced(parent, axis, roll(length - count + 1), count);
     view dst = sliced(parent, axis, roll(length - count + 1), count);
-    copy_between(&src, &dst);
-    keep(src);
+    if (src.handle && dst.handle) copy_between(&src, &dst);
+    keep_if_made(src);
     dtb_buffer_free(dst.handle);
     free(dst.at);
 }
@@ -428,7 +523,7 @@ static void read_or_write(view *v) {
     dtb_dtype type = any_type();
     size_t start = roll(2) ? 0 : roll(v->count + 1), count = v->count - start;
     if (roll(2)) count = roll(count + 1);
-    size_t byte_count = count * width(type);
+    size_t byte_count = bytes_of(type, count);
     unsigned char *own = any_bytes(byte_count), *own_expected = memcpy(malloc(byte_count + 1), own, byte_count);
     unsigned char *real = own, *expected = own_expected;
     if (byte_count <= v->storage->byte_count && !roll(3)) {
@@ -455,7 +550,7 @@ static void cast_through_text(view *src) {
     keep(v);
 }
 
-/* Elements and blocks. */
+/* One element, and all of them. */
 
 static void get_and_set(view *v) {
     if (v->count == 0) return;
@@ -479,7 +574,7 @@ static void get_and_set(view *v) {
 
 static void fill_with_any(view *v) {
     dtb_dtype type = roll(2) ? v->type : any_type();
-    unsigned char *value = any_bytes(width(type));
+    unsigned char *value = any_bytes(bytes_of(type, 1));
     if (was_written(v, dtb_buffer_fill(v->handle, value, type)))
         for (size_t i = 0; i < v->count; i++) convert(array(value, type), part_of(v, i), 1, &DEFAULTS);
     free(value);
@@ -488,20 +583,21 @@ static void fill_with_any(view *v) {
 static void count_nonzero(view *v) {
     size_t count = 0;
     for (size_t i = 0; i < v->count; i++)
-        count += decode(&FORMATS[v->type], load(element(part_of(v, 0), i), v->type, DTB_ORDER_NATIVE, 0)).kind != ZERO;
+        count += decode(&FORMATS[v->type], code_at(part_of(v, 0), i, DTB_ORDER_NATIVE)).kind != ZERO;
     CHECK_EQ(nonzeros(v->handle), count);
 }
 
 static void reset(view *old) {
     shape s = any_shape();
-    size_t byte_count = count_of(s) * width(old->type);
+    size_t byte_count = bytes_of(old->type, count_of(s));
     storage *held = old->storage;
     bool reuses = held->kind != FOREIGN && held->handles == 1 && byte_count <= held->byte_count;
     CHECK_OK(dtb_buffer_reset(old->handle, s.lengths, s.rank));
     view v = reuses ? derived(old, old->type, s) : allocated(old->handle, old->type, s, NULL);
     v.handle = old->handle;
+    v.read_only = false;
     memset(v.storage->expected, 0, byte_count);
-    CHECK_EQ(dtb_buffer_capacity(v.handle), v.storage->byte_count / width(v.type));
+    CHECK_EQ(dtb_buffer_capacity(v.handle), v.storage->byte_count * 8 / bits(v.type));
     v.storage->handles++;
     forget(old);
     v.storage->handles--;
@@ -516,12 +612,13 @@ static void reset_workspace(void) {
 static void one_sequence(void) {
     static void (*const makers[])(void) = {make_zeros, make_from_data, wrap, import, reset_workspace};
     static void (*const actions[])(view *) = {
-        flat_view, slice, slice, permute, permute, reshape, bitcast, cast, copy, copy_to_relatives, shift,
-        read_or_write, read_or_write, cast_through_text, get_and_set, fill_with_any, count_nonzero, reset, drop,
+        flat_view, slice, slice, step, read_only, permute, permute, reshape, bitcast, cast, copy, copy_to_relatives,
+        take, shift, read_or_write, read_or_write, cast_through_text, get_and_set, fill_with_any, count_nonzero, reset,
+        drop,
     };
     dtb_when_full when_full = roll(2) ? DTB_FULL_SPILL : DTB_FULL_GROW;
     CHECK_OK(dtb_workspace_new(roll(4096), WORKSPACE_OPTIONS(.when_full = when_full), &workspace));
-    for (int step = 0; step < STEPS; step++) {
+    for (int call = 0; call < CALLS; call++) {
         view *v = &views[roll(SLOTS)];
         if (v->handle && roll(12)) actions[roll(COUNT_OF(actions))](v);
         else makers[roll(COUNT_OF(makers))]();

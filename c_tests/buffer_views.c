@@ -13,6 +13,32 @@ static void views_share_storage_and_outlive_their_parents(void) {
     FREE(nested, transposed);
 }
 
+static void a_step_skips_or_reverses(void) {
+    dtb_buffer *matrix = counting(DTB_I16, AXES(2, 5)), *even = MAKE(step, matrix, 1, 2);
+    dtb_buffer *back = MAKE(step, matrix, 1, -3), *upside_down = MAKE(step, back, 0, -1);
+    dtb_buffer *first = MAKE(step, matrix, 0, PTRDIFF_MAX), *last = MAKE(step, matrix, 0, PTRDIFF_MIN);
+    CHECK_VALUES(even, 0, 2, 4, 5, 7, 9);
+    CHECK_VALUES(upside_down, 9, 6, 4, 1);
+    CHECK_VALUES(first, 0, 1, 2, 3, 4);
+    CHECK_VALUES(last, 5, 6, 7, 8, 9);
+    CHECK(dtb_buffer_is_contiguous(last) && !dtb_buffer_is_contiguous(even));
+    dtb_buffer *texts = MAKE(cast, matrix, DTB_UTF8, NULL, NULL), *texts_back = MAKE(step, texts, 1, -4);
+    CHECK_VALUES(texts_back, 4, 0, 9, 5);
+    CHECK_REFUSED(DTB_ERROR_INVALID_ARGUMENT, "step is 0", step, matrix, 0, 0);
+    CHECK_REFUSED(DTB_ERROR_OUT_OF_RANGE, "axis is 2, but the buffer's rank is 2", step, matrix, 2, 1);
+    FREE(matrix, even, back, upside_down, first, last, texts, texts_back);
+}
+
+static void a_read_only_view_sees_writes_but_makes_none(void) {
+    dtb_buffer *row = counting(DTB_F32, AXES(3)), *locked = MAKE(read_only, row), *part = MAKE(slice, locked, 0, 1, 2);
+    CHECK_FAILS(dtb_buffer_set_f64(part, AXES(0), 7), DTB_ERROR_READ_ONLY, "buffer is read-only");
+    CHECK_FAILS(dtb_buffer_copy(row, locked, NULL), DTB_ERROR_READ_ONLY, "dst is read-only");
+    CHECK(dtb_buffer_data(locked) == dtb_buffer_data_mut(row) && !dtb_buffer_data_mut(locked));
+    fill(row, 7);
+    CHECK_VALUES(part, 7, 7);
+    FREE(row, locked, part);
+}
+
 static void an_empty_view_stays_empty(void) {
     dtb_buffer *matrix = counting(DTB_I32, AXES(2, 2)), *at_end = MAKE(view, matrix, 4, 0);
     dtb_buffer *no_columns = MAKE(slice, matrix, 1, 2, 0), *reshaped = MAKE(reshape, no_columns, AXES(0, 7));
@@ -78,6 +104,8 @@ static void bitcast_follows_libnd4j(void) {
 
 int main(void) {
     views_share_storage_and_outlive_their_parents();
+    a_step_skips_or_reverses();
+    a_read_only_view_sees_writes_but_makes_none();
     an_empty_view_stays_empty();
     a_view_that_needs_a_copy_says_so();
     bad_axes_and_ranges_are_named();

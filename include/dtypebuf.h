@@ -686,7 +686,8 @@ void dtb_workspace_free(struct dtb_workspace *workspace);
  *
  * Each handle is freed once, in any order and on any thread; the storage lives until its last handle or export goes.
  * Only dtb_buffer_reset and dtb_buffer_free change a handle, so all other calls may use it on many threads at once.
- * The caller orders a write to an element with every other use of that element.
+ * The caller orders a write to an element with every other use of that element. Packed elements that share a byte
+ * count as one.
  */
 typedef struct dtb_buffer dtb_buffer;
 
@@ -742,12 +743,21 @@ size_t dtb_buffer_rank(const struct dtb_buffer *buffer);
 const size_t *dtb_buffer_shape(const struct dtb_buffer *buffer);
 
 /**
- * The stride of each axis, valid until the handle is reset or freed. An imported one may be zero or negative.
+ * The stride of each axis, valid until the handle is reset or freed. It may be zero or negative.
  *
  * Safety:
  * `buffer` is a live handle, or NULL, which gives NULL.
  */
 const ptrdiff_t *dtb_buffer_strides(const struct dtb_buffer *buffer);
+
+/**
+ * 1 if the elements lie in row-major order with no gaps, and otherwise 0. The strides of axes of length 1 do not
+ * matter, and an empty buffer is contiguous.
+ *
+ * Safety:
+ * `buffer` is a live handle, or NULL, which gives 0.
+ */
+int32_t dtb_buffer_is_contiguous(const struct dtb_buffer *buffer);
 
 /**
  * The element at index 0 of every axis; NULL for DTB_UTF8.
@@ -893,7 +903,8 @@ dtb_status dtb_buffer_reset(struct dtb_buffer *buffer, const size_t *shape, size
 /**
  * Makes a view, with one axis, of `count` elements from the row-major position `offset` of this buffer.
  * A view shares the storage and may outlive its parent. One that would need a copy is DTB_ERROR_UNSUPPORTED;
- * this one needs a buffer that is row-major with no gaps.
+ * this one needs a buffer that is row-major with no gaps. Every view of a packed type must be so itself, and start on
+ * a byte.
  *
  * Safety:
  * `buffer` is a live handle.
@@ -911,6 +922,23 @@ dtb_status dtb_buffer_slice(const struct dtb_buffer *buffer,
                             size_t start,
                             size_t count,
                             struct dtb_buffer **out);
+
+/**
+ * Makes a view of every `step`th index of one axis, from the first. A negative step runs back from the last, so -1
+ * reverses the axis. The rank stays the same, and `step` is not 0.
+ *
+ * Safety:
+ * `buffer` is a live handle.
+ */
+dtb_status dtb_buffer_step(const struct dtb_buffer *buffer, size_t axis, ptrdiff_t step, struct dtb_buffer **out);
+
+/**
+ * Makes a view that refuses writes, as do the views that are made from it. Writes through other handles show in it.
+ *
+ * Safety:
+ * `buffer` is a live handle.
+ */
+dtb_status dtb_buffer_read_only(const struct dtb_buffer *buffer, struct dtb_buffer **out);
 
 /**
  * Makes a view of the same elements in the same row-major order, with another shape, if strides can describe it.
@@ -937,6 +965,7 @@ dtb_status dtb_buffer_permute(const struct dtb_buffer *buffer,
 /**
  * Makes a view of the same bytes as another numeric type. An equal width keeps the shape. A narrower type adds a
  * last axis, as long as the ratio of the widths; a wider type needs such an axis, and drops it.
+ * The 6-bit types have a whole ratio only with each other.
  *
  * Safety:
  * `buffer` is a live handle.
@@ -971,8 +1000,36 @@ dtb_status dtb_buffer_copy(const struct dtb_buffer *src,
                            const struct dtb_convert_options *options);
 
 /**
+ * As dtb_buffer_copy from a numeric buffer, and adds to `*loss` what the conversion lost.
+ *
+ * Safety:
+ * `src` and `dst` are live handles.
+ */
+dtb_status dtb_buffer_copy_with_loss(const struct dtb_buffer *src,
+                                     struct dtb_buffer *dst,
+                                     const struct dtb_convert_options *options,
+                                     struct dtb_loss *loss);
+
+/**
+ * Converts row `indices[i]` of `src` into row `i` of `dst`, as an embedding look-up does. Rows lie along axis 0, so
+ * `dst` has the shape of `src` with `count` on that axis. Every index is checked first, and none is negative.
+ * For stochastic rounding, elements are numbered as in `dst`.
+ *
+ * Safety:
+ * `src` and `dst` are live handles. `indices` has `count` integers of `index_type`, which has 8 to 64 bits.
+ * All three may overlap.
+ */
+dtb_status dtb_buffer_take(const struct dtb_buffer *src,
+                           const void *indices,
+                           dtb_dtype index_type,
+                           size_t count,
+                           struct dtb_buffer *dst,
+                           const struct dtb_convert_options *options);
+
+/**
  * Converts `count` elements, from the row-major position `start`, into an array of a numeric type.
  * For stochastic rounding, the element at `start` has the index `options->first_index`.
+ * An array of a packed type keeps the spare bits of its last byte.
  *
  * Safety:
  * `buffer` is a live handle, and `dst` has room for `count` elements. They may overlap.

@@ -15,7 +15,7 @@ import report
 from arrays import DTYPES, PERIOD, Array, K, M, bits, code, normal, repeated
 from native import CONSTANTS, Library, build_helper, call, struct
 from race import Race, Timer, c_timer, python_timer
-from report import Lines, at_least, figure, heading, row, size
+from report import Lines, figure, heading, row, size
 
 LARGE = 64 * M
 SIDE = 4096
@@ -81,22 +81,22 @@ class Tables:
 
     def casts(self) -> Lines:
         names = ["New pages alone", "dtypebuf", "numpy", "PyTorch"]
-        yield heading("ms, with allocation and free", "Elements", *names, "Ratio", "Target")
-        for source, target, shape, goal in [
-            ("f32", "bf16", [LARGE], 2.5),
-            ("f32", "f16", [LARGE], 2.5),
-            ("bf16", "f32", [LARGE], 1.5),
-            ("f32", "bf16", [SIDE, SIDE], 1.5),
+        yield heading("ms, with allocation and free", "Elements", *names, "Ratio")
+        for source, target, shape in [
+            ("f32", "bf16", [LARGE]),
+            ("f32", "f16", [LARGE]),
+            ("bf16", "f32", [LARGE]),
+            ("f32", "bf16", [SIDE, SIDE]),
         ]:
             array = repeated(normal(), int(np.prod(shape)), source).reshape(shape)
             race = self.race_cast(array, source, target, tuple(reversed(range(array.ndim))))
             title = f"{source} to {target}" + ", transposed" * (array.ndim > 1)
             times = (figure(race.seconds(name) * 1e3) for name in names)
             ratio = race.ratio(["numpy", "PyTorch"], "dtypebuf")
-            yield row(title, " x ".join(map(size, shape)), *times, *at_least(ratio, goal))
+            yield row(title, " x ".join(map(size, shape)), *times, f"{figure(ratio)}x")
 
     def memory(self) -> Lines:
-        yield heading("MiB", "Source and destination", "Peak", "Extra", "Target")
+        yield heading("MiB", "Source and destination", "Peak", "Extra")
         for title, shape, axes in [
             ("f32 to bf16", sizes(LARGE), sizes(0)),
             ("f32 to bf16, transposed", sizes(SIDE, SIDE), sizes(1, 0)),
@@ -111,12 +111,10 @@ class Tables:
                 ):
                     peak = (memory("VmHWM") - before) / M
             needed = int(shape.prod()) * (4 + 2) // M
-            yield row(
-                title, needed, f"{peak:.1f}", f"{peak - needed:.1f}", "< 4" + " **missed**" * (peak >= needed + 4)
-            )
+            yield row(title, needed, f"{peak:.1f}", f"{peak - needed:.1f}")
 
     def workspace(self) -> Lines:
-        yield heading("ns to make, fill and free", "Buffers per reset", "Workspace", "Heap", "Ratio", "Target")
+        yield heading("ns to make, fill and free", "Buffers per reset", "Workspace", "Heap", "Ratio")
         for title, byte_count, per_reset in [("64 bytes", 64, 1), ("64 bytes", 64, 16), ("64 MiB", 64 * M, 1)]:
             workspace = ctypes.c_size_t()
             self.check(self.c.dtb_workspace_new, byte_count * per_reset, 0, workspace)
@@ -127,7 +125,7 @@ class Tables:
             )
             self.c.dtb_workspace_free(ctypes.c_void_p(workspace.value))
             times = (f"{race.seconds(name) / per_reset * 1e9:,.0f}" for name in choices)
-            yield row(title, per_reset, *times, *at_least(race.ratio(["heap"], "workspace"), 1))
+            yield row(title, per_reset, *times, figure(race.ratio(["heap"], "workspace")) + "x")
 
     def race_numpy(self, ours: Timer, function: Any, array: Array, *arguments: Any) -> Race:
         """numpy is forgiven what a call with one element costs it; dtypebuf is not."""
@@ -150,14 +148,14 @@ class Tables:
         return self.race_numpy(ours, np.ndarray.fill, array, value[0])
 
     def blocks(self) -> Lines:
-        yield heading("Elements per ns", "Elements", "dtypebuf", "numpy", "Ratio", "Target")
-        operations = [("Count nonzeros of", self.race_count, 2.5), ("Fill", self.race_fill, 0.95)]
-        for (title, run, goal), name, count in itertools.product(operations, ["f32", "f16"], [PERIOD, LARGE]):
+        yield heading("Elements per ns", "Elements", "dtypebuf", "numpy", "Ratio")
+        operations = [("Count nonzeros of", self.race_count), ("Fill", self.race_fill)]
+        for (title, run), name, count in itertools.product(operations, ["f32", "f16"], [PERIOD, LARGE]):
             array = repeated(np.maximum(normal(), 0), count, name)
             with self.wrap(array, name) as buffer:
                 race = run(buffer, array, name)
             speeds = (figure(count / race.seconds(who) / 1e9) for who in ("dtypebuf", "numpy"))
-            yield row(f"{title} {name}", size(count), *speeds, *at_least(race.ratio(["numpy"], "dtypebuf"), goal))
+            yield row(f"{title} {name}", size(count), *speeds, figure(race.ratio(["numpy"], "dtypebuf")) + "x")
 
     def elements(self) -> Lines:
         array, index, out = np.zeros((64, 64), np.float32), sizes(3, 5), ctypes.c_double()

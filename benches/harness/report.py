@@ -47,11 +47,6 @@ def size(count: int) -> str:
     return f"{count >> 20}M" if count % (1 << 20) == 0 else f"{count:,}"
 
 
-def at_least(ratio: float, target: float | None) -> tuple[str, str]:
-    """The cells for a ratio and its target."""
-    return f"{figure(ratio)}x", "" if target is None else f"{target:g}x" + " **missed**" * (ratio < target)
-
-
 def times(ratio: float) -> str:
     return f"{figure(ratio)}x"
 

@@ -44,6 +44,8 @@
     X(dtb_buffer_reset(mapped_buffer, shape, rank))                                                \
     X(dtb_buffer_view(buffer, offset, count, buffer_out))                                          \
     X(dtb_buffer_slice(buffer, axis, start, count, buffer_out))                                    \
+    X(dtb_buffer_step(buffer, axis, 2, buffer_out))                                                \
+    X(dtb_buffer_read_only(buffer, buffer_out))                                                    \
     X(dtb_buffer_reshape(buffer, shape, rank, buffer_out))                                         \
     X(dtb_buffer_permute(buffer, axes, rank, buffer_out))                                          \
     X(dtb_buffer_bitcast(buffer, type, buffer_out))                                                \
@@ -53,6 +55,9 @@
     X(dtb_buffer_cast(text_buffer, text_type, convert_options, buffer_options, buffer_out))        \
     X(dtb_buffer_copy(transposed_src, buffer_dst, convert_options))                                \
     X(dtb_buffer_copy(text_src, buffer_dst, convert_options))                                      \
+    X(dtb_buffer_copy_with_loss(transposed_src, buffer_dst, convert_options, loss))                \
+    X(dtb_buffer_take(transposed_src, indices, index_type, count, buffer_dst, convert_options))    \
+    X(dtb_buffer_take(text_src, indices, index_type, count, buffer_dst, convert_options))          \
     X(dtb_buffer_read(buffer, start, count, dst, dst_type, convert_options))                       \
     X(dtb_buffer_read(buffer, start, count, overlapping_dst, dst_type, convert_options))           \
     X(dtb_buffer_read(text_buffer, start, count, dst, dst_type, convert_options))                  \
@@ -106,6 +111,8 @@ static struct {
 } handles;
 
 static void *name, *path, *text, *src, *data, *value, *bytes, *strings, *lengths, *shape, *element_index, *axes;
+static void *indices;
+static uint32_t index_type;
 static void *dst, *optional_dst, *value_out, *out_text, *out_bytes, *out_length, *out_byte_count;
 static void *overlapping_src, *overlapping_dst, *buffer_out, *workspace_out, *tensor_out;
 static void *buffer, *model, *buffer_dst, *transposed_src, *text_buffer, *text_src, *mapped_buffer, *workspace, *tensor;
@@ -173,6 +180,7 @@ static inline void set_up(void) {
     set_up_handles();
     name = "float32", path = scratch_file(), text = "9", src = data = value = memory.input, bytes = memory.packed;
     strings = memory.strings, lengths = memory.lengths;
+    indices = memory.axes, index_type = sizeof *memory.axes == 8 ? DTB_U64 : DTB_U32;
     shape = memory.shape, element_index = memory.index, axes = memory.axes;
     dst = optional_dst = value_out = out_text = out_bytes = memory.output;
     out_length = out_byte_count = &memory.second_output;

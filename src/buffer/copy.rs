@@ -2,8 +2,9 @@
 
 use super::handle::Buffer;
 use super::layout::Layout;
-use super::transfer::{Elements, transfer};
-use crate::convert::ConvertOptions;
+use super::operand::Elements;
+use super::transfer::{transfer, transfer_with_loss};
+use crate::convert::{ConvertOptions, Loss};
 use crate::dtype::{DType, Element};
 use crate::error::{Result, ensure};
 use crate::storage::Placement;
@@ -84,11 +85,29 @@ impl Buffer {
     /// # Safety
     /// No other thread writes our elements or uses those of `dst`.
     pub(crate) unsafe fn copy_to(&self, dst: &Self, options: &ConvertOptions) -> Result<()> {
+        self.check_destination(dst)?;
+        // SAFETY: the caller's promise, and the shapes are equal.
+        unsafe { self.send(0..self.count(), dst.elements(), options) }
+    }
+
+    /// As [`Self::copy_to`] from a numeric buffer, and adds to `loss` what the conversion lost.
+    ///
+    /// # Safety
+    /// As for [`Self::copy_to`].
+    pub(crate) unsafe fn copy_to_with_loss(&self, dst: &Self, options: &ConvertOptions, loss: &mut Loss) -> Result<()> {
+        self.check_destination(dst)?;
+        ensure!(self.dtype != DType::Utf8, Unsupported, "src holds utf8, whose loss is not measured");
+        // SAFETY: the caller's promise, and the shapes are equal.
+        unsafe {
+            transfer_with_loss(self.shape(), 0..self.count(), self.elements(), dst.elements(), options, Some(loss))
+        }
+    }
+
+    fn check_destination(&self, dst: &Self) -> Result<()> {
         dst.check_writable("dst")?;
         let (ours, theirs) = (self.shape(), dst.shape());
         ensure!(ours == theirs, InvalidArgument, "src has shape {ours:?}, but dst has shape {theirs:?}");
-        // SAFETY: the caller's promise, and the shapes are equal.
-        unsafe { self.send(0..self.count(), dst.elements(), options) }
+        Ok(())
     }
 
     /// Checks a run of row-major positions.
@@ -127,7 +146,7 @@ impl Buffer {
 
     /// # Safety
     /// As for [`transfer`].
-    unsafe fn send(&self, range: Range<usize>, dst: Elements, options: &ConvertOptions) -> Result<()> {
+    pub(super) unsafe fn send(&self, range: Range<usize>, dst: Elements, options: &ConvertOptions) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
             match self.dtype {

@@ -37,7 +37,8 @@ impl Buffer {
             T::DTYPE.store_code(code, bytemuck::bytes_of_mut(&mut value));
             return Ok(value);
         }
-        let element = self.at_offset(offset);
+        let mut unpacked = 0;
+        let element = self.lone_element(offset, &mut unpacked);
         // SAFETY: the index is checked.
         Ok(with_default_float_env(move || unsafe { T::load(element, dtype) }))
     }
@@ -87,9 +88,26 @@ impl Buffer {
     /// Lends a writable, and so numeric, element to `change`, which runs in the default floating-point environment.
     #[inline(always)]
     fn update(&self, index: &[usize], change: impl FnOnce(*mut u8, DType)) -> Result<()> {
-        let (element, dtype) = (self.writable_element(index)?, self.dtype);
+        self.check_writable("buffer")?;
+        let (offset, dtype, mut unpacked) = (self.layout.offset_of_index(index)?, self.dtype, 0);
+        let element = self.lone_element(offset, &mut unpacked);
         with_default_float_env(move || change(element, dtype));
+        if dtype.is_packed() {
+            // SAFETY: the index is checked, and those who change an element have its bytes to themselves.
+            unsafe { self.place_of(offset).write_bits(dtype.bits(), unpacked) };
+        }
         Ok(())
+    }
+
+    /// The numeric element at an `offset` from the layout. A packed one is copied to a byte of its own.
+    #[inline(always)]
+    fn lone_element(&self, offset: isize, unpacked: &mut u8) -> *mut u8 {
+        if !self.dtype.is_packed() {
+            return self.at_offset(offset);
+        }
+        // SAFETY: the storage holds the element.
+        *unpacked = unsafe { self.place_of(offset).read_bits(self.dtype.bits()) };
+        unpacked
     }
 
     pub(crate) fn get_text(&self, index: &[usize]) -> Result<ElementText<'_>> {
@@ -101,26 +119,21 @@ impl Buffer {
         if self.dtype == DType::Utf8 {
             return ElementText::Stored(self.string_at_offset(offset));
         }
+        let mut unpacked = 0;
         // SAFETY: the storage holds the element.
-        let element = unsafe { slice::from_raw_parts(self.at_offset(offset), self.dtype.size()) };
+        let element = unsafe { slice::from_raw_parts(self.lone_element(offset, &mut unpacked), self.dtype.size()) };
         ElementText::Printed(text::print(self.dtype, self.dtype.read_code(element, 0)))
     }
 
     /// # Safety
     /// No other thread uses the element.
     pub(crate) unsafe fn set_text(&self, index: &[usize], text: &[u8]) -> Result<()> {
-        let element = self.writable_element(index)?;
+        self.check_writable("buffer")?;
+        self.layout.offset_of_index(index)?;
         let parsed = &mut [0; 8][..self.dtype.size()];
         self.dtype.store_code(text::parse(self.dtype, text)?, parsed);
         // SAFETY: the caller's promise.
-        unsafe { element.copy_from_nonoverlapping(parsed.as_ptr(), parsed.len()) };
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn writable_element(&self, index: &[usize]) -> Result<*mut u8> {
-        self.check_writable("buffer")?;
-        Ok(self.at_offset(self.layout.offset_of_index(index)?))
+        self.update(index, |element, _| unsafe { element.copy_from_nonoverlapping(parsed.as_ptr(), parsed.len()) })
     }
 }
 

@@ -1,7 +1,8 @@
 //! The buffer itself: making one, and asking about it.
 
 use super::layout::Layout;
-use super::transfer::Elements;
+use super::operand::Elements;
+use super::place::Place;
 use crate::dtype::{DType, Element};
 use crate::error::{Result, ensure, error};
 use crate::storage::{MapMode, Placement, Release, Storage};
@@ -37,10 +38,16 @@ pub(super) struct StringSlot {
     pub len: usize,
 }
 
-/// The bytes that one step of a stride covers.
+/// The bytes of a lone element, which bound how many a layout may have.
 #[inline]
 pub(super) fn slot_size(dtype: DType) -> usize {
     if dtype == DType::Utf8 { size_of::<StringSlot>() } else { dtype.size() }
+}
+
+/// The bytes of a row-major layout.
+#[inline]
+fn byte_count(dtype: DType, layout: &Layout) -> usize {
+    if dtype.is_packed() { dtype.bytes_of(layout.count()) } else { layout.count() * slot_size(dtype) }
 }
 
 /// A checked shape for [`Buffer::reset`]. It is a copy, because C callers may pass the buffer's own.
@@ -60,7 +67,13 @@ impl Buffer {
     #[inline]
     pub(crate) unsafe fn allocate(dtype: DType, shape: &[usize], placement: Placement, zeroed: bool) -> Result<Self> {
         let layout = Layout::row_major(shape, slot_size(dtype))?;
-        let storage = Storage::allocate(layout.count() * slot_size(dtype), placement, zeroed || dtype == DType::Utf8)?;
+        let len = byte_count(dtype, &layout);
+        let storage = Storage::allocate(len, placement, zeroed || dtype == DType::Utf8)?;
+        if dtype.is_packed() && len > 0 && !zeroed {
+            // Writes keep the bits that are no element's, so those must start as zeros.
+            // SAFETY: the storage is new, and that long.
+            unsafe { storage.data().add(len - 1).write(0) };
+        }
         Ok(Self::over(storage, dtype, layout))
     }
 
@@ -71,7 +84,8 @@ impl Buffer {
     }
 
     /// Wraps memory whose element `[0, .., 0]` is at `data`. Strides are in elements, and `None` is row-major.
-    /// If elements may alias each other, the buffer is read-only. A failure does not call `release`.
+    /// If elements may alias each other, the buffer is read-only. Those of a packed type must be row-major.
+    /// A failure does not call `release`.
     ///
     /// # Safety
     /// The elements stay readable, and writable unless `read_only`, until `release` is called on any thread.
@@ -90,9 +104,11 @@ impl Buffer {
         };
         let count = layout.count();
         ensure!(count == 0 || !data.is_null(), NullPointer, "data is NULL, but the count is {count}");
+        layout.check_packing(dtype)?;
         let data = if data.is_null() { ptr::dangling_mut::<u64>().cast() } else { data };
         let span = layout.span();
-        let (below, len) = (span.start.unsigned_abs() * size, span.len() * size);
+        let below = span.start.unsigned_abs() * size;
+        let len = if dtype.is_packed() { dtype.bytes_of(count) } else { span.len() * size };
         let fits = data.addr().checked_sub(below).and_then(|lowest| lowest.checked_add(len)).is_some();
         let lowest = NonNull::new(data.wrapping_sub(below)).filter(|_| fits);
         let lowest =
@@ -112,11 +128,12 @@ impl Buffer {
         mode: MapMode,
     ) -> Result<Self> {
         let layout = Layout::row_major(shape, dtype.byte_count(1)?)?;
-        let storage = Storage::map_file(path, byte_offset, layout.count() * dtype.size(), mode)?;
+        let storage = Storage::map_file(path, byte_offset, byte_count(dtype, &layout), mode)?;
         Ok(Self { is_read_only: mode == MapMode::ReadOnly, ..Self::over(storage, dtype, layout) })
     }
 
-    pub(crate) fn flush(&self) -> Result<()> {
+    /// Writes a shared mapping to its file, and waits for that. Any other buffer is refused.
+    pub fn flush(&self) -> Result<()> {
         self.storage.flush()
     }
 
@@ -127,7 +144,7 @@ impl Buffer {
     /// Becomes a zeroed row-major buffer. It keeps storage that the library allocated, that fits and that nothing
     /// shares; any other is left as it is.
     pub(crate) fn reset(&mut self, Reshaped(layout): Reshaped) -> Result<()> {
-        let len = layout.count() * slot_size(self.dtype);
+        let len = byte_count(self.dtype, &layout);
         let allocation = self.storage.allocation();
         let storage = if allocation.is_some() && self.storage.is_unique() && len <= self.storage.len() {
             // SAFETY: the storage is writable, long enough, and ours alone.
@@ -155,14 +172,20 @@ impl Buffer {
         self.layout.count()
     }
 
-    /// In elements.
-    pub(crate) fn strides(&self) -> &[isize] {
+    /// Whether the elements lie in row-major order with no gaps.
+    pub fn is_contiguous(&self) -> bool {
+        self.layout.is_contiguous()
+    }
+
+    /// The distance between neighbours on each axis, in elements.
+    pub fn strides(&self) -> &[isize] {
         self.layout.strides()
     }
 
     /// The number of elements that the whole storage has room for.
-    pub(crate) fn capacity(&self) -> usize {
-        self.storage.len() / slot_size(self.dtype)
+    pub fn capacity(&self) -> usize {
+        let (len, bits) = (self.storage.len(), self.dtype.bits());
+        if self.dtype.is_packed() { len / bits * 8 + len % bits * 8 / bits } else { len / slot_size(self.dtype) }
     }
 
     /// The element at `[0, .., 0]`; null for strings, whose layout is private.
@@ -213,9 +236,19 @@ impl Buffer {
         Ok(())
     }
 
+    /// Of a buffer that is not packed.
     #[inline]
     pub(super) fn at_offset(&self, offset: isize) -> *mut u8 {
         self.data.wrapping_offset(offset * slot_size(self.dtype) as isize)
+    }
+
+    /// Of any buffer.
+    #[inline]
+    pub(super) fn place_of(&self, offset: isize) -> Place {
+        match self.dtype.is_packed() {
+            true => Place::of(self.data).offset(offset, self.dtype),
+            false => Place::of(self.at_offset(offset)),
+        }
     }
 
     /// Of a numeric buffer.

@@ -1,5 +1,6 @@
 //! Shapes and strides.
 
+use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
 use std::ops::Range;
 
@@ -83,6 +84,17 @@ impl Layout {
         self.shape().iter().copied().zip(self.strides().iter().copied())
     }
 
+    /// The length and the stride of an axis that a caller names.
+    pub(super) fn axis(&self, axis: usize) -> Result<(usize, isize)> {
+        let rank = self.rank;
+        self.axes().nth(axis).ok_or_else(|| error!(OutOfRange, "axis is {axis}, but the buffer's rank is {rank}"))
+    }
+
+    /// With one axis replaced by a part of itself.
+    pub(super) fn with_axis(&self, axis: usize, len: usize, stride: isize) -> Self {
+        Self::from_axes(self.axes().enumerate().map(|(at, old)| if at == axis { (len, stride) } else { old }))
+    }
+
     pub(super) fn count(&self) -> usize {
         self.count
     }
@@ -90,6 +102,17 @@ impl Layout {
     /// Whether the elements lie in row-major order with no gaps.
     pub(super) fn is_contiguous(&self) -> bool {
         self.is_contiguous
+    }
+
+    pub(super) fn check_packing(&self, dtype: DType) -> Result<()> {
+        ensure!(
+            self.is_contiguous || !dtype.is_packed(),
+            Unsupported,
+            "{dtype} is packed, so it must be row-major with no gaps, but shape {:?} has strides {:?}",
+            self.shape(),
+            self.strides()
+        );
+        Ok(())
     }
 
     #[inline]

@@ -6,11 +6,19 @@
 // A module imports only from those above it.
 mod layout;
 
-mod run;
+mod place;
 
-mod grid;
+mod operand;
 
 mod walk;
+
+mod cell;
+
+mod mover;
+
+mod runs;
+
+mod strided;
 
 mod transfer;
 
@@ -24,13 +32,16 @@ mod text_cast;
 
 mod copy;
 
+mod take;
+
 mod value;
 
 mod element;
 
-mod block;
+mod scan;
 
 mod summary;
 
 pub use handle::Buffer;
 pub(crate) use layout::{MAX_RANK, check_rank};
+pub(crate) use take::Indices;

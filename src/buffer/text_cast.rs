@@ -1,7 +1,8 @@
 //! Casting numbers to text and text to numbers. The numbers pass through the stack, a strip at a time.
 
 use super::handle::Buffer;
-use super::transfer::{Elements, transfer};
+use super::operand::Elements;
+use super::transfer::transfer;
 use crate::convert::{ByteOrder, ConvertOptions, Overflow, Rounding};
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure, error};

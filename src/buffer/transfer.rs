@@ -1,67 +1,19 @@
 //! Converting a range of elements between two layouts of one shape.
 
-use super::layout::{Layout, MAX_RANK};
-use super::walk::{Operand, Order, Scratch, Tile, for_each_tile};
-use crate::convert::{ConvertOptions, Plan, Rounding};
-use crate::dtype::DType;
+use super::layout::MAX_RANK;
+use super::operand::Elements;
+use super::strided::{Conversion, Origin, order_for};
+use super::walk::{DST, Order, SRC, Walk};
+use crate::convert::{ConvertOptions, Loss, Plan};
 use crate::error::Result;
-use crate::storage::{Placement, Storage};
 use std::ops::Range;
-
-/// Numeric elements that are addressed by row-major position.
-#[derive(Clone, Copy)]
-pub(super) struct Elements<'a> {
-    /// Where position 0 lies, or would lie.
-    origin: *mut u8,
-    pub dtype: DType,
-    /// `None` when each position follows the one before.
-    layout: Option<&'a Layout>,
-}
-
-impl<'a> Elements<'a> {
-    pub fn new(origin: *mut u8, dtype: DType, layout: &'a Layout) -> Self {
-        Self { origin, dtype, layout: (!layout.is_contiguous()).then_some(layout) }
-    }
-
-    /// An array whose first element has the position `start`.
-    pub fn array(data: *const u8, dtype: DType, start: usize) -> Self {
-        Self { origin: data.cast_mut().wrapping_sub(start.wrapping_mul(dtype.size())), dtype, layout: None }
-    }
-
-    fn at_offset(self, offset: isize) -> *mut u8 {
-        self.origin.wrapping_offset(offset.wrapping_mul(self.dtype.size() as isize))
-    }
-
-    pub fn at(self, position: usize) -> *mut u8 {
-        self.at_offset(self.layout.map_or(position as isize, |layout| layout.offset_of_position(position)))
-    }
-
-    /// The axes from `first_axis` on, starting at `position`.
-    pub fn operand(self, position: usize, first_axis: usize) -> Operand<'a> {
-        let strides = self.layout.map(|layout| &layout.strides()[first_axis..]);
-        Operand { data: self.at(position), size: self.dtype.size(), strides }
-    }
-
-    /// Addresses that cover the range.
-    fn bounds(self, range: &Range<usize>) -> Range<*mut u8> {
-        let span = self.layout.map_or(range.start as isize..range.end as isize, Layout::span);
-        self.at_offset(span.start)..self.at_offset(span.end)
-    }
-
-    /// Whether writing `dst` could change an element of ours before it is read.
-    fn is_clobbered_by(self, dst: Self, range: &Range<usize>) -> bool {
-        let (ours, theirs) = (self.bounds(range), dst.bounds(range));
-        let is_in_place = (self.origin, self.dtype.size()) == (dst.origin, dst.dtype.size())
-            && self.layout.map(Layout::strides) == dst.layout.map(Layout::strides);
-        ours.start < theirs.end && theirs.start < ours.end && !is_in_place
-    }
-}
 
 /// Converts the elements at the positions in `range`. The two sides may overlap. Stochastic rounding numbers the
 /// elements from the start of the range.
 ///
 /// # Safety
 /// Both sides have `shape` and hold the range, `dst` is writable, and no other thread writes either or reads `dst`.
+#[inline]
 pub(super) unsafe fn transfer(
     shape: &[usize],
     range: Range<usize>,
@@ -69,74 +21,110 @@ pub(super) unsafe fn transfer(
     dst: Elements,
     options: &ConvertOptions,
 ) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { transfer_with_loss(shape, range, src, dst, options, None) }
+}
+
+/// As [`transfer`], and adds to any `loss`.
+///
+/// # Safety
+/// As for [`transfer`].
+pub(super) unsafe fn transfer_with_loss(
+    shape: &[usize],
+    range: Range<usize>,
+    src: Elements,
+    dst: Elements,
+    options: &ConvertOptions,
+    mut loss: Option<&mut Loss>,
+) -> Result<()> {
     let plan = Plan::new(src.dtype, dst.dtype, options)?;
     if range.is_empty() {
         return Ok(());
     }
-    if src.is_clobbered_by(dst, &range) {
-        let staging = Storage::allocate(dst.dtype.byte_count(range.len())?, Placement::default(), false)?;
-        let staged = Elements::array(staging.data(), dst.dtype, range.start);
-        // SAFETY: the caller's promise, and the new storage holds the range.
-        return unsafe {
-            transfer(shape, range.clone(), src, staged, options)?;
-            transfer(shape, range, staged, dst, &ConvertOptions::default())
-        };
-    }
-    if src.layout.is_none() && dst.layout.is_none() {
-        // SAFETY: the caller's promise; the runs are apart or the same.
-        unsafe { plan.run(src.at(range.start), dst.at(range.start), range.len(), 0) };
-        return Ok(());
-    }
-    let order = if options.rounding == Rounding::Stochastic { Order::RowMajor } else { Order::Any };
-    for_each_block(shape, range.clone(), |block, start| {
-        let first_axis = shape.len() - block.len();
-        for_each_tile(block, src.operand(start, first_axis), dst.operand(start, first_axis), order, &mut |tile| {
-            // SAFETY: the caller's promise; the tiles are apart or the same.
-            unsafe { convert_tile(&plan, &tile, order, start - range.start) };
+    let origin = |start| Origin { src: src.at(start), dst: dst.at(start), position: (start - range.start) as u64 };
+    // SAFETY: the caller's promise. The temporary holds the range; without it, the sides are apart or the same.
+    unsafe {
+        if src.is_clobbered_by(dst, &range) {
+            let (staged, _storage) = Elements::temporary(dst.dtype, &range)?;
+            transfer_with_loss(shape, range.clone(), src, staged, options, loss)?;
+            return transfer(shape, range, staged, dst, &ConvertOptions::default().with_threads(options.threads));
+        }
+        if src.is_contiguous() && dst.is_contiguous() {
+            convert_run(&plan, origin(range.start), range.len(), loss);
+            return Ok(());
+        }
+        for_each_slab(shape, range.clone(), &mut |slab, start| {
+            let first_axis = shape.len() - slab.len();
+            let strides = [src.strides(first_axis), dst.strides(first_axis)];
+            convert_slab(&plan, slab, strides, origin(start), loss.as_deref_mut());
         });
-    });
+    }
     Ok(())
 }
 
-/// Cuts a range of positions into blocks, at most two for each axis: part of one axis with the whole of the later
-/// ones. Gives each block's shape and first position.
-fn for_each_block(shape: &[usize], Range { mut start, end }: Range<usize>, mut visit: impl FnMut(&[usize], usize)) {
-    let mut block = [0; MAX_RANK];
+/// Cuts a range of positions into *slabs*, at most two for each axis: part of one axis with the whole of the later
+/// ones. Gives each slab's shape and first position.
+#[inline(never)]
+fn for_each_slab(shape: &[usize], Range { mut start, end }: Range<usize>, visit: &mut dyn FnMut(&[usize], usize)) {
+    let mut slab = [0; MAX_RANK];
     while start < end {
         let (mut axis, mut unit) = (shape.len() - 1, 1);
         while axis > 0 && start.is_multiple_of(unit * shape[axis]) && unit * shape[axis] <= end - start {
             unit *= shape[axis];
             axis -= 1;
         }
-        let block = &mut block[..shape.len() - axis];
-        block.copy_from_slice(&shape[axis..]);
-        block[0] = ((end - start) / unit).min(shape[axis] - start / unit % shape[axis]);
-        visit(block, start);
-        start += block[0] * unit;
+        let slab = &mut slab[..shape.len() - axis];
+        slab.copy_from_slice(&shape[axis..]);
+        slab[0] = ((end - start) / unit).min(shape[axis] - start / unit % shape[axis]);
+        visit(slab, start);
+        start += slab[0] * unit;
     }
 }
 
-/// Gathers the source and scatters the destination unless they are dense, so that the kernel sees only runs.
+/// The plan's own job takes the elements that start on a byte and fill their last, and a walk takes any others.
 ///
 /// # Safety
-/// `tile.src` is readable and `tile.dst` is writable; they are apart or the same.
-unsafe fn convert_tile(plan: &Plan, tile: &Tile, order: Order, base_position: usize) {
-    let (mut before, mut after) = (Scratch::new(), Scratch::new());
-    let src = if tile.src.is_dense() { tile.src } else { tile.src.dense_at(before.data()) };
-    let dst = if tile.dst.is_dense() { tile.dst } else { tile.dst.dense_at(after.data()) };
-    let is_one_run = order == Order::Any || tile.row_distance == src.columns;
-    let (runs, len) = if is_one_run { (1, src.count()) } else { (src.rows, src.columns) };
-    // SAFETY: the caller's promise, and a tile that is not dense fits the scratch.
+/// The source is readable and the destination writable, and they are apart or the same.
+unsafe fn convert_run(plan: &Plan, origin: Origin, count: usize, mut loss: Option<&mut Loss>) {
+    let Origin { src, dst, position } = origin;
+    let whole = if src.bit | dst.bit == 0 { count & !(plan.dst_type().group_len() - 1) } else { 0 };
+    // SAFETY: the caller's promise.
     unsafe {
-        if !tile.src.is_dense() {
-            tile.src.gather(src.data);
+        match loss.as_deref_mut() {
+            Some(loss) => plan.run_with_loss(src.byte, dst.byte, whole, loss),
+            None => plan.run(src.byte, dst.byte, whole, position),
         }
-        for run in 0..runs {
-            let position = base_position + tile.position + run * tile.row_distance;
-            plan.run(src.row(run), dst.row(run), len, position as u64);
+        if whole < count {
+            let (src, dst) = (src.offset(whole as isize, plan.src_type()), dst.offset(whole as isize, plan.dst_type()));
+            let rest = Origin { src, dst, position: position + whole as u64 };
+            convert_slab(plan, &[count - whole], [None; 2], rest, loss);
         }
-        if !tile.dst.is_dense() {
-            tile.dst.scatter(dst.data);
+    }
+}
+
+/// # Safety
+/// As for [`convert_run`].
+#[inline(never)]
+unsafe fn convert_slab(
+    plan: &Plan,
+    shape: &[usize],
+    strides: [Option<&[isize]>; 2],
+    origin: Origin,
+    loss: Option<&mut Loss>,
+) {
+    if origin.src == origin.dst && plan.is_copy() && loss.is_none() {
+        return;
+    }
+    let order = order_for(plan);
+    let mut walk = Walk::new(shape, strides, order);
+    let count = walk.count();
+    // SAFETY: the caller's promise.
+    unsafe {
+        if let Some(start) = walk.as_run().filter(|_| order == Order::Any) {
+            let (src, dst) =
+                (origin.src.offset(start[SRC], plan.src_type()), origin.dst.offset(start[DST], plan.dst_type()));
+            return convert_run(plan, Origin { src, dst, position: 0 }, count, loss);
         }
+        Conversion::new(plan, &mut walk, count, loss.is_some()).execute(origin, loss);
     }
 }

@@ -1,6 +1,7 @@
 //! One element to and from a 64-bit value, by the default rules. Planning a conversion would cost ten times as much.
 //! The float arithmetic assumes the default floating-point environment.
 
+use crate::convert::{ConvertOptions, Plan};
 use crate::dtype::{DType, Element};
 use crate::scalar::cast::{Bool, Cast};
 use crate::scalar::decode::{decode, decode_bf16};
@@ -11,6 +12,7 @@ use crate::scalar::narrow::Wide;
 /// Valgrind rounds twice in the CPU's own conversion from a 64-bit integer to f32, so this does without it.
 const WIDE: bool = false;
 
+/// A packed element is given alone, in the low bits of a byte.
 pub(crate) trait Value: Element {
     /// # Safety
     /// `element` is readable as the numeric `dtype`.
@@ -40,7 +42,11 @@ macro_rules! value {
                         DType::Bool => return read::<Bool>(element).cast::<WIDE>(),
                         $(DType::$small => decode::<$format>(read(element)),)+
                         DType::BF16 => decode_bf16(read(element)),
-                        _ => unreachable!("the type is numeric"),
+                        _ => {
+                            let mut value = Self::default();
+                            convert_by_plan(element, dtype, (&raw mut value).cast(), Self::DTYPE);
+                            return value;
+                        }
                     }
                 };
                 f32::from_bits(bits).cast::<WIDE>()
@@ -56,7 +62,7 @@ macro_rules! value {
                         DType::Bool => write(element, self != Self::default()),
                         $(DType::$small => write(element, encode_nearest::<$format>(bits())),)+
                         DType::BF16 => write(element, encode_bf16(bits())),
-                        _ => unreachable!("the type is numeric"),
+                        _ => convert_by_plan(Self::to_ne_bytes(self).as_ptr(), Self::DTYPE, element, dtype),
                     }
                 }
             }
@@ -67,6 +73,13 @@ macro_rules! value {
 value!(f64);
 value!(i64);
 value!(u64);
+
+/// For the packed types and e8m0, whose elements are seldom reached one by one.
+#[cold]
+unsafe fn convert_by_plan(src: *const u8, from: DType, dst: *mut u8, to: DType) {
+    // SAFETY: as for `load` and `store`.
+    unsafe { Plan::numeric(from, to, &ConvertOptions::default()).run(src, dst, 1, 0) }
+}
 
 unsafe fn read<T>(element: *const u8) -> T {
     // SAFETY: as for `load`.

@@ -2,34 +2,49 @@
 
 use super::handle::{Buffer, slot_size};
 use super::layout::{Layout, MAX_RANK};
+use super::place::Place;
 use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
 
 impl Buffer {
     /// `layout` picks from our elements, starting at `offset`.
-    fn derive(&self, offset: isize, dtype: DType, layout: Layout) -> Self {
+    fn derive(&self, offset: isize, dtype: DType, layout: Layout) -> Result<Self> {
+        layout.check_packing(dtype)?;
         // An empty view has no first element, and its offset may lie outside the storage.
-        let data = if layout.count() == 0 { self.data } else { self.at_offset(offset) };
-        Self { storage: self.storage.clone(), data, dtype, is_read_only: self.is_read_only, layout }
+        let Place { byte: data, bit } = self.place_of(if layout.count() == 0 { 0 } else { offset });
+        ensure!(bit == 0, Unsupported, "the view would start at element {offset}, which is inside a byte of {dtype}");
+        Ok(Self { storage: self.storage.clone(), data, dtype, is_read_only: self.is_read_only, layout })
     }
 
-    /// `count` elements of a contiguous buffer, on one axis.
-    pub(crate) fn flat_view(&self, offset: usize, count: usize) -> Result<Self> {
+    /// A view, with one axis, of `count` elements of a contiguous buffer from the row-major position `offset`.
+    pub fn flat_view(&self, offset: usize, count: usize) -> Result<Self> {
         self.layout.range("offset", offset, count)?;
         self.check_contiguous("a flat view")?;
-        Ok(self.derive(offset as isize, self.dtype, Layout::from_axes([(count, 1)].into_iter())))
+        self.derive(offset as isize, self.dtype, Layout::from_axes([(count, 1)].into_iter()))
     }
 
     /// A view of `count` indices of one axis, from `start`.
     pub fn slice(&self, axis: usize, start: usize, count: usize) -> Result<Self> {
-        let rank = self.shape().len();
-        ensure!(axis < rank, OutOfRange, "axis is {axis}, but the buffer's rank is {rank}");
-        let len = self.shape()[axis];
+        let (len, stride) = self.layout.axis(axis)?;
         let fits = start <= len && count <= len - start;
         ensure!(fits, OutOfRange, "start is {start} and count is {count}, but axis {axis} has length {len}");
-        let axes =
-            self.layout.axes().enumerate().map(|(at, (len, stride))| (if at == axis { count } else { len }, stride));
-        Ok(self.derive((start as isize).wrapping_mul(self.strides()[axis]), self.dtype, Layout::from_axes(axes)))
+        self.derive((start as isize).wrapping_mul(stride), self.dtype, self.layout.with_axis(axis, count, stride))
+    }
+
+    /// A view of every `step`th index of one axis, from the first. A negative step runs back from the last.
+    pub fn step(&self, axis: usize, step: isize) -> Result<Self> {
+        let (len, stride) = self.layout.axis(axis)?;
+        ensure!(step != 0, InvalidArgument, "step is 0, but it must be positive or negative");
+        let count = len.div_ceil(step.unsigned_abs());
+        let first = if step < 0 { (len as isize - 1).wrapping_mul(stride) } else { 0 };
+        // A step that is never taken may be too long to count.
+        let stride = if count > 1 { stride.wrapping_mul(step) } else { stride };
+        self.derive(first, self.dtype, self.layout.with_axis(axis, count, stride))
+    }
+
+    /// A view that refuses writes, as do the views that are made from it.
+    pub fn read_only(&self) -> Self {
+        Self { is_read_only: true, ..self.clone() }
     }
 
     /// A view whose axis `i` is our axis `axes[i]`.
@@ -41,7 +56,7 @@ impl Buffer {
             ensure!(!axes[..at].contains(axis), InvalidArgument, "axes is {axes:?}, which repeats {axis}");
         }
         let permuted = axes.iter().map(|&axis| (self.shape()[axis], self.strides()[axis]));
-        Ok(self.derive(0, self.dtype, Layout::from_axes(permuted)))
+        self.derive(0, self.dtype, Layout::from_axes(permuted))
     }
 
     /// A view of the same elements, in the same row-major order, with another shape.
@@ -55,20 +70,22 @@ impl Buffer {
                 error!(Unsupported, "shape is {shape:?}, which would need a copy of strides {:?}", self.strides())
             })?;
         }
-        Ok(self.derive(0, self.dtype, layout))
+        self.derive(0, self.dtype, layout)
     }
 
     /// A view of the same bytes as another type. A narrower type adds a last axis, as long as the ratio of the widths;
     /// a wider type takes such an axis away.
     pub fn bitcast(&self, dtype: DType) -> Result<Self> {
         ensure!(self.dtype != DType::Utf8, Unsupported, "buffer holds {}, which has no fixed width", self.dtype);
-        let (old, new) = (self.dtype.size(), dtype.byte_count(1)?);
+        let (old, new) = (self.dtype.bits(), dtype.numeric("type")?.bits());
+        let divides = old.max(new).is_multiple_of(old.min(new));
+        ensure!(divides, Unsupported, "type is {dtype}, but its {new} bits and the buffer's {old} have no whole ratio");
         let layout = match old.cmp(&new) {
             std::cmp::Ordering::Equal => self.layout.clone(),
             std::cmp::Ordering::Greater => self.split_elements(dtype, old / new)?,
             std::cmp::Ordering::Less => self.join_elements(dtype, new / old)?,
         };
-        Ok(self.derive(0, dtype, layout))
+        self.derive(0, dtype, layout)
     }
 
     fn split_elements(&self, dtype: DType, ratio: usize) -> Result<Layout> {
@@ -78,6 +95,9 @@ impl Buffer {
             OutOfRange,
             "type is {dtype}, which adds an axis, but the rank is at its limit of {MAX_RANK}"
         );
+        // Two packed elements for each byte may be more than a layout can count.
+        let fits = self.shape().iter().try_fold(ratio as isize, |count, &len| count.checked_mul(len.max(1) as isize));
+        ensure!(fits.is_some(), OutOfRange, "type is {dtype}, whose count overflows with shape {:?}", self.shape());
         let axes = self.layout.axes().map(|(len, stride)| (len, stride.wrapping_mul(ratio as isize)));
         Ok(Layout::from_axes(axes.chain([(ratio, 1)])))
     }

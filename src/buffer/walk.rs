@@ -1,161 +1,211 @@
-//! The one way to visit strided elements: merge the axes into the longest runs, and cut the rest into tiles.
+//! The one way to visit strided elements: sort the axes, merge them, and cut them into patches that fit the cache.
 
-use super::grid::Grid;
 use super::layout::MAX_RANK;
-use std::cmp::Reverse;
-use std::mem::MaybeUninit;
+use std::array;
+use std::ops::Range;
 
-/// Two tiles fill a first-level cache.
-const TILE_BYTES: usize = 16 << 10;
-/// The least width of a transposed tile, in elements: whole cache lines of any dtype.
-const TILE_SIDE: usize = 64;
-/// Runs of fewer elements are gathered, so that one call to a kernel serves many.
-const LONG_RUN: usize = 128;
+/// A number for each axis of a walk, from the innermost out.
+pub(super) type PerAxis<T> = [T; MAX_RANK];
 
-/// Room for any tile that is not dense.
-#[repr(align(64))]
-pub(super) struct Scratch(MaybeUninit<[u8; TILE_BYTES]>);
-
-impl Scratch {
-    #[inline(always)]
-    pub fn new() -> Self {
-        Self(MaybeUninit::uninit())
-    }
-
-    pub fn data(&mut self) -> *mut u8 {
-        self.0.as_mut_ptr().cast()
-    }
-}
-
-/// One side of a walk.
-#[derive(Clone, Copy)]
-pub(super) struct Operand<'a> {
-    pub data: *mut u8,
-    /// Of an element, in bytes.
-    pub size: usize,
-    /// In elements; `None` is row-major.
-    pub strides: Option<&'a [isize]>,
-}
+/// How a walk keeps its offsets and strides: in the source, in the destination, and among the row-major positions.
+pub(super) type Offsets = [isize; 3];
+pub(super) const SRC: usize = 0;
+pub(super) const DST: usize = 1;
+pub(super) const POSITION: usize = 2;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Order {
-    /// Whatever suits the destination's memory. Positions are meaningless.
+    /// Forward through the destination's memory. Positions are all 0.
     Any,
-    /// The elements of a tile's row have consecutive row-major positions.
     RowMajor,
 }
 
-/// The same rectangle of elements on both sides. It is dense on both, or else it fits a [`Scratch`].
-pub(super) struct Tile {
-    pub src: Grid,
-    pub dst: Grid,
-    /// The row-major position of the first element.
-    pub position: usize,
-    /// How far apart the positions of the rows are.
-    pub row_distance: usize,
+/// The axes of a source and a destination of one shape. Everything is counted in elements.
+pub(super) struct Walk {
+    /// At least 1.
+    rank: usize,
+    lens: PerAxis<usize>,
+    strides: [PerAxis<isize>; 3],
+    /// Where the walk starts, from the element at `[0, .., 0]`.
+    start: Offsets,
+    /// The lengths of a *patch*, the box of elements that is worked on at a time. Those at the far edges may be short.
+    patch: PerAxis<usize>,
+    /// The strides of a patch that is laid out with no gaps, in the order of the walk.
+    gathered: PerAxis<isize>,
 }
 
-/// A move through both sides, in bytes, and through the row-major positions.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct Step {
-    src: isize,
-    dst: isize,
-    position: isize,
-}
-
-impl Step {
-    /// Wraps, because a step past the end of an axis may be too far to count; it is never taken.
-    fn plus(self, times: usize, step: Self) -> Self {
-        let sum = |base: isize, step: isize| base.wrapping_add(step.wrapping_mul(times as isize));
-        Self { src: sum(self.src, step.src), dst: sum(self.dst, step.dst), position: sum(self.position, step.position) }
+impl Walk {
+    /// `shape` has no empty axis. A side without strides is row-major. It has patches once it is [cut](Self::cut).
+    pub fn new(shape: &[usize], sides: [Option<&[isize]>; 2], order: Order) -> Self {
+        let mut axes = [(1, [0; 3]); MAX_RANK];
+        let (mut rank, mut start, mut row_major) = (0, [0; 3], 1);
+        for (axis, &len) in shape.iter().enumerate().rev().filter(|&(_, &len)| len > 1) {
+            let [src, dst] = sides.map(|strides| strides.map_or(row_major, |strides| strides[axis]));
+            axes[rank] = match order {
+                Order::RowMajor => (len, [src, dst, row_major]),
+                Order::Any if dst >= 0 => (len, [src, dst, 0]),
+                Order::Any => {
+                    start = advanced(start, len as isize - 1, [src, dst, 0]);
+                    (len, [-src, -dst, 0])
+                }
+            };
+            (rank, row_major) = (rank + 1, row_major * len as isize);
+        }
+        if order == Order::Any {
+            axes[..rank].sort_unstable_by_key(|(_, strides)| strides[DST]);
+        }
+        let (lens, strides) = ([1; MAX_RANK], [[0; MAX_RANK]; 3]);
+        let mut walk = Self { rank: 0, lens, strides, start, patch: lens, gathered: [1; MAX_RANK] };
+        axes[..rank].iter().for_each(|&(len, strides)| walk.push(len, strides));
+        if rank == 0 {
+            walk.push(1, [1; 3]);
+        }
+        walk
     }
-}
 
-#[derive(Clone, Copy, Default)]
-struct Axis {
-    len: usize,
-    step: Step,
-}
-
-impl Axis {
-    const SINGLE: Self = Self { len: 1, step: Step { src: 0, dst: 0, position: 0 } };
-}
-
-/// Visits every element of `shape` once.
-pub(super) fn for_each_tile(shape: &[usize], src: Operand, dst: Operand, order: Order, visit: &mut dyn FnMut(Tile)) {
-    if shape.contains(&0) {
-        return;
-    }
-    let mut axes = [Axis::SINGLE; MAX_RANK];
-    let rank = merged_axes(shape, src, dst, order, &mut axes);
-    let axes = &mut axes[..rank.max(2)];
-
-    // Where a side jumps along the columns, the rows are the axis that it lies along, and tiles are near square.
-    let jump = |axis: &Axis| match order {
-        Order::RowMajor if axes[0].step.src == src.size as isize => axis.step.dst.unsigned_abs(),
-        _ => axis.step.src.unsigned_abs(),
-    };
-    let finest = (0..rank).filter(|&axis| jump(&axes[axis]) > 0).min_by_key(|&axis| jump(&axes[axis])).unwrap_or(0);
-    axes.swap(1, finest.max(1));
-    let (columns, rows, outer) = (axes[0], axes[1], &axes[2..]);
-
-    let has_runs = (columns.step.src, columns.step.dst) == (src.size as isize, dst.size as isize);
-    let (height, width) = if has_runs && (columns.len >= LONG_RUN || rows.len == 1) {
-        (1, columns.len)
-    } else {
-        let room = TILE_BYTES / src.size.max(dst.size);
-        let width = columns.len.min(if finest > 0 { TILE_SIDE.max(room / rows.len) } else { room });
-        (room / width, width)
-    };
-
-    for_each_step(outer, Step::default(), &mut |plane| {
-        for row in (0..rows.len).step_by(height) {
-            for column in (0..columns.len).step_by(width) {
-                let at = plane.plus(row, rows.step).plus(column, columns.step);
-                let grid = |side: Operand, part: fn(Step) -> isize| Grid {
-                    data: side.data.wrapping_offset(part(at)),
-                    size: side.size,
-                    rows: height.min(rows.len - row),
-                    columns: width.min(columns.len - column),
-                    row_step: part(rows.step),
-                    column_step: part(columns.step),
-                };
-                let (src, dst) = (grid(src, |step| step.src), grid(dst, |step| step.dst));
-                visit(Tile { src, dst, position: at.position as usize, row_distance: rows.step.position as usize });
+    /// Adds an outer axis, or lengthens the last one if this continues it on every side.
+    fn push(&mut self, len: usize, strides: Offsets) {
+        match self.rank.checked_sub(1) {
+            Some(last) if advanced([0; 3], self.lens[last] as isize, self.strides_of(last)) == strides => {
+                self.lens[last] *= len;
+            }
+            _ => {
+                self.lens[self.rank] = len;
+                self.strides.iter_mut().zip(strides).for_each(|(side, stride)| side[self.rank] = stride);
+                self.rank += 1;
             }
         }
-    });
-}
+    }
 
-/// Lists the axes from the innermost out, and counts them. It drops those of length 1, and joins each to the one
-/// before it where it continues that one on both sides.
-fn merged_axes(shape: &[usize], src: Operand, dst: Operand, order: Order, merged: &mut [Axis; MAX_RANK]) -> usize {
-    let mut axes = [Axis::SINGLE; MAX_RANK];
-    let (mut rank, mut row_major) = (0, 1);
-    for (axis, &len) in shape.iter().enumerate().rev().filter(|&(_, &len)| len > 1) {
-        let bytes = |side: Operand| side.strides.map_or(row_major, |strides| strides[axis]) * side.size as isize;
-        let position = if order == Order::RowMajor { row_major } else { 0 };
-        axes[rank] = Axis { len, step: Step { src: bytes(src), dst: bytes(dst), position } };
-        rank += 1;
-        row_major *= len as isize;
+    fn strides_of(&self, axis: usize) -> Offsets {
+        self.strides.each_ref().map(|side| side[axis])
     }
-    if order == Order::Any {
-        // Axes that repeat one element go outermost.
-        axes[..rank].sort_unstable_by_key(|axis| (Reverse(axis.step.dst != 0), axis.step.dst.unsigned_abs()));
+
+    pub fn strides(&self, side: usize) -> &[isize] {
+        &self.strides[side][..self.rank]
     }
-    let mut count = 0;
-    for &axis in &axes[..rank] {
-        match merged[..count].last_mut() {
-            Some(inner) if Step::default().plus(inner.len, inner.step) == axis.step => inner.len *= axis.len,
-            _ => (merged[count], count) = (axis, count + 1),
+
+    pub fn count(&self) -> usize {
+        self.lens[..self.rank].iter().product()
+    }
+
+    /// Where the elements start, if they are one run in the same order on both sides.
+    pub fn as_run(&self) -> Option<Offsets> {
+        (self.strides(SRC) == [1] && self.strides(DST) == [1]).then_some(self.start)
+    }
+
+    /// Limits a patch to `capacity` elements, given the bits of an element on each side.
+    pub fn cut(&mut self, capacity: usize, bits: [usize; 3]) {
+        if self.count() <= capacity {
+            self.patch = self.lens;
+        } else {
+            self.grow_patch(capacity, bits);
+        }
+        for axis in 1..self.rank {
+            self.gathered[axis] = self.gathered[axis - 1] * self.patch[axis - 1] as isize;
         }
     }
-    count
+
+    /// A patch starts as one element, and doubles along the axis on which it covers the least memory of any side. So it
+    /// uses whole cache lines on both sides of a transposition, and is one long run where both sides have one.
+    fn grow_patch(&mut self, capacity: usize, bits: [usize; 3]) {
+        let mut reaches = [usize::MAX; MAX_RANK];
+        // A side that repeats an element along the innermost axis is read too seldom to matter.
+        for (strides, bits) in self.strides.iter().zip(bits).filter(|(strides, _)| strides[0] != 0) {
+            for (reach, stride) in reaches.iter_mut().zip(&strides[..self.rank]).filter(|&(_, &stride)| stride != 0) {
+                *reach = stride.unsigned_abs().saturating_mul(bits).min(*reach);
+            }
+        }
+        let mut count = 1;
+        while let Some(axis) = (0..self.rank).filter(|&at| self.patch[at] < self.lens[at]).min_by_key(|&at| reaches[at])
+        {
+            let grown = self.lens[axis].min(2 * self.patch[axis]);
+            count = (count >> self.patch[axis].trailing_zeros()) * grown;
+            if count > capacity {
+                return;
+            }
+            (self.patch[axis], reaches[axis]) = (grown, reaches[axis].saturating_mul(2));
+        }
+    }
+
+    pub fn patch_lens(&self) -> &[usize] {
+        &self.patch[..self.rank]
+    }
+
+    pub fn patch_len(&self) -> usize {
+        self.patch_lens().iter().product()
+    }
+
+    pub fn patch_count(&self) -> usize {
+        self.lens.iter().zip(self.patch_lens()).map(|(len, &patch)| len.div_ceil(patch)).product()
+    }
+
+    pub fn gathered(&self) -> &[isize] {
+        &self.gathered[..self.rank]
+    }
+
+    /// Gives the lengths and the start of each patch that has one of these numbers.
+    #[inline]
+    pub fn for_each_patch(&self, numbers: Range<usize>, mut visit: impl FnMut(&[usize], Offsets)) {
+        let (mut index, mut lens, mut rest) = ([0; MAX_RANK], self.patch, numbers.start);
+        for axis in 0..self.rank {
+            if rest > 0 {
+                let patches = self.lens[axis].div_ceil(self.patch[axis]);
+                (index[axis], rest) = (rest % patches * self.patch[axis], rest / patches);
+            }
+        }
+        for _ in numbers {
+            let (mut start, mut carries) = (self.start, true);
+            for axis in 0..self.rank {
+                lens[axis] = self.patch[axis].min(self.lens[axis] - index[axis]);
+                start = advanced(start, index[axis] as isize, self.strides_of(axis));
+                if carries {
+                    carries = index[axis] + lens[axis] == self.lens[axis];
+                    index[axis] = if carries { 0 } else { index[axis] + lens[axis] };
+                }
+            }
+            visit(&lens[..self.rank], start);
+        }
+    }
 }
 
-fn for_each_step(axes: &[Axis], from: Step, visit: &mut dyn FnMut(Step)) {
-    match axes.split_last() {
-        None => visit(from),
-        Some((outer, inner)) => (0..outer.len).for_each(|at| for_each_step(inner, from.plus(at, outer.step), visit)),
+/// Wraps, because an offset past the end of an axis may be too far to count; it is never used.
+#[inline(always)]
+fn advanced<const N: usize>(offsets: [isize; N], times: isize, strides: [isize; N]) -> [isize; N] {
+    array::from_fn(|side| offsets[side].wrapping_add(strides[side].wrapping_mul(times)))
+}
+
+/// Gives the offsets of each index of a box, on `N` sides. No length is 0.
+#[inline(always)]
+pub(super) fn for_each_offset<const N: usize>(
+    lens: &[usize],
+    strides: impl Fn(usize) -> [isize; N],
+    mut visit: impl FnMut([isize; N]),
+) {
+    let (mut index, mut offsets) = ([0; MAX_RANK], [0; N]);
+    'next: loop {
+        visit(offsets);
+        for (axis, (at, &len)) in index.iter_mut().zip(lens).enumerate().filter(|&(_, (_, &len))| len > 1) {
+            *at += 1;
+            if *at < len {
+                offsets = advanced(offsets, 1, strides(axis));
+                continue 'next;
+            }
+            (*at, offsets) = (0, advanced(offsets, 1 - len as isize, strides(axis)));
+        }
+        return;
     }
+}
+
+/// How many inner axes of a box make one run on all of the `sides`, and how many elements that run has.
+#[inline]
+pub(super) fn inner_run(lens: &[usize], sides: &[&[isize]]) -> (usize, usize) {
+    let mut run = 1;
+    for (axis, &len) in lens.iter().enumerate() {
+        if len > 1 && sides.iter().any(|strides| strides[axis] != run as isize) {
+            return (axis, run);
+        }
+        run *= len;
+    }
+    (lens.len(), run)
 }

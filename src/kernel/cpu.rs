@@ -2,6 +2,7 @@
 
 use super::entry::{InstructionSet, Kernel};
 use super::stage::Stage;
+use super::vector::Vector;
 use crate::dtype::DType;
 use crate::scalar::float::F16;
 use crate::scalar::{decode, encode};
@@ -17,6 +18,8 @@ pub(super) trait Cpu: InstructionSet {
     /// Whether `f16_to_f32` is an instruction.
     const WIDENS_F16: bool = false;
     const HAS_FMA: bool = false;
+    /// Whether `shuffle_bytes` is an instruction.
+    const SHUFFLES_BYTES: bool = false;
     /// Whether the instructions that convert between floats and 64-bit integers beat bit tricks on vectors.
     const CONVERTS_WIDE: bool = true;
     /// The stages that no floating-point control can affect or trap. Reading the controls can cost more than a short run.
@@ -41,6 +44,13 @@ pub(super) trait Cpu: InstructionSet {
     #[inline(always)]
     fn pack_bytes(self, tile: Tile<u32>) -> Tile<u8> {
         each(tile, |lane| lane as u8)
+    }
+
+    /// The `bytes` that `picks` name. A pick is below 16, or else 0x80, which gives 0.
+    #[inline(always)]
+    fn shuffle_bytes(self, bytes: Vector, picks: Vector) -> Vector {
+        let [bytes, picks]: [[u8; 16]; 2] = bytemuck::must_cast([bytes, picks]);
+        bytemuck::must_cast(each(picks, |pick| bytes.get(usize::from(pick)).copied().unwrap_or(0)))
     }
 
     /// The entries of `table` at `indices`, which are below 16.

@@ -2,8 +2,10 @@
 
 use super::create::{dtb_buffer_options, read_buffer_options};
 use super::handle::{dtb_buffer, emit_buffer, read_buffer, read_numeric_dtype};
+use crate::buffer::Indices;
 use crate::ffi::boundary::{elements, guard, output};
 use crate::ffi::dtype::{dtb_dtype, read_dtype};
+use crate::ffi::loss::{add_loss, dtb_loss};
 use crate::ffi::options::{dtb_convert_options, read_convert_options};
 use crate::ffi::status::dtb_status;
 use std::ffi::c_void;
@@ -48,8 +50,53 @@ pub unsafe extern "C" fn dtb_buffer_copy(
     })
 }
 
+/// As dtb_buffer_copy from a numeric buffer, and adds to `*loss` what the conversion lost.
+///
+/// # Safety
+/// `src` and `dst` are live handles.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dtb_buffer_copy_with_loss(
+    src: *const dtb_buffer,
+    dst: *mut dtb_buffer,
+    options: *const dtb_convert_options,
+    loss: *mut dtb_loss,
+) -> dtb_status {
+    // SAFETY: the caller's promise.
+    guard("dtb_buffer_copy_with_loss", || unsafe {
+        let (src, dst) = (read_buffer("src", src)?, read_buffer("dst", dst)?);
+        let options = read_convert_options("options", options)?;
+        add_loss(loss, |loss| src.copy_to_with_loss(dst, &options, loss))
+    })
+}
+
+/// Converts row `indices[i]` of `src` into row `i` of `dst`, as an embedding look-up does. Rows lie along axis 0, so
+/// `dst` has the shape of `src` with `count` on that axis. Every index is checked first, and none is negative.
+/// For stochastic rounding, elements are numbered as in `dst`.
+///
+/// # Safety
+/// `src` and `dst` are live handles. `indices` has `count` integers of `index_type`, which has 8 to 64 bits.
+/// All three may overlap.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dtb_buffer_take(
+    src: *const dtb_buffer,
+    indices: *const c_void,
+    index_type: dtb_dtype,
+    count: usize,
+    dst: *mut dtb_buffer,
+    options: *const dtb_convert_options,
+) -> dtb_status {
+    // SAFETY: the caller's promise.
+    guard("dtb_buffer_take", || unsafe {
+        let (src, index_type) = (read_buffer("src", src)?, read_dtype("index_type", index_type)?);
+        Indices::check_type(index_type)?;
+        let indices = Indices::new(elements("indices", indices, index_type, count)?.as_ptr().cast(), index_type, count);
+        src.take_to(indices, read_buffer("dst", dst)?, &read_convert_options("options", options)?)
+    })
+}
+
 /// Converts `count` elements, from the row-major position `start`, into an array of a numeric type.
 /// For stochastic rounding, the element at `start` has the index `options->first_index`.
+/// An array of a packed type keeps the spare bits of its last byte.
 ///
 /// # Safety
 /// `buffer` is a live handle, and `dst` has room for `count` elements. They may overlap.

@@ -2,7 +2,7 @@
 
 use crate::buffer::{Buffer, MAX_RANK, check_rank};
 use crate::dtype::DType;
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::ffi::boundary::{array, non_null};
 use crate::ffi::dtype::{dtb_dtype, read_dtype};
 use crate::storage::try_box_uninit;
@@ -13,7 +13,8 @@ use std::{ptr, slice};
 ///
 /// Each handle is freed once, in any order and on any thread; the storage lives until its last handle or export goes.
 /// Only dtb_buffer_reset and dtb_buffer_free change a handle, so all other calls may use it on many threads at once.
-/// The caller orders a write to an element with every other use of that element.
+/// The caller orders a write to an element with every other use of that element. Packed elements that share a byte
+/// count as one.
 pub struct dtb_buffer(pub(super) Buffer);
 
 /// The most axes that a buffer can have.
@@ -61,9 +62,7 @@ pub(in crate::ffi) unsafe fn read_per_axis<'a>(name: &str, values: *const usize,
 /// Reads the type of a caller's array, which strings cannot be.
 #[inline]
 pub(super) fn read_numeric_dtype(name: &str, value: dtb_dtype) -> Result<DType> {
-    let dtype = read_dtype(name, value)?;
-    ensure!(dtype != DType::Utf8, Unsupported, "{} is utf8, which has no fixed width", { name });
-    Ok(dtype)
+    read_dtype(name, value)?.numeric(name)
 }
 
 /// Frees a handle, and its storage if nothing else shares that.
@@ -128,7 +127,7 @@ pub unsafe extern "C" fn dtb_buffer_shape(buffer: *const dtb_buffer) -> *const u
     unsafe { buffer.as_ref() }.map_or(ptr::null(), |handle| handle.0.shape().as_ptr())
 }
 
-/// The stride of each axis, valid until the handle is reset or freed. An imported one may be zero or negative.
+/// The stride of each axis, valid until the handle is reset or freed. It may be zero or negative.
 ///
 /// # Safety
 /// `buffer` is a live handle, or NULL, which gives NULL.
@@ -136,6 +135,17 @@ pub unsafe extern "C" fn dtb_buffer_shape(buffer: *const dtb_buffer) -> *const u
 pub unsafe extern "C" fn dtb_buffer_strides(buffer: *const dtb_buffer) -> *const isize {
     // SAFETY: the caller's promise.
     unsafe { buffer.as_ref() }.map_or(ptr::null(), |handle| handle.0.strides().as_ptr())
+}
+
+/// 1 if the elements lie in row-major order with no gaps, and otherwise 0. The strides of axes of length 1 do not
+/// matter, and an empty buffer is contiguous.
+///
+/// # Safety
+/// `buffer` is a live handle, or NULL, which gives 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dtb_buffer_is_contiguous(buffer: *const dtb_buffer) -> i32 {
+    // SAFETY: the caller's promise.
+    unsafe { buffer.as_ref() }.is_some_and(|handle| handle.0.is_contiguous()).into()
 }
 
 /// The element at index 0 of every axis; NULL for DTB_UTF8.

@@ -11,6 +11,7 @@ define_cpu!(Avx2, is_x86_feature_detected: "avx2", "f16c", "fma");
 impl Cpu for Avx2 {
     const WIDENS_F16: bool = true;
     const HAS_FMA: bool = true;
+    const SHUFFLES_BYTES: bool = true;
     const CONVERTS_WIDE: bool = false;
 
     #[inline(always)]
@@ -26,6 +27,12 @@ impl Cpu for Avx2 {
         let [a, b, c, d] = cast(tile);
         // SAFETY: as above.
         cast(unsafe { [_mm256_cvtph_ps(a), _mm256_cvtph_ps(b), _mm256_cvtph_ps(c), _mm256_cvtph_ps(d)] })
+    }
+
+    #[inline(always)]
+    fn shuffle_bytes(self, bytes: __m128i, picks: __m128i) -> __m128i {
+        // SAFETY: as above.
+        unsafe { _mm_shuffle_epi8(bytes, picks) }
     }
 
     #[inline(always)]

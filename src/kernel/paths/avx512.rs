@@ -13,6 +13,7 @@ define_cpu!(Avx512, is_x86_feature_detected: "avx512f", "avx512bw", "avx512cd", 
 impl Cpu for Avx512 {
     const WIDENS_F16: bool = true;
     const HAS_FMA: bool = true;
+    const SHUFFLES_BYTES: bool = true;
     // Their float instructions suppress all exceptions (`sae`), and take no notice of the other controls.
     const SHIELDED_STAGES: &[Stage] =
         &[Stage::Decode(DType::BF16), Stage::Encode(DType::BF16), Stage::Decode(DType::F16), Stage::Encode(DType::F16)];
@@ -30,6 +31,12 @@ impl Cpu for Avx512 {
         let widen = _mm512_cvt_roundph_ps::<_MM_FROUND_NO_EXC>;
         // SAFETY: as above.
         cast(unsafe { [widen(a), widen(b)] })
+    }
+
+    #[inline(always)]
+    fn shuffle_bytes(self, bytes: __m128i, picks: __m128i) -> __m128i {
+        // SAFETY: as above.
+        unsafe { _mm_shuffle_epi8(bytes, picks) }
     }
 
     #[inline(always)]

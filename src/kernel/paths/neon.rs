@@ -30,6 +30,7 @@ pub(super) use narrow;
 impl Cpu for Neon {
     const WIDENS_F16: bool = true;
     const HAS_FMA: bool = true;
+    const SHUFFLES_BYTES: bool = true;
 
     #[inline(always)]
     fn f32_to_f16(self, tile: Tile<u32>) -> Tile<u16> {
@@ -54,6 +55,12 @@ impl Cpu for Neon {
             }
             [low, high]
         }))
+    }
+
+    #[inline(always)]
+    fn shuffle_bytes(self, bytes: uint8x16_t, picks: uint8x16_t) -> uint8x16_t {
+        // SAFETY: as above.
+        unsafe { vqtbl1q_u8(bytes, picks) }
     }
 
     #[inline(always)]

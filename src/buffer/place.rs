@@ -1,0 +1,78 @@
+//! Addresses that can point inside a byte, and moving the bits there without touching their neighbours.
+
+use crate::dtype::DType;
+use std::slice;
+
+/// Where an element starts.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Place {
+    pub byte: *mut u8,
+    /// From the lowest of the byte. It is 0 unless the type is packed.
+    pub bit: usize,
+}
+
+// SAFETY: it is only an address; those who use it keep their bytes apart.
+unsafe impl Sync for Place {}
+
+impl Place {
+    #[inline(always)]
+    pub fn of(byte: *const u8) -> Self {
+        Self { byte: byte.cast_mut(), bit: 0 }
+    }
+
+    /// So many elements on. They are counted in eights, because their bits may be too many for a word.
+    #[inline(always)]
+    pub fn offset(self, elements: isize, dtype: DType) -> Self {
+        let eights = self.byte.wrapping_offset((elements >> 3).wrapping_mul(dtype.bits() as isize));
+        Self { byte: eights, ..self }.skip_bits((elements & 7) as usize * dtype.bits())
+    }
+
+    #[inline(always)]
+    fn skip_bits(self, count: usize) -> Self {
+        Self { byte: self.byte.wrapping_add((self.bit + count) / 8), bit: (self.bit + count) % 8 }
+    }
+
+    /// The first byte that holds nothing from before this place.
+    pub fn next_whole_byte(self) -> *mut u8 {
+        self.skip_bits(7).byte
+    }
+
+    /// # Safety
+    /// The bytes of `count` bits, which is 1 to 8, are readable.
+    pub unsafe fn read_bits(self, count: usize) -> u8 {
+        // SAFETY: the caller's promise.
+        let bytes = unsafe { [*self.byte, *self.skip_bits(count - 1).byte] };
+        (u16::from_le_bytes(bytes) >> self.bit & ((1 << count) - 1)) as u8
+    }
+
+    /// # Safety
+    /// The bytes of `count` bits, which is 1 to 8, are writable, and no other thread uses them.
+    pub unsafe fn write_bits(self, count: usize, value: u8) {
+        let (mask, value) = (((1u16 << count) - 1) << self.bit, u16::from(value) << self.bit);
+        // SAFETY: the caller's promise.
+        let bytes = unsafe { slice::from_raw_parts_mut(self.byte, (self.bit + count).div_ceil(8)) };
+        for ((byte, mask), value) in bytes.iter_mut().zip(mask.to_le_bytes()).zip(value.to_le_bytes()) {
+            *byte = (*byte & !mask) | (value & mask);
+        }
+    }
+
+    /// # Safety
+    /// The bytes of `count` bits are readable here and writable at `dst`, and the two are apart.
+    pub unsafe fn copy_bits_to(self, dst: Self, count: usize) {
+        let head = (dst.bit.wrapping_neg() % 8).min(count);
+        let (whole, tail) = ((count - head) / 8, (count - head) % 8);
+        let (from, to) = (self.skip_bits(head), dst.skip_bits(head));
+        // SAFETY: the caller's promise. Bytes that start inside one byte of the source end inside the next.
+        unsafe {
+            for (start, len) in [(0, head), (count - tail, tail)].into_iter().filter(|&(_, len)| len > 0) {
+                dst.skip_bits(start).write_bits(len, self.skip_bits(start).read_bits(len));
+            }
+            if from.bit == 0 {
+                return to.byte.copy_from_nonoverlapping(from.byte, whole);
+            }
+            for at in 0..whole {
+                to.byte.add(at).write(*from.byte.add(at) >> from.bit | *from.byte.add(at + 1) << (8 - from.bit));
+            }
+        }
+    }
+}
