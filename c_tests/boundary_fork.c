@@ -4,6 +4,7 @@
 #include "support/paths.h"
 #include <pthread.h>
 #include <sched.h>
+#include <sys/wait.h>
 #include <stdatomic.h>
 
 static const size_t ONE = 1, FIRST = 0;

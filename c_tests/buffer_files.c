@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include "support/buffers.h"
 #include <fcntl.h>
+#include <sys/mman.h> /* POSIX only, for its pipes and its UTF-8 paths */
 #include <sys/stat.h>
 #include <unistd.h>
 

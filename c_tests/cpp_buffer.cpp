@@ -119,15 +119,17 @@ static void memory_is_described() {
 static void an_unaligned_file_is_read_by_value() {
     char path[] = "/tmp/dtypebuf-XXXXXX";
     int file = mkstemp(path);
-    CHECK(pwrite(file, one_to_six, sizeof one_to_six, 1) == sizeof one_to_six && close(file) == 0);
+    CHECK(write(file, "", 1) == 1 && write(file, one_to_six, sizeof one_to_six) == sizeof one_to_six && close(file) == 0);
     Buffer mapped = Buffer::map_file(path, 1, DType::float32, {6});
-    CHECK(unlink(path) == 0 && mapped.get<float>({4}) == 5);
+    CHECK(mapped.get<float>({4}) == 5);
     CHECK_THROWS(mapped.elements<float>(), DTB_ERROR_UNSUPPORTED, "not aligned");
     CHECK(!mapped.is_aligned() && mapped.to<float>().is_aligned());
     std::vector<int> values(6);
     dtb::convert(mapped.any_elements(), values);
     CHECK(values == (std::vector{1, 2, 3, 4, 5, 6}));
     CHECK_THROWS(mapped.flush(), DTB_ERROR_INVALID_ARGUMENT, "dtb_buffer_flush");
+    mapped = Buffer(); // Windows removes no file that is mapped.
+    CHECK(unlink(path) == 0);
     CHECK_THROWS(Buffer::map_file(path, 0, DType::float32, {6}), DTB_ERROR_IO, path);
 }
 
