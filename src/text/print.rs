@@ -33,14 +33,14 @@ pub(crate) fn print(dtype: DType, code: u64) -> Printed {
 fn push_float(text: &mut Printed, dtype: DType, format: FloatFormat, code: u64) {
     let magnitude = code & !format.sign_mask();
     let is_infinite = format.has_infinity() && magnitude == format.overflow();
-    if code == format.nan() || magnitude > format.max_finite() && !is_infinite {
+    if format.has_nan() && code == format.nan() || magnitude > format.max_finite() && !is_infinite {
         return text.push("NaN");
     }
     if code != magnitude {
         text.push("-");
     }
     match magnitude {
-        0 => text.push("0.0"),
+        0 if format.has_sign() => text.push("0.0"),
         _ if is_infinite => text.push("Infinity"),
         _ => push_decimal(text, shortest(dtype, format, magnitude)),
     }

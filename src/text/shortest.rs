@@ -15,6 +15,7 @@ pub(super) struct Decimal {
 }
 
 /// Of the shortest decimals that round to the positive finite `code`, the nearest; of two as near, the even one.
+/// A decimal that reaches the code only by saturating does not count.
 pub(super) fn shortest(dtype: DType, format: FloatFormat, code: u64) -> Decimal {
     let by_core = match dtype {
         DType::F32 => with_default_float_env(|| by_core(f32::from_bits(code as u32))),
@@ -44,22 +45,19 @@ fn by_core(value: impl LowerExp) -> Decimal {
 
 /// The value of a positive finite code, as a significand and a power of two.
 fn fields(format: FloatFormat, code: u64) -> (u64, i32) {
-    let field = code >> format.mantissa_bits;
-    let significand = code & format.mantissa_mask() | u64::from(field > 0) << format.mantissa_bits;
-    (significand, field.max(1) as i32 - (format.bias + format.mantissa_bits) as i32)
+    // Subnormals have the exponent of the lowest normal field, and no implicit one. The unsigned format has none.
+    let field = (code >> format.mantissa_bits).max(format.has_sign().into());
+    let significand = code + (1 << format.mantissa_bits) - (field << format.mantissa_bits);
+    (significand, field as i32 - (format.bias + format.mantissa_bits) as i32)
 }
 
 /// For formats of up to 16 bits, where exact arithmetic fits in 128.
 fn of_small_float(format: FloatFormat, code: u64) -> Decimal {
-    // In quarters of the last place. The numbers that round to the value reach halfway to each neighbour, and the
-    // neighbour below a power of two is half as far. An even code wins its ties.
     let (significand, exponent) = fields(format, code);
-    let is_power_of_two = code & format.mantissa_mask() == 0 && code >> format.mantissa_bits > 1;
-    let (value, loses_ties) = (4 * significand as u32, code as u32 % 2);
-    let (low, high) = (value - if is_power_of_two { 1 } else { 2 }, value + 2);
-
-    let (exponent, [low, value, high]) = to_decimal_units([low, value, high], exponent - 2);
-    let reads_back = low + loses_ties..=high - loses_ties;
+    let (value, [below, above]) = (4 * significand as u32, reach(format, code));
+    let quarters = [value - below.distance, value, value + above.distance];
+    let (exponent, [low, value, high]) = to_decimal_units(quarters, exponent - 2);
+    let reads_back = low + u32::from(!below.is_inclusive)..=high - u32::from(!above.is_inclusive);
     let with_dropped_digits = |dropped: u32| {
         let unit = 4 * 10_u32.pow(dropped);
         let (below, excess) = (value / unit, value % unit);
@@ -68,6 +66,26 @@ fn of_small_float(format: FloatFormat, code: u64) -> Decimal {
         Some(Decimal { digits: digits.into(), exponent: exponent + dropped as i32 })
     };
     (0..=(value / 4).ilog10()).rev().find_map(with_dropped_digits).expect("the range is at least one unit long")
+}
+
+/// How far the numbers that round to `code` reach on one side of it.
+struct Reach {
+    /// In quarters of the last place.
+    distance: u32,
+    is_inclusive: bool,
+}
+
+/// Below and above: halfway to each neighbour. The neighbour below a power of two is half as far.
+fn reach(format: FloatFormat, code: u64) -> [Reach; 2] {
+    let reach = |distance, is_inclusive| Reach { distance, is_inclusive };
+    if !format.has_sign() {
+        // A tie goes up, and all that is outside the range becomes NaN.
+        let is_largest = code == format.max_finite();
+        return [reach(if code == 0 { 0 } else { 1 }, true), reach(if is_largest { 0 } else { 2 }, is_largest)];
+    }
+    let is_power_of_two = code & format.mantissa_mask() == 0 && code >> format.mantissa_bits > 1;
+    let wins_ties = code.is_multiple_of(2);
+    [reach(if is_power_of_two { 1 } else { 2 }, wins_ties), reach(2, wins_ties)]
 }
 
 /// Turns multiples of 2^`exponent` into quarters of the largest power of ten that is no larger, and gives that power.

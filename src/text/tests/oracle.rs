@@ -3,27 +3,68 @@
 use crate::dtype::DType;
 use rustc_apfloat::ieee::{BFloat, Double, Float8E4M3FN, Float8E5M2, Half, IeeeFloat, Quad, Semantics, Single};
 use rustc_apfloat::{ExpInt, Float, Round, Status};
+use std::cmp::Ordering;
 
-/// A format with the low range of an 8-bit `fnuz` type, whose codes it shares, and one more exponent bit.
-struct Widened<const EXPONENT_BITS: usize>;
+/// A format with the low range and the codes of a type that LLVM lacks, and one more exponent bit.
+struct Widened<const EXPONENT_BITS: usize, const MANTISSA_BITS: usize, const BIAS: ExpInt>;
 
-impl<const EXPONENT_BITS: usize> Semantics for Widened<EXPONENT_BITS> {
-    const BITS: usize = 9;
+impl<const EXPONENT_BITS: usize, const MANTISSA_BITS: usize, const BIAS: ExpInt> Semantics
+    for Widened<EXPONENT_BITS, MANTISSA_BITS, BIAS>
+{
+    const BITS: usize = EXPONENT_BITS + MANTISSA_BITS + 2;
     const EXP_BITS: usize = EXPONENT_BITS + 1;
-    const MIN_EXP: ExpInt = 1 - (1 << (EXPONENT_BITS - 1));
+    const MIN_EXP: ExpInt = 1 - BIAS;
 }
 
 fn code<F: Float>(text: &str) -> u64 {
     F::from_str_r(text, Round::NearestTiesToEven).unwrap().value.to_bits() as u64
 }
 
-fn fnuz_code<const EXPONENT_BITS: usize>(text: &str) -> u64 {
-    let widened = code::<IeeeFloat<Widened<EXPONENT_BITS>>>(text);
+fn fnuz_code<S: Semantics>(text: &str) -> u64 {
+    let widened = code::<IeeeFloat<S>>(text);
     match widened & 0xff {
         0 => 0,
         0x80.. => 0x80,
         magnitude => (widened >> 8) << 7 | magnitude,
     }
+}
+
+fn saturated_code<S: Semantics>(text: &str) -> u64 {
+    let (widened, sign) = (code::<IeeeFloat<S>>(text), 1 << (S::BITS - 2));
+    (widened >> 1 & sign) | (widened % (2 * sign)).min(sign - 1)
+}
+
+/// The significant digits of a decimal number.
+fn digits(text: &str) -> String {
+    text.split('e').next().unwrap().replace(['+', '-', '.'], "").trim_matches('0').to_owned()
+}
+
+/// Two numbers around this one, with no bound or tie of e8m0 strictly between them and it.
+fn bracket(text: &str) -> [Quad; 2] {
+    let rounded = |way| Quad::from_str_r(text, way).unwrap().value;
+    if text.contains('x') {
+        return [Round::TowardNegative, Round::TowardPositive].map(rounded);
+    }
+    // LLVM's directed rounding misses some long decimals that are exact, so the digits decide.
+    let nearest = rounded(Round::NearestTiesToEven);
+    if !(-128..128).contains(&nearest.ilogb()) {
+        return [nearest; 2];
+    }
+    match digits(text).cmp(&digits(&format!("{nearest:always_scientific$.800}", always_scientific = 0).to_lowercase()))
+    {
+        Ordering::Less => [nearest.next_down().value, nearest],
+        Ordering::Equal => [nearest; 2],
+        Ordering::Greater => [nearest, nearest.next_up().value],
+    }
+}
+
+fn e8m0_code(text: &str) -> u64 {
+    let [low, high] = bracket(text);
+    let [one, three] = [1, 3].map(|integer| Quad::from_u128(integer).value);
+    if low < one.scalbn(-127) || high > one.scalbn(127) {
+        return 0xff;
+    }
+    (low.ilogb() + 127) as u64 + u64::from(low >= three.scalbn(low.ilogb() - 1))
 }
 
 /// The code nearest to a decimal number, or to a hexadecimal one that has an exponent.
@@ -35,8 +76,12 @@ pub fn nearest(dtype: DType, text: &str) -> u64 {
         DType::F64 => code::<Double>(text),
         DType::F8E4M3Fn => code::<Float8E4M3FN>(text),
         DType::F8E5M2 => code::<Float8E5M2>(text),
-        DType::F8E4M3Fnuz => fnuz_code::<4>(text),
-        DType::F8E5M2Fnuz => fnuz_code::<5>(text),
+        DType::F8E4M3Fnuz => fnuz_code::<Widened<4, 3, 8>>(text),
+        DType::F8E5M2Fnuz => fnuz_code::<Widened<5, 2, 16>>(text),
+        DType::F4E2M1 => saturated_code::<Widened<2, 1, 1>>(text),
+        DType::F6E2M3 => saturated_code::<Widened<2, 3, 1>>(text),
+        DType::F6E3M2 => saturated_code::<Widened<3, 2, 3>>(text),
+        DType::F8E8M0 => e8m0_code(text),
         _ => panic!("{dtype} is not a float"),
     }
 }
@@ -46,13 +91,15 @@ pub fn integer(text: &str) -> Option<i128> {
     let number = Quad::from_str_r(text, Round::NearestTiesToEven).unwrap();
     let integer = number.value.to_i128(128);
     // LLVM calls some long decimals exact that are only very close, so their digits are compared too.
-    let digits = |text: &str| text.split('e').next().unwrap().replace(['+', '-', '.'], "").trim_matches('0').to_owned();
     let has_same_digits = text.contains('x') || digits(text) == digits(&integer.value.to_string());
     (number.status == Status::OK && integer.status == Status::OK && has_same_digits).then_some(integer.value)
 }
 
 /// The value of a positive finite code, as a significand and a power of two.
 pub fn decode(dtype: DType, code: u64) -> (u64, i32) {
+    if dtype == DType::F8E8M0 {
+        return (1, code as i32 - 127);
+    }
     let format = dtype.float_format().unwrap();
     let field = code >> format.mantissa_bits;
     let significand = code & format.mantissa_mask() | u64::from(field > 0) << format.mantissa_bits;

@@ -20,13 +20,20 @@ fn inputs_that_other_libraries_misrounded() {
 #[test]
 fn every_tie_of_the_small_floats_is_rounded_once() {
     for dtype in floats().filter(|dtype| dtype.bits() <= 16) {
-        for code in 0..=dtype.float_format().unwrap().max_finite() {
+        let format = dtype.float_format().unwrap();
+        for code in 0..=format.max_finite() {
             let (significand, exponent) = oracle::decode(dtype, code);
             let (tie, exponent) = oracle::expand(2 * significand + 1, exponent - 1);
             let (head, last) = tie.split_at(tie.len() - 1);
             let below = format!("{head}{}.{:9<20}e{exponent}", last.parse::<u8>().unwrap() - 1, "");
             let above = format!("{tie}.{:020}e{exponent}", 1);
-            check(dtype, &[(&below, code), (&format!("{tie}e{exponent}"), code + code % 2), (&above, code + 1)]);
+            let next = (code + 1).min(format.overflow());
+            let codes = match dtype {
+                F8E8M0 if code == 0xfe => [0xff; 3],
+                F8E8M0 => [code, next, next],
+                _ => [code, if code % 2 == 0 { code } else { next }, next],
+            };
+            check(dtype, &[(&below, codes[0]), (&format!("{tie}e{exponent}"), codes[1]), (&above, codes[2])]);
         }
     }
 }
@@ -51,6 +58,24 @@ fn the_spellings_of_java_and_c() {
 fn types_without_infinity_or_negative_zero() {
     check(F8E4M3Fn, &[("464", 0x7e), ("464.00000000000000001", 0x7f), ("-inf", 0xff), ("-0", 0x80)]);
     check(F8E4M3Fnuz, &[("-0", 0x00), ("-1e-9", 0x00), ("248", 0x80), ("inf", 0x80), ("-nan", 0x80)]);
+}
+
+#[test]
+fn types_without_nan_saturate() {
+    check(F4E2M1, &[("7", 0x7), ("-1e999", 0xf), ("-inf", 0xf), ("-0", 0x8), ("nan", 0), ("-nan", 0)]);
+    check(F6E2M3, &[("7.5", 0x1f), ("inf", 0x1f), ("-0.125", 0x21)]);
+    check(F6E3M2, &[("28", 0x1f), ("30", 0x1f), ("0.0625", 0x01)]);
+}
+
+#[test]
+fn e8m0_is_nan_outside_its_range() {
+    check(
+        F8E8M0,
+        &[("1", 0x7f), ("0x1p127", 0xfe), ("0x1p-127", 0), ("170141183460469231731687303715884105728", 0xfe)],
+    );
+    for text in ["170141183460469231731687303715884105729", "0x0.ffffffffffffffffp-127", "0", "-1", "inf", "nan"] {
+        check(F8E8M0, &[(text, 0xff)]);
+    }
 }
 
 #[test]
@@ -88,6 +113,8 @@ fn a_megabyte_of_digits_or_a_huge_exponent() {
 fn integers_are_exact_to_the_ends_of_their_range() {
     for (dtype, lowest, max) in [
         (Bool, 0, 1),
+        (I4, -8, 7),
+        (U4, 0, 15),
         (I8, -128, 127),
         (U8, 0, 255),
         (I16, -32768, 32767),

@@ -8,9 +8,15 @@ fn check_shortest(dtype: DType, code: u64) {
     let text = print(dtype, code);
     assert_eq!(oracle::nearest(dtype, &text), code, "{dtype} {text}");
     assert_eq!(parse(dtype, &text), Ok(code), "{dtype} {text}");
-    let negative = code | 1 << (dtype.bits() - 1);
-    assert_eq!(print(dtype, negative), format!("-{text}"));
-    assert_eq!(parse(dtype, format!("-{text}")), Ok(negative), "{dtype} -{text}");
+    let format = dtype.float_format().unwrap();
+    if format.has_sign() {
+        let negative = code | 1 << (dtype.bits() - 1);
+        assert_eq!(print(dtype, negative), format!("-{text}"));
+        assert_eq!(parse(dtype, format!("-{text}")), Ok(negative), "{dtype} -{text}");
+    }
+    if code == format.overflow() {
+        return; // Every larger number saturates to it. The documented values cover these.
+    }
 
     let (significand, power_of_two) = oracle::decode(dtype, code);
     let (exact, exponent) = oracle::expand(significand, power_of_two);
@@ -67,7 +73,7 @@ proptest! {
     #[test]
     fn integers_print_in_full_and_read_back(bits: u64) {
         let (unsigned, signed) = (|width| bits >> (64 - width), |width| bits.cast_signed() >> (64 - width));
-        for dtype in [I8, I16, I32, I64, U8, U16, U32, U64] {
+        for dtype in [I4, I8, I16, I32, I64, U4, U8, U16, U32, U64] {
             let width = dtype.bits();
             let is_unsigned = dtype.name().starts_with('u');
             let text = if is_unsigned { unsigned(width).to_string() } else { signed(width).to_string() };
@@ -110,6 +116,15 @@ fn edge_values_print_as_documented() {
         (F8E5M2, 0x7c, "Infinity"),
         (F8E4M3Fnuz, 0x80, "NaN"),
         (F8E5M2Fnuz, 0x00, "0.0"),
+        (F4E2M1, 0x0, "0.0"),
+        (F4E2M1, 0x8, "-0.0"),
+        (F4E2M1, 0x7, "6.0"),
+        (F6E2M3, 0x1f, "7.5"),
+        (F6E3M2, 0x3f, "-28.0"),
+        (F8E8M0, 0x00, "6.0E-39"),
+        (F8E8M0, 0x86, "100.0"),
+        (F8E8M0, 0xfe, "1.7E38"),
+        (F8E8M0, 0xff, "NaN"),
     ] {
         assert_eq!(print(dtype, code), text);
     }
