@@ -39,6 +39,7 @@ static const argument ARGUMENTS[] = {
     ARGUMENT(tensor_out, REQUIRED), ARGUMENT(buffer, REQUIRED), ARGUMENT(model, REQUIRED),
     ARGUMENT(buffer_dst, REQUIRED), ARGUMENT(transposed_src, REQUIRED), ARGUMENT(text_buffer, REQUIRED),
     ARGUMENT(text_src, REQUIRED), ARGUMENT(mapped_buffer, REQUIRED), ARGUMENT(workspace, REQUIRED),
+    ARGUMENT(unversioned_tensor, REQUIRED), ARGUMENT(unversioned_out, REQUIRED),
     ARGUMENT(optional_dst, OPTIONAL), ARGUMENT(out_length, OPTIONAL),
 
     ARGUMENT(shape, REQUIRED), ENTRY(shape, shape, ELEMENTS),

@@ -16,6 +16,7 @@ typedef struct {
     size_t byte_count;
     int handles, releases;
     DLManagedTensorVersioned tensor;
+    DLManagedTensor unversioned;
 } storage;
 
 typedef struct {
@@ -304,6 +305,7 @@ static void wrap(void) {
 }
 
 static void delete_tensor(DLManagedTensorVersioned *tensor) { count_release(tensor->manager_ctx); }
+static void delete_unversioned(DLManagedTensor *tensor) { count_release(tensor->manager_ctx); }
 
 /* The axes lie in any order and direction, with gaps, and some repeat one element. */
 static view imported(shape s) {
@@ -329,7 +331,15 @@ static view imported(shape s) {
         {v.storage->real, {kDLCPU, 0}, (int32_t)s.rank, unsigned_type, tensor_shape, tensor_strides,
          (size_t)first * size},
     };
-    dtb_buffer *integers = MAKE(from_dlpack, &v.storage->tensor);
+    v.storage->unversioned = (DLManagedTensor){v.storage->tensor.dl_tensor, &v.storage->releases, delete_unversioned};
+    dtb_buffer *integers =
+        roll(2) ? MAKE(from_dlpack, &v.storage->tensor) : MAKE(from_dlpack_unversioned, &v.storage->unversioned);
+    if (!v.read_only && roll(2)) {
+        DLManagedTensor *exported;
+        CHECK_OK(dtb_buffer_to_dlpack_unversioned(integers, &exported));
+        dtb_buffer_free(integers);
+        integers = MAKE(from_dlpack_unversioned, exported);
+    }
     v.handle = MAKE(bitcast, integers, v.type);
     dtb_buffer_free(integers);
     return v;

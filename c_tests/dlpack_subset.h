@@ -4,10 +4,12 @@
 
 #include <stdint.h>
 
-enum { kDLCPU = 1, kDLCUDA = 2 };
+enum { kDLCPU = 1, kDLCUDA, kDLCUDAHost, kDLROCM = 10, kDLROCMHost, kDLCUDAManaged = 13 };
 enum { kDLInt, kDLUInt, kDLFloat, kDLBfloat = 4, kDLComplex, kDLBool, kDLFloat8_e4m3 = 8 };
-enum { kDLFloat8_e4m3fn = 10, kDLFloat8_e4m3fnuz, kDLFloat8_e5m2, kDLFloat8_e5m2fnuz };
+enum { kDLFloat8_e4m3fn = 10, kDLFloat8_e4m3fnuz, kDLFloat8_e5m2, kDLFloat8_e5m2fnuz, kDLFloat8_e8m0fnu };
+enum { kDLFloat6_e2m3fn = 15, kDLFloat6_e3m2fn, kDLFloat4_e2m1fn };
 enum { DLPACK_FLAG_BITMASK_READ_ONLY = 1, DLPACK_FLAG_BITMASK_IS_COPIED = 2 };
+enum { DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED = 4 };
 
 typedef struct {
     uint8_t code, bits;
@@ -24,6 +26,12 @@ typedef struct {
     int64_t *shape, *strides;
     uint64_t byte_offset;
 } DLTensor;
+
+typedef struct DLManagedTensor {
+    DLTensor dl_tensor;
+    void *manager_ctx;
+    void (*deleter)(struct DLManagedTensor *);
+} DLManagedTensor;
 
 typedef struct DLManagedTensorVersioned {
     struct {

@@ -1239,7 +1239,8 @@ dtb_status dtb_buffer_borrow_string(const struct dtb_buffer *buffer,
 dtb_status dtb_buffer_to_dlpack(const struct dtb_buffer *buffer, struct DLManagedTensorVersioned **out);
 
 /**
- * Takes over a DLPack 1.x tensor on the CPU, with no copy, and calls its deleter once, after the last view goes.
+ * Takes over a DLPack 1.x tensor, with no copy, and calls its deleter once, after the last view goes. The memory is
+ * the CPU's, pinned CUDA or ROCm host memory, or CUDA managed memory, and no device may still be writing it.
  * A failure leaves the tensor with the caller. The buffer is read-only if the tensor has that flag, or if its strides
  * may bring two indices to one element.
  *
@@ -1247,6 +1248,23 @@ dtb_status dtb_buffer_to_dlpack(const struct dtb_buffer *buffer, struct DLManage
  * `tensor` truly describes its memory, and its deleter may run on any thread.
  */
 dtb_status dtb_buffer_from_dlpack(struct DLManagedTensorVersioned *tensor, struct dtb_buffer **out);
+
+/**
+ * As dtb_buffer_to_dlpack, for DLPack before 1.0, which ONNX Runtime and TVM speak. That has no read-only flag, so a
+ * read-only buffer is DTB_ERROR_READ_ONLY.
+ *
+ * Safety:
+ * `buffer` is a live handle.
+ */
+dtb_status dtb_buffer_to_dlpack_unversioned(const struct dtb_buffer *buffer, struct DLManagedTensor **out);
+
+/**
+ * As dtb_buffer_from_dlpack, for DLPack before 1.0.
+ *
+ * Safety:
+ * `tensor` truly describes its memory, and its deleter may run on any thread.
+ */
+dtb_status dtb_buffer_from_dlpack_unversioned(struct DLManagedTensor *tensor, struct dtb_buffer **out);
 
 /* ==== Facts about the library itself ============================================================================== */
 

@@ -54,6 +54,7 @@ pub use buffer::Buffer;
 pub use convert::{
     ByteOrder, ConvertOptions, Loss, Nan, Overflow, Rounding, convert, convert_bytes, convert_bytes_with_loss,
 };
+pub use dlpack::{DLManagedTensor, DLManagedTensorVersioned};
 pub use dtype::{DType, Element};
 pub use error::{Error, Message, Result};
 pub use kernel::cpu_path;

@@ -82,6 +82,8 @@
     X(dtb_buffer_to_packed_utf8(text_buffer, out_bytes, capacity, out_byte_count))                 \
     X(dtb_buffer_borrow_string(text_buffer, element_index, rank, out_text, out_length))            \
     X(dtb_buffer_to_dlpack(buffer, tensor_out))                                                    \
+    X(dtb_buffer_to_dlpack_unversioned(buffer, unversioned_out))                                   \
+    X(dtb_buffer_from_dlpack_unversioned(unversioned_tensor, buffer_out))                          \
     X(dtb_buffer_from_dlpack(tensor, buffer_out))
 
 /* All that the caller owns, which a failed call must leave alone. */
@@ -92,6 +94,7 @@ static struct caller_memory {
     const char *strings[2];
     int64_t packed[4], tensor_shape[2];
     DLManagedTensorVersioned tensor;
+    DLManagedTensor unversioned;
     dtb_convert_options convert_options;
     dtb_buffer_options buffer_options;
     dtb_wrap_options wrap_options;
@@ -108,6 +111,7 @@ static struct {
     dtb_buffer *numbers, *transposed, *texts, *mapped, *new_buffer;
     dtb_workspace *outgrown, *new_workspace;
     DLManagedTensorVersioned *new_tensor;
+    DLManagedTensor *new_unversioned;
 } handles;
 
 static void *name, *path, *text, *src, *data, *value, *bytes, *strings, *lengths, *shape, *element_index, *axes;
@@ -117,6 +121,7 @@ static void *dst, *optional_dst, *value_out, *out_text, *out_bytes, *out_length,
 static void *overlapping_src, *overlapping_dst, *buffer_out, *workspace_out, *tensor_out;
 static void *buffer, *model, *buffer_dst, *transposed_src, *text_buffer, *text_src, *mapped_buffer, *workspace, *tensor;
 static void *scheme, *codes, *optional_codes, *scales, *optional_zero_points, *optional_loss;
+static void *unversioned_tensor, *unversioned_out;
 static void *convert_options, *buffer_options, *wrap_options, *workspace_options, *stats, *loss;
 static uint32_t type, text_type, src_type, dst_type, code_system, which, mode;
 static int32_t code;
@@ -135,6 +140,7 @@ static inline dtb_status make_call(size_t number) {
 
 static void count_release(void *unused) { (void)unused, memory.releases++; }
 static void count_deletion(DLManagedTensorVersioned *deleted) { count_release(deleted); }
+static void count_unversioned_deletion(DLManagedTensor *deleted) { count_release(deleted); }
 
 static inline void set_up_memory(void) {
     static const struct caller_memory initial = {
@@ -158,6 +164,7 @@ static inline void set_up_memory(void) {
         .scales = {1, 2},
     };
     memcpy(&memory, &initial, sizeof memory);
+    memory.unversioned = (DLManagedTensor){memory.tensor.dl_tensor, NULL, count_unversioned_deletion};
 }
 
 static inline void set_up_handles(void) {
@@ -189,6 +196,7 @@ static inline void set_up(void) {
     buffer = model = buffer_dst = handles.numbers, transposed_src = handles.transposed;
     text_buffer = text_src = handles.texts, mapped_buffer = handles.mapped;
     workspace = handles.outgrown, tensor = &memory.tensor;
+    unversioned_tensor = &memory.unversioned, unversioned_out = &handles.new_unversioned;
     convert_options = &memory.convert_options, buffer_options = &memory.buffer_options;
     wrap_options = &memory.wrap_options, workspace_options = &memory.workspace_options;
     scheme = &memory.scheme, codes = optional_codes = memory.codes, scales = memory.scales;
@@ -206,6 +214,7 @@ static inline void tear_down(void) {
     dtb_workspace_free(handles.outgrown);
     dtb_workspace_free(handles.new_workspace);
     if (handles.new_tensor) handles.new_tensor->deleter(handles.new_tensor);
+    if (handles.new_unversioned) handles.new_unversioned->deleter(handles.new_unversioned);
     memset(&handles, 0, sizeof handles);
 }
 
@@ -232,10 +241,11 @@ static inline void take_snapshot(snapshot *now) {
 /* Makes a call, and holds a failure to the conventions. `trial` says what is special about it. */
 static inline dtb_status checked_call(size_t number, const char *trial) {
     const char *call = CALL_TEXTS[number];
-    void *out = strstr(call, "buffer_out")      ? buffer_out
-                : strstr(call, "workspace_out") ? workspace_out
-                : strstr(call, "tensor_out")    ? tensor_out
-                                                : NULL;
+    void *out = strstr(call, "buffer_out")        ? buffer_out
+                : strstr(call, "workspace_out")   ? workspace_out
+                : strstr(call, "tensor_out")      ? tensor_out
+                : strstr(call, "unversioned_out") ? unversioned_out
+                                                  : NULL;
     if (out) memset(out, 0xa5, sizeof(void *));
     snapshot before, after;
     take_snapshot(&before);
@@ -246,7 +256,8 @@ static inline dtb_status checked_call(size_t number, const char *trial) {
     size_t name_length = strcspn(call, "(");
     take_snapshot(&after);
     if (strncmp(message, call, name_length) || message[name_length] != ':') fault = "does not name the function";
-    if (handles.new_buffer || handles.new_workspace || handles.new_tensor) fault = "does not set its output to NULL";
+    if (handles.new_buffer || handles.new_workspace || handles.new_tensor || handles.new_unversioned)
+        fault = "does not set its output to NULL";
     if (memcmp(&before, &after, sizeof before)) fault = "changes something";
     if (fault) FAIL("%s, %s: the failure \"%s\" %s", call, trial, message, fault);
     return status;

@@ -32,6 +32,9 @@ lib.dtb_dtype_from_name.argtypes = [c_char_p, POINTER(c_uint32)]
 lib.dtb_convert_with_loss.argtypes = [c_void_p, c_uint32, c_size_t, c_void_p, c_uint32, c_void_p, c_void_p]
 lib.dtb_buffer_cast.argtypes = [c_void_p, c_uint32, c_void_p, c_void_p, POINTER(c_void_p)]
 lib.dtb_buffer_from_dlpack.argtypes = lib.dtb_buffer_to_dlpack.argtypes = [c_void_p, POINTER(c_void_p)]
+lib.dtb_buffer_from_dlpack_unversioned.argtypes = [c_void_p, POINTER(c_void_p)]
+lib.dtb_buffer_to_dlpack_unversioned.argtypes = [c_void_p, POINTER(c_void_p)]
+lib.dtb_buffer_dtype.argtypes = [c_void_p]
 lib.dtb_buffer_free.argtypes, lib.dtb_buffer_free.restype = [c_void_p], None
 
 

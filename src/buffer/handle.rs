@@ -193,7 +193,8 @@ impl Buffer {
         if self.dtype == DType::Utf8 { ptr::null_mut() } else { self.data }
     }
 
-    pub(crate) fn is_read_only(&self) -> bool {
+    /// Whether writes are refused.
+    pub fn is_read_only(&self) -> bool {
         self.is_read_only
     }
 
