@@ -1,6 +1,7 @@
 //! Typed buffers and numeric conversion: rounded once, with the same bits on every CPU.
 //!
 //! [`convert()`] converts one slice into another. A [`Buffer`] adds a shape, views, and a type chosen at run time.
+//! [`View`] and [`ViewMut`] give the same to a borrowed slice, and a [`Workspace`] recycles the memory of buffers.
 //!
 //! ```
 //! use dtypebuf::{Buffer, ConvertOptions, DType};
@@ -41,6 +42,8 @@ mod quantize;
 
 mod text;
 
+mod float8;
+
 mod storage;
 
 mod buffer;
@@ -50,12 +53,14 @@ mod dlpack;
 #[cfg(feature = "capi")]
 mod ffi;
 
-pub use buffer::Buffer;
+pub use buffer::{Buffer, View, ViewMut};
 pub use convert::{
     ByteOrder, ConvertOptions, Loss, Nan, Overflow, Rounding, convert, convert_bytes, convert_bytes_with_loss,
 };
 pub use dlpack::{DLManagedTensor, DLManagedTensorVersioned};
-pub use dtype::{DType, Element};
+pub use dtype::{CodeSystem, DType, Element, Limit};
 pub use error::{Error, Message, Result};
+pub use float8::{F8E4M3Fn, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz, F8E8M0};
 pub use kernel::cpu_path;
 pub use quantize::{ScaleRule, Scaled, Scheme, abs_max};
+pub use storage::{Allocation, MapMode, Placement, WhenFull, Workspace, WorkspaceStats};

@@ -44,7 +44,14 @@ impl Buffer {
         self.cast_in(dtype, options, Placement::default())
     }
 
-    pub(crate) fn cast_in(&self, dtype: DType, options: &ConvertOptions, placement: Placement) -> Result<Self> {
+    /// As [`cast`](Self::cast), in a [`Workspace`](crate::Workspace) or from an [`Allocation`](crate::Allocation).
+    pub fn cast_in<'a>(
+        &self,
+        dtype: DType,
+        options: &ConvertOptions,
+        placement: impl Into<Placement<'a>>,
+    ) -> Result<Self> {
+        let placement = placement.into();
         // SAFETY: our elements have our shape. Parsing writes every element of the new buffer.
         unsafe {
             match (self.dtype, dtype) {

@@ -6,6 +6,7 @@ use crate::dtype::{DType, Kind};
 use crate::error::Result;
 use crate::kernel::with_default_float_env;
 use crate::text::{self, Printed};
+use std::fmt;
 use std::ops::Deref;
 use std::slice;
 
@@ -23,6 +24,12 @@ impl Deref for ElementText<'_> {
             Self::Stored(text) => text,
             Self::Printed(text) => text,
         }
+    }
+}
+
+impl fmt::Display for ElementText<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(self)
     }
 }
 

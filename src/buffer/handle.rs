@@ -14,7 +14,8 @@ use std::ptr::{self, NonNull};
 /// Clones and views share the elements and keep them alive. The elements can be changed only while nothing else
 /// shares them.
 ///
-/// Booleans and 8-bit floats have no [`Element`] type: [`bitcast`](Self::bitcast) them to and from [`DType::U8`].
+/// [`view_mut`](Self::view_mut) lends the elements for writing, and a [`View`](crate::View) borrows a slice's.
+/// Booleans and packed types have no [`Element`] type: convert them, or use their [bytes](Self::as_bytes).
 #[derive(Clone)]
 pub struct Buffer {
     /// Holds every element of the layout.
@@ -50,7 +51,7 @@ fn byte_count(dtype: DType, layout: &Layout) -> usize {
     if dtype.is_packed() { dtype.bytes_of(layout.count()) } else { layout.count() * slot_size(dtype) }
 }
 
-/// A checked shape for [`Buffer::reset`]. It is a copy, because C callers may pass the buffer's own.
+/// A checked shape for [`Buffer::reset_to`]. It is a copy, because C callers may pass the buffer's own.
 pub(crate) struct Reshaped(Layout);
 
 impl Buffer {
@@ -120,7 +121,7 @@ impl Buffer {
 
     /// # Safety
     /// The file does not shrink while it is mapped, and writes to it are ordered like any others to the elements.
-    pub(crate) unsafe fn map_file(
+    pub(crate) unsafe fn map_c_path(
         path: &CStr,
         byte_offset: u64,
         dtype: DType,
@@ -132,7 +133,8 @@ impl Buffer {
         Ok(Self { is_read_only: mode == MapMode::ReadOnly, ..Self::over(storage, dtype, layout) })
     }
 
-    /// Writes a shared mapping to its file, and waits for that. Any other buffer is refused.
+    /// Writes to its file the whole [`MapMode::Shared`] mapping that the buffer is part of, and waits for that.
+    /// Any other buffer is [`InvalidArgument`](crate::Error::InvalidArgument).
     pub fn flush(&self) -> Result<()> {
         self.storage.flush()
     }
@@ -143,7 +145,7 @@ impl Buffer {
 
     /// Becomes a zeroed row-major buffer. It keeps storage that the library allocated, that fits and that nothing
     /// shares; any other is left as it is.
-    pub(crate) fn reset(&mut self, Reshaped(layout): Reshaped) -> Result<()> {
+    pub(crate) fn reset_to(&mut self, Reshaped(layout): Reshaped) -> Result<()> {
         let len = byte_count(self.dtype, &layout);
         let allocation = self.storage.allocation();
         let storage = if allocation.is_some() && self.storage.is_unique() && len <= self.storage.len() {
@@ -177,7 +179,7 @@ impl Buffer {
         self.layout.is_contiguous()
     }
 
-    /// The distance between neighbours on each axis, in elements.
+    /// The distance in elements between neighbours on each axis. It may be zero or negative.
     pub fn strides(&self) -> &[isize] {
         self.layout.strides()
     }
@@ -206,13 +208,19 @@ impl Buffer {
 
     /// Like [`as_slice`](Self::as_slice), but fails with [`Busy`](crate::Error::Busy) while a clone or a view lives.
     pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T]> {
-        self.check_writable("buffer")?;
-        ensure!(self.storage.is_unique(), Busy, "buffer shares its elements with a clone or a view");
+        self.check_exclusive()?;
         // SAFETY: the storage holds the slice, and nothing else can reach it during this borrow.
         Ok(unsafe { &mut *self.raw_slice()? })
     }
 
-    fn raw_slice<T: Element>(&self) -> Result<*mut [T]> {
+    /// Checks that the elements are writable, and that nothing else can reach them while this borrow lasts.
+    pub(super) fn check_exclusive(&mut self) -> Result<()> {
+        self.check_writable("buffer")?;
+        ensure!(self.storage.is_unique(), Busy, "buffer shares its elements with a clone or a view");
+        Ok(())
+    }
+
+    pub(super) fn raw_slice<T: Element>(&self) -> Result<*mut [T]> {
         let data = if self.count() == 0 { ptr::dangling_mut() } else { self.data.cast::<T>() };
         ensure!(T::DTYPE == self.dtype, InvalidArgument, "T is {}, but the buffer holds {}", T::DTYPE, self.dtype);
         self.check_contiguous("a slice")?;

@@ -42,6 +42,9 @@ mod scan;
 
 mod summary;
 
+mod safe;
+
 pub use handle::Buffer;
 pub(crate) use layout::{MAX_RANK, check_rank};
+pub use safe::{View, ViewMut};
 pub(crate) use take::Indices;

@@ -59,7 +59,7 @@ impl Buffer {
         }
     }
 
-    /// How many elements of a numeric buffer are not zero. NaN counts, and -0 does not.
+    /// The number of numeric elements that are not zero. NaN counts, and -0 does not.
     pub fn count_nonzero(&self) -> Result<usize> {
         ensure!(self.dtype != DType::Utf8, Unsupported, "buffer holds {}, which has no zero", self.dtype);
         // SAFETY: the storage holds the elements.

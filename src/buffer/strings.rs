@@ -64,7 +64,7 @@ impl Buffer {
     }
 
     /// Bytes after the last string are ignored, because ND4J's allocations may be longer than their contents.
-    pub(crate) fn from_packed_utf8(bytes: &[u8], count: usize, placement: Placement) -> Result<Self> {
+    pub(crate) fn unpack_strings(bytes: &[u8], count: usize, placement: Placement) -> Result<Self> {
         let header = count.checked_add(1).and_then(|offsets| offsets.checked_mul(OFFSET_SIZE));
         let (offsets, text) = header.and_then(|header| bytes.split_at_checked(header)).ok_or_else(|| {
             error!(Parse, "byte_count is {}, which is too few for the offsets of {count} strings", bytes.len())

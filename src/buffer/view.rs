@@ -16,7 +16,7 @@ impl Buffer {
         Ok(Self { storage: self.storage.clone(), data, dtype, is_read_only: self.is_read_only, layout })
     }
 
-    /// A view, with one axis, of `count` elements of a contiguous buffer from the row-major position `offset`.
+    /// A view with one axis of `count` elements of a contiguous buffer, from the row-major position `offset`.
     pub fn flat_view(&self, offset: usize, count: usize) -> Result<Self> {
         self.layout.range("offset", offset, count)?;
         self.check_contiguous("a flat view")?;

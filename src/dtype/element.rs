@@ -2,11 +2,13 @@
 
 use super::DType;
 
-/// A Rust type that stores one element. Booleans and 8-bit floats have none: pass them as bytes.
-pub trait Element: bytemuck::Pod + sealed::Sealed {
+/// A Rust type that stores one element. Booleans and packed types have none: pass them as bytes.
+pub trait Element: bytemuck::Pod + Sealed {
     /// The dtype that this type stores.
     const DTYPE: DType;
 }
+
+pub(crate) use sealed::Sealed;
 
 mod sealed {
     pub trait Sealed {}
@@ -14,7 +16,7 @@ mod sealed {
 
 macro_rules! elements {
     ($($type:ty => $dtype:ident),+) => {$(
-        impl sealed::Sealed for $type {}
+        impl Sealed for $type {}
         impl Element for $type {
             const DTYPE: DType = DType::$dtype;
         }

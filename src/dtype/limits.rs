@@ -1,21 +1,44 @@
 //! The extreme values of each dtype.
 
-use super::{DType, Kind};
+use super::{DType, Element, Kind};
 use crate::error::{Result, error};
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Limit {
+/// An extreme value of a numeric type. For an integer type, the last three are 1.
+///
+/// ```
+/// use dtypebuf::{DType, F8E4M3Fn, Limit};
+///
+/// assert_eq!(Limit::Max.of::<F8E4M3Fn>().to_f32(), 448.0);
+/// assert_eq!(DType::I4.limit(Limit::Lowest)?, 0b1000);
+/// # Ok::<(), dtypebuf::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Limit {
+    /// The lowest finite value.
     Lowest,
+    /// The largest finite value.
     Max,
+    /// The smallest positive value that has full precision.
     MinNormal,
+    /// The smallest positive value.
     MinPositive,
     /// The gap between 1 and the next value.
     Epsilon,
 }
 
+impl Limit {
+    /// This limit of `T`.
+    pub fn of<T: Element>(self) -> T {
+        let mut value = T::zeroed();
+        T::DTYPE.store_code(T::DTYPE.limit(self).expect("an element is a number"), bytemuck::bytes_of_mut(&mut value));
+        value
+    }
+}
+
 impl DType {
-    /// The limit's bit pattern, in the low [`DType::bits`] bits.
-    pub(crate) fn limit(self, which: Limit) -> Result<u64> {
+    /// The limit's bit pattern, in the low [`DType::bits`] bits. [`DType::Utf8`] has no limits.
+    pub fn limit(self, which: Limit) -> Result<u64> {
         Ok(match (self.kind(), which) {
             (Kind::Text, _) => return Err(error!(Unsupported, "type is {self}, which has no limits")),
             (Kind::Float(format), Limit::Lowest | Limit::MinNormal | Limit::MinPositive) if !format.has_sign() => 0,

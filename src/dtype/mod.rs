@@ -9,9 +9,10 @@ mod list;
 mod names;
 
 pub use element::Element;
-pub(crate) use foreign::CodeSystem;
+pub(crate) use element::Sealed;
+pub use foreign::CodeSystem;
 pub(crate) use format::{FloatFormat, Specials};
-pub(crate) use limits::Limit;
+pub use limits::Limit;
 pub(crate) use list::dtypes;
 
 use crate::error::{Result, ensure};
@@ -69,7 +70,7 @@ impl DType {
     pub(crate) const COUNT: usize = TABLE.len();
 
     /// Every type, in the order of the discriminants.
-    pub(crate) fn all() -> impl Iterator<Item = Self> {
+    pub fn all() -> impl Iterator<Item = Self> {
         TABLE.iter().map(|row| row.dtype)
     }
 
@@ -99,10 +100,30 @@ impl DType {
         if self.row().c_name.is_empty() { self.row().name } else { self.row().c_name }
     }
 
+    /// The name of the C type, such as `int8_t`, or the ordinary name where C has no such type.
+    pub fn c_name(self) -> &'static str {
+        self.c_type_name().to_str().unwrap_or_default()
+    }
+
     /// The width of one element in bits; 0 for [`DType::Utf8`].
     #[inline]
     pub const fn bits(self) -> usize {
         self.row().bits
+    }
+
+    /// Whether it is a floating-point type.
+    pub const fn is_float(self) -> bool {
+        matches!(self.kind(), Kind::Float(_))
+    }
+
+    /// Whether it is a signed integer type.
+    pub const fn is_signed_integer(self) -> bool {
+        matches!(self.kind(), Kind::Signed)
+    }
+
+    /// Whether it is an unsigned integer type, which bool is not.
+    pub const fn is_unsigned_integer(self) -> bool {
+        matches!(self.kind(), Kind::Unsigned)
     }
 
     /// Whether elements share bytes.

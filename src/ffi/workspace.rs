@@ -90,7 +90,7 @@ pub unsafe extern "C" fn dtb_workspace_new(
         let options = read_versioned("options", options)?;
         let policies = [(DTB_FULL_SPILL, Spill), (DTB_FULL_FAIL, Fail), (DTB_FULL_GROW, Grow)];
         let when_full = choose("when_full", options.when_full, &policies)?;
-        let workspace = Workspace::new(byte_count, when_full, read_allocation(options.allocation)?)?;
+        let workspace = Workspace::with_options(byte_count, when_full, read_allocation(options.allocation)?)?;
         out.write(Box::into_raw(try_box(dtb_workspace(workspace))?));
         Ok(())
     })
@@ -118,13 +118,13 @@ pub unsafe extern "C" fn dtb_workspace_get_stats(
 ) -> dtb_status {
     // SAFETY: the caller's promise.
     guard("dtb_workspace_get_stats", || unsafe {
-        let now = non_null("workspace", workspace)?.as_ref().0.statistics();
+        let now = non_null("workspace", workspace)?.as_ref().0.stats();
         let filled = dtb_workspace_stats {
-            byte_capacity: now.capacity,
-            byte_used: now.used,
-            byte_spilled: now.spilled,
-            byte_peak: now.peak,
-            live_buffers: now.loans,
+            byte_capacity: now.byte_capacity,
+            byte_used: now.byte_used,
+            byte_spilled: now.byte_spilled,
+            byte_peak: now.byte_peak,
+            live_buffers: now.live_buffers,
             ..read_versioned("stats", stats)?
         };
         write_versioned(non_null("stats", stats)?, &filled);

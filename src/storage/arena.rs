@@ -7,33 +7,42 @@ use crate::error::{Result, ensure, error};
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 
-/// What an arena does with a request that does not fit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum WhenFull {
+/// What a [`Workspace`](crate::Workspace) does with a buffer that does not fit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum WhenFull {
+    /// Allocate it outside the workspace.
+    #[default]
     Spill,
+    /// Fail with [`OutOfMemory`](crate::Error::OutOfMemory).
     Fail,
     /// Spill, and at the next reset grow to hold the whole cycle.
     Grow,
 }
 
-/// Sizes are in bytes, with each request rounded up to the alignment.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Statistics {
-    pub capacity: usize,
-    pub used: usize,
-    pub spilled: usize,
-    /// The most that any cycle has used and spilled.
-    pub peak: usize,
-    pub loans: usize,
+/// The state of a [`Workspace`](crate::Workspace). Each buffer counts as its bytes rounded up to a multiple of 64.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct WorkspaceStats {
+    /// The size of the workspace.
+    pub byte_capacity: usize,
+    /// Taken from the workspace since the last reset.
+    pub byte_used: usize,
+    /// Allocated outside it since the last reset.
+    pub byte_spilled: usize,
+    /// The most that any cycle has used and spilled together.
+    pub byte_peak: usize,
+    /// Its buffers that are alive, spilled ones too. A buffer and its views count as one.
+    pub live_buffers: usize,
 }
 
 /// Lends memory, each piece with room for the borrower's record `R`, so that a warm arena never calls malloc.
 /// Its memory lasts until it is dropped and every loan is repaid.
-pub(crate) struct Arena<R>(NonNull<Lock<State<R>>>);
+pub(super) struct Arena<R>(NonNull<Lock<State<R>>>);
 
 struct State<R> {
     memory: Memory,
-    statistics: Statistics,
+    stats: WorkspaceStats,
     when_full: WhenFull,
     allocation: Allocation,
     /// The records of repaid loans. Each starts with a link to the next.
@@ -61,10 +70,10 @@ impl<R> Arena<R> {
         let capacity = byte_count.checked_next_multiple_of(ALIGNMENT).filter(|&bytes| bytes <= isize::MAX as usize);
         let capacity = capacity.ok_or_else(|| error!(OutOfRange, "byte_count is {byte_count}, which overflows"))?;
         let memory = Memory::new(capacity, allocation, false)?;
-        let statistics = Statistics { capacity, ..Statistics::default() };
+        let stats = WorkspaceStats { byte_capacity: capacity, ..WorkspaceStats::default() };
         let state = State {
             memory,
-            statistics,
+            stats,
             when_full,
             allocation,
             spare_records: None,
@@ -84,7 +93,7 @@ impl<R> Arena<R> {
     pub(super) fn lend(&self, len: usize, allocation: Allocation, zeroed: bool) -> Result<Loan<R>> {
         let taken = len.next_multiple_of(ALIGNMENT);
         let mut state = self.lock();
-        let Statistics { capacity, used, .. } = state.statistics;
+        let WorkspaceStats { byte_capacity: capacity, byte_used: used, .. } = state.stats;
         let mut spill = None;
         if taken > capacity - used {
             let may_spill = state.when_full != WhenFull::Fail;
@@ -97,11 +106,11 @@ impl<R> Arena<R> {
         let record = state.pop_record().map_or_else(try_box_uninit, Ok)?;
         // SAFETY: without a spill the lock has been held throughout, so `used` is within the memory.
         let data = spill.as_ref().map_or_else(|| unsafe { state.memory.data().add(used) }, Memory::data);
-        let statistics = &mut state.statistics;
-        let counter = if spill.is_some() { &mut statistics.spilled } else { &mut statistics.used };
+        let stats = &mut state.stats;
+        let counter = if spill.is_some() { &mut stats.byte_spilled } else { &mut stats.byte_used };
         *counter = counter.saturating_add(taken);
-        statistics.peak = statistics.peak.max(statistics.used.saturating_add(statistics.spilled));
-        statistics.loans += 1;
+        stats.byte_peak = stats.byte_peak.max(stats.byte_used.saturating_add(stats.byte_spilled));
+        stats.live_buffers += 1;
         drop(state);
         if zeroed && spill.is_none() {
             // SAFETY: these bytes now belong to this loan alone.
@@ -114,12 +123,14 @@ impl<R> Arena<R> {
     #[inline]
     pub fn reset(&self) -> Result<()> {
         let mut state = self.lock();
-        let Statistics { capacity, used, spilled, loans, .. } = state.statistics;
+        let WorkspaceStats {
+            byte_capacity: capacity, byte_used: used, byte_spilled: spilled, live_buffers: loans, ..
+        } = state.stats;
         ensure!(loans == 0, Busy, "workspace still has live buffers: {loans}");
         let needed = used.saturating_add(spilled);
         if state.when_full == WhenFull::Grow && needed > capacity {
             match Memory::new(needed, state.allocation, false) {
-                Ok(memory) => (state.memory, state.statistics.capacity) = (memory, needed),
+                Ok(memory) => (state.memory, state.stats.byte_capacity) = (memory, needed),
                 Err(_) if state.failed_to_grow => {}
                 Err(cause) => {
                     state.failed_to_grow = true;
@@ -130,12 +141,12 @@ impl<R> Arena<R> {
                 }
             }
         }
-        (state.statistics.used, state.statistics.spilled, state.failed_to_grow) = (0, 0, false);
+        (state.stats.byte_used, state.stats.byte_spilled, state.failed_to_grow) = (0, 0, false);
         Ok(())
     }
 
-    pub fn statistics(&self) -> Statistics {
-        self.lock().statistics
+    pub fn stats(&self) -> WorkspaceStats {
+        self.lock().stats
     }
 }
 
@@ -153,7 +164,7 @@ impl<R> Debt<R> {
         unsafe {
             leave(self.0, |state| {
                 state.push_record(record);
-                state.statistics.loans -= 1;
+                state.stats.live_buffers -= 1;
             });
         }
     }
@@ -168,7 +179,7 @@ unsafe fn leave<R>(shared: NonNull<Lock<State<R>>>, end_claim: impl FnOnce(&mut 
     // SAFETY: whoever frees the state must first take the lock after us.
     let mut state = unsafe { shared.as_ref() }.lock();
     end_claim(&mut state);
-    let is_last = state.is_dropped && state.statistics.loans == 0;
+    let is_last = state.is_dropped && state.stats.live_buffers == 0;
     drop(state);
     if is_last {
         // SAFETY: it was leaked from a box, and nobody else can reach it.

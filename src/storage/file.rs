@@ -6,10 +6,16 @@ use std::ffi::CStr;
 use std::fs::File;
 use std::{fmt, io};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum MapMode {
+/// What becomes of writes to a mapped file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum MapMode {
+    /// They are refused.
+    #[default]
     ReadOnly,
+    /// They stay in this mapping, and the file does not change.
     CopyOnWrite,
+    /// They reach the file.
     Shared,
 }
 

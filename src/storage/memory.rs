@@ -12,12 +12,16 @@ pub(super) const ALIGNMENT: usize = 64;
 /// Up to this size malloc recycles freed blocks, which is quicker than faulting in new pages.
 const LARGEST_RECYCLED: usize = 32 << 20;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Allocation {
-    /// What `DTYPEBUF_ALLOC` names, or else whichever is quicker at the size.
+/// Where the library gets memory. It is aligned to 64 bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Allocation {
+    /// What the environment variable `DTYPEBUF_ALLOC` names, or else whichever is quicker at the size.
     #[default]
     Default,
+    /// The global allocator.
     Heap,
+    /// Pages of its own, which go back to the system when it is freed.
     Direct,
 }
 

@@ -6,15 +6,17 @@ mod file;
 mod lock;
 mod memory;
 mod pages;
+mod workspace;
 
-pub(crate) use arena::WhenFull;
+pub use arena::{WhenFull, WorkspaceStats};
 pub(crate) use boxed::{try_box, try_box_uninit};
-pub(crate) use file::MapMode;
-pub(crate) use memory::Allocation;
+pub use file::MapMode;
+pub use memory::Allocation;
+pub use workspace::{Placement, Workspace};
 
 use crate::cancellation;
 use crate::error::{Result, error};
-use arena::{Arena, Debt, Loan};
+use arena::{Debt, Loan};
 use memmap2::MmapRaw;
 use memory::Memory;
 use std::ffi::{CStr, c_void};
@@ -23,23 +25,13 @@ use std::ptr::NonNull;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
-/// An arena for short-lived storage. Its methods may run on many threads at once.
-pub(crate) type Workspace = Arena<Record>;
-
 /// A function that frees foreign memory, and its argument.
 pub(crate) type Release = (unsafe extern "C" fn(*mut c_void), *mut c_void);
 
-/// Where new storage comes from.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Placement<'a> {
-    pub allocation: Allocation,
-    pub workspace: Option<&'a Workspace>,
-}
-
 /// A counted reference to bytes. It hands out only a raw pointer: its users order their reads and writes.
-pub(crate) struct Storage(NonNull<Record>);
+pub(crate) struct Storage(Option<NonNull<Record>>);
 
-pub(crate) struct Record {
+struct Record {
     references: AtomicUsize,
     data: NonNull<u8>,
     len: usize,
@@ -58,11 +50,14 @@ enum Owner {
 }
 
 impl Storage {
+    /// No bytes, for a buffer whose elements something else keeps alive.
+    pub const NONE: Self = Self(None);
+
     /// `len` bytes, at most `isize::MAX`, aligned to 64.
     #[inline]
     pub fn allocate(len: usize, Placement { allocation, workspace }: Placement, zeroed: bool) -> Result<Self> {
         let (record, data, memory, debt) = if let Some(workspace) = workspace {
-            let Loan { data, spill, record, debt } = workspace.lend(len, allocation, zeroed)?;
+            let Loan { data, spill, record, debt } = workspace.0.lend(len, allocation, zeroed)?;
             (record, data, spill, Some(debt))
         } else {
             let memory = Memory::new(len, allocation, zeroed)?;
@@ -93,25 +88,26 @@ impl Storage {
         owner: Owner,
         debt: Option<Debt<Record>>,
     ) -> Self {
-        Self(Box::leak(Box::write(room, Record { references: AtomicUsize::new(1), data, len, owner, debt })).into())
+        let record = Box::write(room, Record { references: AtomicUsize::new(1), data, len, owner, debt });
+        Self(Some(Box::leak(record).into()))
     }
 
-    fn record(&self) -> &Record {
+    fn record(&self) -> Option<&Record> {
         // SAFETY: our reference keeps it alive.
-        unsafe { self.0.as_ref() }
+        self.0.map(|record| unsafe { record.as_ref() })
     }
 
     pub fn data(&self) -> *mut u8 {
-        self.record().data.as_ptr()
+        self.record().map_or(NonNull::dangling(), |record| record.data).as_ptr()
     }
 
     pub fn len(&self) -> usize {
-        self.record().len
+        self.record().map_or(0, |record| record.len)
     }
 
     /// How the library allocated the bytes; `None` if they are a file's or the caller's.
     pub fn allocation(&self) -> Option<Allocation> {
-        match self.record().owner {
+        match self.record()?.owner {
             Owner::Library { allocation, .. } => Some(allocation),
             _ => None,
         }
@@ -119,13 +115,13 @@ impl Storage {
 
     /// Whether this is the only reference. It stays so while the borrow lasts.
     pub fn is_unique(&mut self) -> bool {
-        self.record().references.load(Acquire) == 1
+        self.record().is_some_and(|record| record.references.load(Acquire) == 1)
     }
 
     /// Writes a shared mapping to its file, and waits for that.
     pub fn flush(&self) -> Result<()> {
-        match &self.record().owner {
-            Owner::File(map, MapMode::Shared) => cancellation::postponed(|| file::flush(map)),
+        match self.record().map(|record| &record.owner) {
+            Some(Owner::File(map, MapMode::Shared)) => cancellation::postponed(|| file::flush(map)),
             _ => Err(error!(InvalidArgument, "buffer is not a shared mapping of a file")),
         }
     }
@@ -133,7 +129,7 @@ impl Storage {
 
 impl Clone for Storage {
     fn clone(&self) -> Self {
-        let references = &self.record().references;
+        let Some(Record { references, .. }) = self.record() else { return Self::NONE };
         // Only leaked references can count this high. Like `Arc`, stop before the count wraps and frees live memory.
         if references.fetch_add(1, Relaxed) > isize::MAX as usize {
             references.fetch_sub(1, Relaxed);
@@ -146,11 +142,13 @@ impl Clone for Storage {
 impl Drop for Storage {
     #[inline]
     fn drop(&mut self) {
-        if !self.is_unique() && self.record().references.fetch_sub(1, AcqRel) > 1 {
+        let Some(record) = self.0 else { return };
+        // SAFETY: our reference keeps it alive.
+        if !self.is_unique() && unsafe { record.as_ref() }.references.fetch_sub(1, AcqRel) > 1 {
             return;
         }
         // SAFETY: ours was the last reference to the box that `new` leaked.
-        let (Record { owner, debt, .. }, room) = unsafe { (self.0.read(), Box::from_raw(self.0.as_ptr().cast())) };
+        let (Record { owner, debt, .. }, room) = unsafe { (record.read(), Box::from_raw(record.as_ptr().cast())) };
         if let Owner::Foreign(Some((release, context))) = owner {
             // SAFETY: the promise made to `foreign`.
             cancellation::postponed(|| unsafe { release(context) });

@@ -184,7 +184,7 @@ pub unsafe extern "C" fn dtb_buffer_map_file(
             use MapMode::*;
             let modes = [(DTB_MAP_READ_ONLY, ReadOnly), (DTB_MAP_COPY_ON_WRITE, CopyOnWrite), (DTB_MAP_SHARED, Shared)];
             let (dtype, shape) = (read_dtype("type", r#type)?, read_per_axis("shape", shape, rank)?);
-            Buffer::map_file(c_string("path", path)?, byte_offset, dtype, shape, choose("mode", mode, &modes)?)
+            Buffer::map_c_path(c_string("path", path)?, byte_offset, dtype, shape, choose("mode", mode, &modes)?)
         })
     })
 }
@@ -211,6 +211,6 @@ pub unsafe extern "C" fn dtb_buffer_reset(buffer: *mut dtb_buffer, shape: *const
     // SAFETY: the caller's promise.
     guard("dtb_buffer_reset", || unsafe {
         let shape = read_buffer("buffer", buffer)?.reshaped(read_per_axis("shape", shape, rank)?)?;
-        (*buffer).0.reset(shape)
+        (*buffer).0.reset_to(shape)
     })
 }

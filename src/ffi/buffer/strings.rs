@@ -165,7 +165,7 @@ pub unsafe extern "C" fn dtb_buffer_from_packed_utf8(
     guard("dtb_buffer_from_packed_utf8", || unsafe {
         emit_buffer(out, || {
             let bytes = read_bytes("bytes", bytes.cast(), "byte_count", byte_count)?;
-            Buffer::from_packed_utf8(bytes, count, read_buffer_options(options)?.0)
+            Buffer::unpack_strings(bytes, count, read_buffer_options(options)?.0)
         })
     })
 }
