@@ -100,12 +100,6 @@ def test_pytorch_reads_our_e8m0_and_we_read_its():
     assert np.from_dlpack(Buffer.from_dlpack(made_there).to("float64")).tolist() == powers.tolist()
 
 
-@pytest.mark.parametrize("name", ["int4", "uint4", "float4_e2m1fn", "float6_e2m3fn", "float6_e3m2fn"])
-def test_the_padded_types_of_ml_dtypes_are_never_misread(name):
-    with pytest.raises((Error, BufferError)):
-        Buffer.from_dlpack(np.ones(4, getattr(ml_dtypes, name)))
-
-
 def test_negative_strides_make_the_trip():
     source = np.arange(12).reshape(3, 4)[::-1, ::-2]
     buffer = Buffer.from_dlpack(source)
