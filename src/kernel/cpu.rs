@@ -36,6 +36,11 @@ pub(super) trait Cpu: InstructionSet {
     }
 
     #[inline(always)]
+    fn one_f16_to_f32(self, code: u16) -> u32 {
+        self.f16_to_f32([code; TILE])[0]
+    }
+
+    #[inline(always)]
     fn f32_to_bf16(self, tile: Tile<u32>) -> Tile<u16> {
         each(tile, encode::encode_bf16)
     }
@@ -57,6 +62,15 @@ pub(super) trait Cpu: InstructionSet {
     #[inline(always)]
     fn look_up(self, table: [u8; 16], indices: Tile<u8>) -> Tile<u8> {
         each(indices, |index| table[usize::from(index & 15)])
+    }
+
+    /// The top bit of each byte, with the first lane's lowest.
+    #[inline(always)]
+    fn top_bits(self, tile: Tile<u8>) -> u32 {
+        // No two of the shifted copies of the bits meet, so the product gathers them in its top byte.
+        let gather =
+            |bytes| ((u64::from_le_bytes(bytes) & 0x8080_8080_8080_8080).wrapping_mul(0x2_0408_1020_4081) >> 56) as u8;
+        u32::from_le_bytes(each::<[u8; 8], _, 4>(bytemuck::must_cast(tile), gather))
     }
 
     /// The largest lane of each of eight rows. Reducing them together takes a third of the instructions.

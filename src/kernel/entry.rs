@@ -62,11 +62,11 @@ impl<S: Signature> Kernel<S> {
     }
 }
 
-impl Kernel {
-    /// Runs a stage, and gives what it wrote.
+impl<S: Signature<Dst = Room, Output = usize>> Kernel<S> {
+    /// Runs a loop that is given room, and gives what it wrote.
     #[inline(always)]
-    pub fn convert<'d>(self, src: &[u8], dst: &'d mut Room, rules: &Rules, index: u64) -> &'d mut [u8] {
-        let written = self.run(src, dst, rules, index);
+    pub fn convert<'a, 'd>(self, src: &[u8], dst: &'d mut Room, params: &'a S::Params<'a>, index: u64) -> &'d mut [u8] {
+        let written = self.run(src, dst, params, index);
         // SAFETY: its loop promises to have written that many bytes.
         unsafe { dst[..written].assume_init_mut() }
     }

@@ -36,6 +36,23 @@ impl Cpu for Avx2 {
     }
 
     #[inline(always)]
+    fn one_f16_to_f32(self, code: u16) -> u32 {
+        let value: f32;
+        // The compiler would insert the code into a register that is in use, and so wait for whatever wrote that.
+        // SAFETY: as above, and the instructions touch only the registers named.
+        unsafe {
+            asm!(
+                "vmovd {value}, {code:e}",
+                "vcvtph2ps {value}, {value}",
+                value = lateout(xmm_reg) value,
+                code = in(reg) u32::from(code),
+                options(pure, nomem, nostack, preserves_flags),
+            );
+        }
+        value.to_bits()
+    }
+
+    #[inline(always)]
     fn f32_to_bf16(self, tile: Tile<u32>) -> Tile<u16> {
         let [a, b, c, d] = cast(tile);
         // SAFETY: as above.
@@ -62,6 +79,12 @@ impl Cpu for Avx2 {
     fn look_up(self, table: [u8; 16], indices: Tile<u8>) -> Tile<u8> {
         // SAFETY: as above.
         cast(unsafe { _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(cast(table)), cast(indices)) })
+    }
+
+    #[inline(always)]
+    fn top_bits(self, tile: Tile<u8>) -> u32 {
+        // SAFETY: as above.
+        unsafe { _mm256_movemask_epi8(cast(tile)) }.cast_unsigned()
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! AVX-512 as Skylake-X, Zen 4 and later have it.
 
 use crate::dtype::DType;
-use crate::kernel::cpu::{Cpu, TILE, Tile};
+use crate::kernel::cpu::{Cpu, TILE, Tile, each};
 use crate::kernel::entry::define_cpu;
 use crate::kernel::stage::Stage;
 use bytemuck::must_cast as cast;
@@ -56,6 +56,12 @@ impl Cpu for Avx512 {
     }
 
     #[inline(always)]
+    fn top_bits(self, tile: Tile<u8>) -> u32 {
+        // SAFETY: as above.
+        unsafe { _mm256_movemask_epi8(cast(tile)) }.cast_unsigned()
+    }
+
+    #[inline(always)]
     fn maxima(self, rows: [[i32; 16]; 8]) -> [i32; 8] {
         // SAFETY: as above.
         cast(unsafe { maxima(cast(rows)) })
@@ -81,7 +87,13 @@ fn narrow_to_f16(floats: __m512) -> __m256i {
 
 #[inline]
 #[target_feature(enable = "avx512f")]
-fn maxima([a, b, c, d, e, f, g, h]: [__m512i; 8]) -> __m256i {
+fn maxima(rows: [__m512i; 8]) -> __m256i {
+    // Hidden, or the compiler splits the caller's arithmetic into short vectors to suit the shuffles below.
+    let [a, b, c, d, e, f, g, h] = each(rows, |mut row| {
+        // SAFETY: it is no instruction.
+        unsafe { asm!("/* {0} */", inout(zmm_reg) row, options(pure, nomem, nostack, preserves_flags)) };
+        row
+    });
     let pairs = |a, b| _mm512_max_epi32(_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b));
     let fours = |a, b| _mm512_max_epi32(_mm512_unpacklo_epi64(a, b), _mm512_unpackhi_epi64(a, b));
     let (first, last) = (fours(pairs(a, b), pairs(c, d)), fours(pairs(e, f), pairs(g, h)));
