@@ -71,6 +71,9 @@ static const argument ARGUMENTS[] = {
     ARGUMENT(scheme, REQUIRED), FIELD(scheme, code_type, TYPE_LIMIT - 1), FIELD(scheme, scale_type, TYPE_LIMIT - 1),
     FIELD(scheme, scale_rule, DTB_SCALE_RANGE), ARGUMENT(codes, REQUIRED), ARGUMENT(optional_codes, OPTIONAL),
     ARGUMENT(scales, REQUIRED), ARGUMENT(optional_zero_points, OPTIONAL), ARGUMENT(optional_loss, OPTIONAL | VERSIONED),
+
+    ARGUMENT(row_src, REQUIRED), ARGUMENT(row_dst, REQUIRED), ARGUMENT(row_count, ELEMENTS), ENUM(ggml_type, 99),
+    ARGUMENT(blocks, REQUIRED), ARGUMENT(optional_blocks, OPTIONAL),
 };
 
 /* Sets of statuses. */
@@ -136,7 +139,8 @@ static void spoil(size_t call, const argument *spoiled) {
         /* The last three would be valid if they were cut to fewer bits. */
         const uint32_t wrong[] = {spoiled->first_invalid, UINT32_MAX, 0x101, 0x10001, 0x80000001};
         for (size_t i = 0; i < COUNT_OF(wrong); i++) try_value(call, spoiled, wrong[i], INVALID);
-        if (strstr(spoiled->variable, "type")) try_value(call, spoiled, 0, INVALID);
+        /* No dtype is 0, but a type of GGUF is. */
+        if (strstr(spoiled->variable, "type") && spoiled->address != &ggml_type) try_value(call, spoiled, 0, INVALID);
     }
     if (kinds & (ELEMENTS | BYTES | ROOM)) {
         try_value(call, spoiled, UINT64_MAX, kinds & ROOM ? ACCEPTED : TOO_LARGE);

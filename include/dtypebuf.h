@@ -589,6 +589,88 @@ dtb_status dtb_abs_max(const void *src,
 #define DTB_SCHEME_NVFP4(tensor_scale) \
     DTB_SCHEME(DTB_F4_E2M1, DTB_F8_E4M3FN, DTB_SCALE_DEFAULT, 1, 1, 16, tensor_scale)
 
+/* ==== ggml blocks ================================================================================================= */
+
+/**
+ * A type of block in GGUF files, by GGUF's own number: a DTB_GGML_* constant.
+ * Blocks are little-endian and need no alignment. A count is in elements, and must be a whole number of blocks.
+ */
+typedef uint32_t dtb_ggml_type;
+
+/** ggml type: 32 elements in 18 bytes. */
+#define DTB_GGML_Q4_0 2
+
+/** ggml type: 32 elements in 20 bytes. */
+#define DTB_GGML_Q4_1 3
+
+/** ggml type: 32 elements in 22 bytes. */
+#define DTB_GGML_Q5_0 6
+
+/** ggml type: 32 elements in 24 bytes. */
+#define DTB_GGML_Q5_1 7
+
+/** ggml type: 32 elements in 34 bytes. */
+#define DTB_GGML_Q8_0 8
+
+/** ggml type: 256 elements in 84 bytes. Dequantised only. */
+#define DTB_GGML_Q2_K 10
+
+/** ggml type: 256 elements in 110 bytes. Dequantised only. */
+#define DTB_GGML_Q3_K 11
+
+/** ggml type: 256 elements in 144 bytes. Dequantised only. */
+#define DTB_GGML_Q4_K 12
+
+/** ggml type: 256 elements in 176 bytes. Dequantised only. */
+#define DTB_GGML_Q5_K 13
+
+/** ggml type: 256 elements in 210 bytes. Dequantised only. */
+#define DTB_GGML_Q6_K 14
+
+/** ggml type: 32 elements in 18 bytes. Dequantised only. */
+#define DTB_GGML_IQ4_NL 20
+
+/** ggml type: 32 elements in 17 bytes. Dequantised only. */
+#define DTB_GGML_MXFP4 39
+
+/**
+ * The bytes that the blocks of `count` elements take.
+ *
+ * Safety:
+ * `out` is writable.
+ */
+dtb_status dtb_ggml_byte_count(dtb_ggml_type type, size_t count, size_t *out);
+
+/**
+ * Writes the blocks that ggml's reference makes of `src` as f32, and adds to `*loss` what they lose.
+ * `blocks` and `loss` may be NULL. The format fixes the rounding, so any but the default is refused.
+ * A block that holds a NaN or an infinity comes back as NaNs. The arrays may not overlap.
+ *
+ * Safety:
+ * `src` holds `count` elements of `src_type`, and `blocks` has room for dtb_ggml_byte_count() bytes.
+ */
+dtb_status dtb_ggml_quantize(const void *src,
+                             dtb_dtype src_type,
+                             size_t count,
+                             void *blocks,
+                             dtb_ggml_type type,
+                             const struct dtb_convert_options *options,
+                             struct dtb_loss *loss);
+
+/**
+ * Converts the f32 that `blocks` stand for into `dst`, by the options. Any bytes are valid blocks.
+ * The arrays may not overlap.
+ *
+ * Safety:
+ * `blocks` holds dtb_ggml_byte_count() bytes, and `dst` has room for `count` elements of `dst_type`.
+ */
+dtb_status dtb_ggml_dequantize(const void *blocks,
+                               dtb_ggml_type type,
+                               size_t count,
+                               void *dst,
+                               dtb_dtype dst_type,
+                               const struct dtb_convert_options *options);
+
 /* ==== Workspaces ================================================================================================== */
 
 /** An arena for short-lived buffers. Every call but dtb_workspace_free may run on many threads at once. */

@@ -40,6 +40,8 @@ mod convert;
 
 mod quantize;
 
+mod ggml;
+
 mod text;
 
 mod float8;
@@ -61,6 +63,7 @@ pub use dlpack::{DLManagedTensor, DLManagedTensorVersioned};
 pub use dtype::{CodeSystem, DType, Element, Limit};
 pub use error::{Error, Message, Result};
 pub use float8::{F8E4M3Fn, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz, F8E8M0};
+pub use ggml::GgmlType;
 pub use kernel::cpu_path;
 pub use quantize::{ScaleRule, Scaled, Scheme, abs_max};
 pub use storage::{Allocation, MapMode, Placement, WhenFull, Workspace, WorkspaceStats};

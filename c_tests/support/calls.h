@@ -28,6 +28,9 @@
                                convert_options, optional_loss))                                    \
     X(dtb_dequantize(codes, scales, optional_zero_points, scheme, shape, rank, dst, dst_type, convert_options)) \
     X(dtb_abs_max(src, type, count, convert_options, value_out))                                   \
+    X(dtb_ggml_byte_count(ggml_type, row_count, value_out))                                        \
+    X(dtb_ggml_quantize(row_src, src_type, row_count, optional_blocks, ggml_type, convert_options, optional_loss)) \
+    X(dtb_ggml_dequantize(blocks, ggml_type, row_count, row_dst, dst_type, convert_options))       \
     X(dtb_workspace_new(byte_count, workspace_options, workspace_out))                             \
     X(dtb_workspace_reset(workspace))                                                              \
     X(dtb_workspace_get_stats(workspace, stats))                                                   \
@@ -104,6 +107,8 @@ static struct caller_memory {
     dtb_scheme scheme;
     float scales[2];
     int8_t codes[4];
+    double row[32];
+    uint8_t block[34];
     int releases;
 } memory;
 
@@ -122,10 +127,11 @@ static void *overlapping_src, *overlapping_dst, *buffer_out, *workspace_out, *te
 static void *buffer, *model, *buffer_dst, *transposed_src, *text_buffer, *text_src, *mapped_buffer, *workspace, *tensor;
 static void *scheme, *codes, *optional_codes, *scales, *optional_zero_points, *optional_loss;
 static void *unversioned_tensor, *unversioned_out;
+static void *row_src, *row_dst, *blocks, *optional_blocks;
 static void *convert_options, *buffer_options, *wrap_options, *workspace_options, *stats, *loss;
-static uint32_t type, text_type, src_type, dst_type, code_system, which, mode;
+static uint32_t type, text_type, src_type, dst_type, ggml_type, code_system, which, mode;
 static int32_t code;
-static size_t count, rank, offset, start, axis, length, byte_count, capacity;
+static size_t count, row_count, rank, offset, start, axis, length, byte_count, capacity;
 static uint64_t byte_offset;
 
 #define TEXT_OF(call) #call,
@@ -201,6 +207,7 @@ static inline void set_up(void) {
     wrap_options = &memory.wrap_options, workspace_options = &memory.workspace_options;
     scheme = &memory.scheme, codes = optional_codes = memory.codes, scales = memory.scales;
     optional_zero_points = NULL, optional_loss = &memory.loss;
+    row_src = row_dst = memory.row, blocks = optional_blocks = memory.block, ggml_type = DTB_GGML_Q8_0, row_count = 32;
     stats = &memory.stats, loss = &memory.loss;
     type = src_type = DTB_F32, text_type = DTB_UTF8, dst_type = DTB_F64;
     code_system = DTB_CODES_ONNX, code = 1, which = DTB_LIMIT_MAX, mode = DTB_MAP_READ_ONLY;

@@ -17,6 +17,8 @@ mod convert;
 
 mod quantize;
 
+mod ggml;
+
 mod workspace;
 
 mod buffer;

@@ -1,0 +1,120 @@
+//! ggml blocks.
+
+use super::boundary::{array, check_apart, elements, guard, output, room};
+use super::dtype::{dtb_dtype, read_dtype};
+use super::loss::{dtb_loss, with_optional_loss};
+use super::options::{dtb_convert_options, read_convert_options};
+use super::status::dtb_status;
+use crate::dtype::DType;
+use crate::ggml::{GgmlType, Sides};
+use std::ffi::c_void;
+
+/// A type of block in GGUF files, by GGUF's own number: a DTB_GGML_* constant.
+/// Blocks are little-endian and need no alignment. A count is in elements, and must be a whole number of blocks.
+pub type dtb_ggml_type = u32;
+
+/// ggml type: 32 elements in 18 bytes.
+pub const DTB_GGML_Q4_0: dtb_ggml_type = 2;
+/// ggml type: 32 elements in 20 bytes.
+pub const DTB_GGML_Q4_1: dtb_ggml_type = 3;
+/// ggml type: 32 elements in 22 bytes.
+pub const DTB_GGML_Q5_0: dtb_ggml_type = 6;
+/// ggml type: 32 elements in 24 bytes.
+pub const DTB_GGML_Q5_1: dtb_ggml_type = 7;
+/// ggml type: 32 elements in 34 bytes.
+pub const DTB_GGML_Q8_0: dtb_ggml_type = 8;
+/// ggml type: 256 elements in 84 bytes. Dequantised only.
+pub const DTB_GGML_Q2_K: dtb_ggml_type = 10;
+/// ggml type: 256 elements in 110 bytes. Dequantised only.
+pub const DTB_GGML_Q3_K: dtb_ggml_type = 11;
+/// ggml type: 256 elements in 144 bytes. Dequantised only.
+pub const DTB_GGML_Q4_K: dtb_ggml_type = 12;
+/// ggml type: 256 elements in 176 bytes. Dequantised only.
+pub const DTB_GGML_Q5_K: dtb_ggml_type = 13;
+/// ggml type: 256 elements in 210 bytes. Dequantised only.
+pub const DTB_GGML_Q6_K: dtb_ggml_type = 14;
+/// ggml type: 32 elements in 18 bytes. Dequantised only.
+pub const DTB_GGML_IQ4_NL: dtb_ggml_type = 20;
+/// ggml type: 32 elements in 17 bytes. Dequantised only.
+pub const DTB_GGML_MXFP4: dtb_ggml_type = 39;
+
+// The header needs each number spelled out, and this holds it to the table's.
+const _: () = {
+    assert!(DTB_GGML_Q4_0 == GgmlType::Q4_0 as u32);
+    assert!(DTB_GGML_Q4_1 == GgmlType::Q4_1 as u32);
+    assert!(DTB_GGML_Q5_0 == GgmlType::Q5_0 as u32);
+    assert!(DTB_GGML_Q5_1 == GgmlType::Q5_1 as u32);
+    assert!(DTB_GGML_Q8_0 == GgmlType::Q8_0 as u32);
+    assert!(DTB_GGML_Q2_K == GgmlType::Q2_K as u32);
+    assert!(DTB_GGML_Q3_K == GgmlType::Q3_K as u32);
+    assert!(DTB_GGML_Q4_K == GgmlType::Q4_K as u32);
+    assert!(DTB_GGML_Q5_K == GgmlType::Q5_K as u32);
+    assert!(DTB_GGML_Q6_K == GgmlType::Q6_K as u32);
+    assert!(DTB_GGML_IQ4_NL == GgmlType::IQ4_NL as u32);
+    assert!(DTB_GGML_MXFP4 == GgmlType::MXFP4 as u32);
+};
+
+/// The bytes that the blocks of `count` elements take.
+///
+/// # Safety
+/// `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dtb_ggml_byte_count(r#type: dtb_ggml_type, count: usize, out: *mut usize) -> dtb_status {
+    // SAFETY: the caller's promise.
+    guard("dtb_ggml_byte_count", || unsafe { output(out, || GgmlType::try_from(r#type)?.byte_count(count)) })
+}
+
+/// Writes the blocks that ggml's reference makes of `src` as f32, and adds to `*loss` what they lose.
+/// `blocks` and `loss` may be NULL. The format fixes the rounding, so any but the default is refused.
+/// A block that holds a NaN or an infinity comes back as NaNs. The arrays may not overlap.
+///
+/// # Safety
+/// `src` holds `count` elements of `src_type`, and `blocks` has room for dtb_ggml_byte_count() bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dtb_ggml_quantize(
+    src: *const c_void,
+    src_type: dtb_dtype,
+    count: usize,
+    blocks: *mut c_void,
+    r#type: dtb_ggml_type,
+    options: *const dtb_convert_options,
+    loss: *mut dtb_loss,
+) -> dtb_status {
+    // SAFETY: the caller's promise, and the checks.
+    guard("dtb_ggml_quantize", || unsafe {
+        let (ggml_type, dtype) = (GgmlType::try_from(r#type)?, read_dtype("src_type", src_type)?.numeric("src_type")?);
+        let (options, byte_count) = (read_convert_options("options", options)?, ggml_type.byte_count(count)?);
+        let src = elements("src", src, dtype, count)?;
+        let blocks = (!blocks.is_null()).then(|| elements("blocks", blocks, DType::U8, byte_count)).transpose()?;
+        check_apart(&[("src", Some(src)), ("blocks", blocks)])?;
+        let (sides, blocks) = (Sides { ggml_type, dtype, count }, blocks.map(|blocks| room(blocks)));
+        with_optional_loss(loss, |loss| sides.quantize(src.as_ref(), blocks, &options, loss))
+    })
+}
+
+/// Converts the f32 that `blocks` stand for into `dst`, by the options. Any bytes are valid blocks.
+/// The arrays may not overlap.
+///
+/// # Safety
+/// `blocks` holds dtb_ggml_byte_count() bytes, and `dst` has room for `count` elements of `dst_type`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dtb_ggml_dequantize(
+    blocks: *const c_void,
+    r#type: dtb_ggml_type,
+    count: usize,
+    dst: *mut c_void,
+    dst_type: dtb_dtype,
+    options: *const dtb_convert_options,
+) -> dtb_status {
+    // SAFETY: the caller's promise, and the checks.
+    guard("dtb_ggml_dequantize", || unsafe {
+        let (ggml_type, dtype) = (GgmlType::try_from(r#type)?, read_dtype("dst_type", dst_type)?.numeric("dst_type")?);
+        let (options, byte_count) = (read_convert_options("options", options)?, ggml_type.byte_count(count)?);
+        // So that a message gives the caller's count, and not that of the bytes.
+        array("blocks", blocks, count)?;
+        let (dst, blocks) = (elements("dst", dst, dtype, count)?, elements("blocks", blocks, DType::U8, byte_count)?);
+        check_apart(&[("blocks", Some(blocks)), ("dst", Some(dst))])?;
+        Sides { ggml_type, dtype, count }.dequantize(blocks.as_ref(), room(dst), &options);
+        Ok(())
+    })
+}

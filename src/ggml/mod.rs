@@ -1,0 +1,102 @@
+//! Quantising to ggml's blocks and dequantising from them: the checks of a call, and then a job.
+
+mod jobs;
+mod others;
+
+pub use crate::kernel::GgmlType;
+pub(crate) use jobs::Sides;
+
+use crate::convert::{ConvertOptions, Loss};
+use crate::dtype::DType;
+use crate::error::{Error, Result, ensure, error};
+use crate::kernel::as_room;
+
+impl TryFrom<u32> for GgmlType {
+    type Error = Error;
+
+    /// Takes GGUF's number for a type. The error names any other type that GGUF has.
+    #[inline]
+    fn try_from(number: u32) -> Result<Self> {
+        Self::from_number(number).ok_or_else(|| others::refusal(number))
+    }
+}
+
+impl GgmlType {
+    /// The bytes that `count` elements take, which must be a whole number of blocks.
+    #[inline]
+    pub fn byte_count(self, count: usize) -> Result<usize> {
+        let len = self.block_len();
+        ensure!(
+            count & (len - 1) == 0,
+            InvalidArgument,
+            "count is {count}, but a block of {self} holds {len} elements"
+        );
+        let bytes =
+            (count >> len.ilog2()).checked_mul(self.block_bytes()).filter(|&bytes| bytes <= isize::MAX as usize);
+        bytes.ok_or_else(|| error!(OutOfRange, "count is {count}, and the byte size of that many {self} overflows"))
+    }
+
+    /// Writes the blocks that ggml's reference makes of `src` as f32, and adds to `loss` what they lose. Without
+    /// `blocks` it only measures. The format fixes the rounding, so `options` must have the default.
+    ///
+    /// ```
+    /// use dtypebuf::{ConvertOptions, DType, GgmlType, Loss};
+    ///
+    /// let mut weights = [0.0f32; 32];
+    /// weights[..3].copy_from_slice(&[127.0, 2.5, -2.5]);
+    /// let (src, mut block, mut loss) = (weights.map(f32::to_ne_bytes), [0; 34], Loss::default());
+    /// let options = ConvertOptions::default();
+    /// GgmlType::Q8_0.quantize(src.as_flattened(), DType::F32, Some(&mut block), &options, Some(&mut loss))?;
+    /// // The step is 1 as an f16, and ties go away from zero.
+    /// assert_eq!(block[..5], [0x00, 0x3c, 127, 3, -3i8 as u8]);
+    /// assert_eq!((loss.inexact, loss.max_error), (2, 0.5));
+    /// # Ok::<(), dtypebuf::Error>(())
+    /// ```
+    pub fn quantize(
+        self,
+        src: &[u8],
+        src_type: DType,
+        blocks: Option<&mut [u8]>,
+        options: &ConvertOptions,
+        loss: Option<&mut Loss>,
+    ) -> Result<()> {
+        let sides = self.sides("src", src.len(), src_type.numeric("src_type")?, blocks.as_deref())?;
+        // SAFETY: the job writes only values.
+        sides.quantize(src, blocks.map(|blocks| unsafe { as_room(blocks) }), options, loss)
+    }
+
+    /// Converts the f32 that `blocks` stand for into `dst`, by the options. Any bytes are valid blocks.
+    ///
+    /// ```
+    /// use dtypebuf::{ConvertOptions, DType, GgmlType};
+    ///
+    /// // A step of 2 as an f16, then codes of 8 for zero. A byte holds elements j and j + 16.
+    /// let mut block = [0x88; 18];
+    /// block[..3].copy_from_slice(&[0x00, 0x40, 0xa0]);
+    /// let mut values = [0; 32];
+    /// GgmlType::Q4_0.dequantize(&block, &mut values, DType::I8, &ConvertOptions::default())?;
+    /// assert_eq!([values[0], values[1], values[16]].map(u8::cast_signed), [-16, 0, 4]);
+    /// # Ok::<(), dtypebuf::Error>(())
+    /// ```
+    pub fn dequantize(self, blocks: &[u8], dst: &mut [u8], dst_type: DType, options: &ConvertOptions) -> Result<()> {
+        let sides = self.sides("dst", dst.len(), dst_type.numeric("dst_type")?, Some(blocks))?;
+        // SAFETY: the job writes only values.
+        sides.dequantize(blocks, unsafe { as_room(dst) }, options);
+        Ok(())
+    }
+
+    /// Checks that the `bytes` of the array `name` are whole blocks, and as many as `blocks` holds.
+    fn sides(self, name: &str, bytes: usize, dtype: DType, blocks: Option<&[u8]>) -> Result<Sides> {
+        let block_bytes = dtype.bytes_of(self.block_len());
+        ensure!(
+            bytes.is_multiple_of(block_bytes),
+            InvalidArgument,
+            "{name} has {bytes} bytes, but a block of {self} takes {block_bytes} as {dtype}"
+        );
+        let count = bytes / block_bytes * self.block_len();
+        let needed = self.byte_count(count)?;
+        let given = blocks.map_or(needed, <[u8]>::len);
+        ensure!(given == needed, InvalidArgument, "blocks has {given} bytes, but {count} {self} take {needed}");
+        Ok(Sides { ggml_type: self, dtype, count })
+    }
+}
