@@ -8,3 +8,9 @@ need_peers() {
     need_python
     once python/peers "$PYTHON" -m pip install -q onnx onnxruntime torchao gfloat gguf
 }
+
+# Sets GGML_BASE to the library with ggml's reference functions, which needs none of llama.cpp's dependencies.
+need_ggml() {
+    need_conda ggml-base --no-deps 'llama.cpp=*=cpu*'
+    export GGML_BASE=$TOOLS/ggml-base/lib/libggml-base.so
+}

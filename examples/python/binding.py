@@ -29,6 +29,8 @@ class Loss(ctypes.Structure):
 lib = ctypes.CDLL("libdtypebuf.so.1")
 lib.dtb_last_error.restype = c_char_p
 lib.dtb_dtype_from_name.argtypes = [c_char_p, POINTER(c_uint32)]
+lib.dtb_convert.argtypes = [c_void_p, c_uint32, c_size_t, c_void_p, c_uint32, c_void_p]
+lib.dtb_ggml_dequantize.argtypes = lib.dtb_convert.argtypes
 lib.dtb_convert_with_loss.argtypes = [c_void_p, c_uint32, c_size_t, c_void_p, c_uint32, c_void_p, c_void_p]
 lib.dtb_buffer_cast.argtypes = [c_void_p, c_uint32, c_void_p, c_void_p, POINTER(c_void_p)]
 lib.dtb_buffer_from_dlpack.argtypes = lib.dtb_buffer_to_dlpack.argtypes = [c_void_p, POINTER(c_void_p)]
