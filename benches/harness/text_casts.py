@@ -3,13 +3,14 @@
 import argparse
 import ctypes
 
+import ml_dtypes
 import numpy as np
 import report
-from arrays import DTYPES, Array, code, normal
+from arrays import DTYPES, Array, code, normal, packed
 from native import CONSTANTS, Library
 from numpy.typing import DTypeLike
 from race import Race, python_timer
-from report import Lines, figure, heading, row
+from report import Lines, figure, heading, row, times
 
 COUNT = 4096
 
@@ -17,8 +18,14 @@ COUNT = 4096
 def sample(name: str) -> Array:
     """Integers over their whole range, and standard normal floats."""
     dtype = DTYPES[name]
-    if dtype.kind in "iu":
-        return np.random.default_rng(0).integers(np.iinfo(dtype).min, np.iinfo(dtype).max, COUNT, dtype)
+    if name[0] in "iu":
+        limits = ml_dtypes.iinfo(dtype)  # type: ignore[no-untyped-call]
+        wide = np.uint64 if name[0] == "u" else np.int64
+        return (
+            np.random.default_rng(0)
+            .integers(int(limits.min), int(limits.max), COUNT, wide, endpoint=True)
+            .astype(dtype)
+        )
     values = normal()[:COUNT]
     return (values > 0 if name == "bool" else abs(values) if name == "e8m0" else values).astype(dtype)
 
@@ -34,7 +41,7 @@ def for_numpy(array: Array) -> Array:
 
 class Tables:
     def __init__(self, arguments: argparse.Namespace) -> None:
-        self.library, self.runs = Library(arguments.library), arguments.runs
+        self.library, self.runs, self.rows = Library(arguments.library), arguments.runs, arguments.rows
         self.c = self.library.c
 
     def make(self, constructor: object, *arguments: object) -> int:
@@ -51,17 +58,18 @@ class Tables:
     def cells(self, buffer: int, dtype: int, array: Array, target: DTypeLike) -> list[str]:
         work = {"dtypebuf": lambda: self.free(self.cast(buffer, dtype)), "numpy": lambda: array.astype(target)}
         race = Race({name: [python_timer(job)] for name, job in work.items()}, self.runs, run_seconds=0.05)
-        times = [figure(race.seconds(name) / COUNT * 1e9) for name in work]
-        return [*times, figure(race.ratio(["numpy"], "dtypebuf")) + "x"]
+        durations = [figure(race.seconds(name) / COUNT * 1e9) for name in work]
+        return [*durations, times(race.ratio(["numpy"], "dtypebuf"))]
 
     def text(self) -> Lines:
         yield heading("ns per element", "To text", "numpy", "Ratio", "From text", "numpy", "Ratio")
-        for name in DTYPES:
+        for name in filter(self.rows.search, DTYPES):
             array = sample(name)
-            numbers = self.make(self.c.dtb_buffer_wrap, array, code(name), np.array([COUNT], np.uintp), 1, 0)
-            strings, back = self.cast(numbers, CONSTANTS["UTF8"]), np.empty_like(array)
+            stored = packed(array, name)
+            numbers = self.make(self.c.dtb_buffer_wrap, stored, code(name), np.array([COUNT], np.uintp), 1, 0)
+            strings, back = self.cast(numbers, CONSTANTS["UTF8"]), np.empty_like(stored)
             self.library.check(self.c.dtb_buffer_read, strings, 0, COUNT, back, code(name), 0)
-            assert np.array_equal(back, array), name
+            assert back.tobytes() == stored.tobytes(), name
 
             peer = for_numpy(array)
             cells = self.cells(numbers, CONSTANTS["UTF8"], peer, "S32")
