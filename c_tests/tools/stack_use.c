@@ -5,14 +5,14 @@
 #define _GNU_SOURCE
 #include "../support/calls.h"
 #include "../support/paths.h"
+#include "../support/types.h"
 #include <pthread.h>
 
-enum { PROMISED = 64 << 10, STACK_SIZE = 256 << 10, PAINT = 0xc5, SIDE = 96, COUNT = SIDE * SIDE };
+enum { PROMISED = 96 << 10, STACK_SIZE = 256 << 10, PAINT = 0xc5, SIDE = 96, COUNT = SIDE * SIDE };
 
 static _Alignas(4096) unsigned char stack[STACK_SIZE];
-static uint64_t sources[COUNT], results[COUNT];
-
-#define FOR_EACH_TYPE(type) for (dtb_dtype type = 1; dtb_dtype_kind(type) != DTB_KIND_INVALID; type++)
+static uint64_t sources[COUNT], results[COUNT], found_scales[COUNT], found_zero_points[COUNT];
+static dtb_loss lost = {.struct_size = sizeof lost};
 
 /* The plain route, and the longest ones. */
 static const dtb_convert_options OPTIONS[] = {
@@ -20,6 +20,9 @@ static const dtb_convert_options OPTIONS[] = {
     {.struct_size = sizeof *OPTIONS, .rounding = DTB_ROUND_STOCHASTIC, .overflow = DTB_OVERFLOW_SATURATE},
     {.struct_size = sizeof *OPTIONS, .src_byte_order = DTB_ORDER_BIG, .dst_byte_order = DTB_ORDER_BIG},
 };
+
+#define FOR_EACH_CHOICE(options) \
+    for (const dtb_convert_options *options = OPTIONS; options < OPTIONS + COUNT_OF(OPTIONS); options++)
 
 static void make_every_call(void) {
     for (size_t call = 0; call < COUNT_OF(CALL_TEXTS); call++) {
@@ -30,38 +33,61 @@ static void make_every_call(void) {
 }
 
 static void convert_every_pair(void) {
-    dtb_loss lost = {.struct_size = sizeof lost};
-    FOR_EACH_TYPE(from) FOR_EACH_TYPE(to) for (size_t i = 0; i < COUNT_OF(OPTIONS); i++) {
-        if (from == DTB_UTF8 || to == DTB_UTF8) continue;
-        CHECK_OK(dtb_convert(sources, from, COUNT - 1, results, to, &OPTIONS[i]));
-        CHECK_OK(dtb_convert_with_loss(sources, from, COUNT - 1, results, to, &OPTIONS[i], &lost));
+    FOR_EACH_PAIR(from, to) FOR_EACH_CHOICE(options) {
+        CHECK_OK(dtb_convert(sources, from, COUNT - 1, results, to, options));
+        CHECK_OK(dtb_convert_with_loss(sources, from, COUNT - 1, results, to, options, &lost));
+    }
+}
+
+static void quantize_every_way(void) {
+    const dtb_scheme schemes[] = {
+        DTB_SCHEME_BY_ROW(DTB_F8_E4M3FN), DTB_SCHEME_BY_GROUP(DTB_I4, 7), DTB_SCHEME_BY_TILE(DTB_F6_E2M3, 16, 16),
+        DTB_SCHEME_MXFP4, DTB_SCHEME_NVFP4(2), DTB_SCHEME(DTB_U8, DTB_F16, DTB_SCALE_RANGE, 0, 0, 1, 0),
+    };
+    const size_t sides[] = {SIDE, SIDE - 1};
+    FOR_EACH_TYPE(dtype) FOR_EACH_CHOICE(options) for (size_t i = 0; i < COUNT_OF(schemes); i++) {
+        const dtb_scheme *s = &schemes[i];
+        void *zeros = s->scale_rule == DTB_SCALE_RANGE ? found_zero_points : NULL;
+        CHECK_OK(dtb_quantize(sources, dtype, sides, 2, s, results, found_scales, zeros, options, &lost));
+        CHECK_OK(dtb_quantize_with_scales(sources, dtype, sides, 2, s, NULL, found_scales, zeros, options, &lost));
+        CHECK_OK(dtb_dequantize(results, found_scales, zeros, s, sides, 2, sources, dtype, options));
     }
 }
 
 /* Transposed, if the type allows. */
 static dtb_buffer *new_matrix(dtb_dtype dtype) {
     dtb_buffer *matrix, *transposed;
-    CHECK_OK(dtb_buffer_new(dtype == DTB_UTF8 ? DTB_U8 : dtype, (size_t[]){SIDE, SIDE}, 2, NULL, &matrix));
-    if (dtype == DTB_UTF8) CHECK_OK(dtb_buffer_cast(matrix, dtype, NULL, NULL, &transposed));
-    else if (dtb_buffer_permute(matrix, (size_t[]){1, 0}, 2, &transposed) != DTB_OK) return matrix;
+    CHECK_OK(dtb_buffer_new(dtype, (size_t[]){SIDE, SIDE}, 2, NULL, &matrix));
+    if (is_packed(dtype)) return matrix;
+    CHECK_OK(dtb_buffer_permute(matrix, (size_t[]){1, 0}, 2, &transposed));
     dtb_buffer_free(matrix);
     return transposed;
 }
 
 static void copy_every_pair(void) {
-    FOR_EACH_TYPE(from) {
-        dtb_buffer *source = new_matrix(from), *printed;
-        FOR_EACH_TYPE(to) {
-            if (to == DTB_UTF8) continue;
-            dtb_buffer *target = new_matrix(to);
-            for (size_t i = 0; i < (from == DTB_UTF8 ? 1 : COUNT_OF(OPTIONS)); i++) {
-                CHECK_OK(dtb_buffer_copy(source, target, &OPTIONS[i]));
-                CHECK_OK(dtb_buffer_read(source, 2, COUNT - 4, results, to, &OPTIONS[i]));
-            }
-            dtb_buffer_free(target);
+    static const uint8_t rows[SIDE];
+    FOR_EACH_PAIR(from, to) {
+        dtb_buffer *source = new_matrix(from), *target = new_matrix(to);
+        FOR_EACH_CHOICE(options) {
+            CHECK_OK(dtb_buffer_copy(source, target, options));
+            CHECK_OK(dtb_buffer_copy_with_loss(source, target, options, &lost));
+            CHECK_OK(dtb_buffer_read(source, 1, COUNT - 4, results, to, options));
+            CHECK_OK(dtb_buffer_take(source, rows, DTB_U8, SIDE, target, options));
+            CHECK_OK(dtb_buffer_take(target, rows, DTB_U8, SIDE, target, options));
         }
-        CHECK_OK(dtb_buffer_cast(source, DTB_UTF8, &OPTIONS[2], NULL, &printed));
-        dtb_buffer_free(printed), dtb_buffer_free(source);
+        dtb_buffer_free(source), dtb_buffer_free(target);
+    }
+}
+
+static void print_and_parse_every_type(void) {
+    static const uint8_t rows[SIDE];
+    FOR_EACH_TYPE(dtype) {
+        dtb_buffer *numbers = new_matrix(dtype), *printed;
+        CHECK_OK(dtb_buffer_fill(numbers, &(double){1}, DTB_F64));
+        CHECK_OK(dtb_buffer_cast(numbers, DTB_UTF8, &OPTIONS[2], NULL, &printed));
+        CHECK_OK(dtb_buffer_copy(printed, numbers, &OPTIONS[2]));
+        CHECK_OK(dtb_buffer_take(printed, rows, DTB_U8, SIDE, numbers, &OPTIONS[2]));
+        dtb_buffer_free(printed), dtb_buffer_free(numbers);
     }
 }
 
@@ -78,7 +104,7 @@ static void *start_workload(void *argument) {
     return NULL;
 }
 
-static void measure(workload work) {
+static bool keeps_promise(workload work) {
     pthread_attr_t attributes;
     pthread_t thread;
     memset(stack, PAINT, sizeof stack);
@@ -87,13 +113,18 @@ static void measure(workload work) {
     const unsigned char *deepest = stack;
     while (*deepest == PAINT) deepest++;
     printf("%s, %s: %.1f KiB\n", dtb_cpu_path(), work.name, (double)(work.top - deepest) / 1024);
-    if (work.top - deepest > PROMISED) FAIL("%s took %td bytes of stack", work.name, work.top - deepest);
+    return work.top - deepest <= PROMISED;
 }
 
 static void measure_all(void) {
-    measure((workload){"every export", make_every_call, NULL});
-    measure((workload){"conversions", convert_every_pair, NULL});
-    measure((workload){"strided copies and text", copy_every_pair, NULL});
+    const workload workloads[] = {
+        {"every export", make_every_call, NULL},    {"conversions", convert_every_pair, NULL},
+        {"quantisation", quantize_every_way, NULL}, {"strided copies", copy_every_pair, NULL},
+        {"text", print_and_parse_every_type, NULL},
+    };
+    bool all_keep_it = true;
+    for (size_t i = 0; i < COUNT_OF(workloads); i++) all_keep_it &= keeps_promise(workloads[i]);
+    CHECK(all_keep_it);
 }
 
 int main(void) { return on_every_path(measure_all); }

@@ -27,21 +27,23 @@ enum Reading<'a> {
     NonFinite(f64),
 }
 
+#[inline]
 fn read(dtype: DType, text: &[u8]) -> Result<Reading<'_>> {
     let trimmed = str::from_utf8(text).map_err(|_| malformed(dtype, text))?.trim_matches(is_padding);
     let (is_negative, unsigned) = split_sign(trimmed);
-    let number = Number::scan(unsigned).filter(|(_, rest)| matches!(*rest, "" | "f" | "F" | "d" | "D"));
-    Ok(match (dtype.kind(), number.map(|(number, _)| number)) {
-        (Kind::Text, _) => return Err(error!(Unsupported, "type is {dtype}, which is not a number")),
-        (Kind::Bool, None) if trimmed.eq_ignore_ascii_case("true") => Reading::Code(1),
-        (Kind::Bool, None) if trimmed.eq_ignore_ascii_case("false") => Reading::Code(0),
-        (Kind::Float(_), Some(number)) => Reading::Finite { number, is_negative },
-        (Kind::Float(_), None) => {
-            let value = non_finite(unsigned).ok_or_else(|| malformed(dtype, text))?;
-            Reading::NonFinite(if is_negative { -value } else { value })
-        }
-        (Kind::Bool | Kind::Signed | Kind::Unsigned, number) => {
-            let size = number.and_then(Number::to_integer).ok_or_else(|| malformed(dtype, text))?;
+    Ok(match dtype.kind() {
+        Kind::Text => return Err(error!(Unsupported, "type is {dtype}, which is not a number")),
+        Kind::Bool if trimmed.eq_ignore_ascii_case("true") => Reading::Code(1),
+        Kind::Bool if trimmed.eq_ignore_ascii_case("false") => Reading::Code(0),
+        Kind::Float(_) => match finite(unsigned) {
+            Some(number) => Reading::Finite { number, is_negative },
+            None => {
+                let value = non_finite(unsigned).ok_or_else(|| malformed(dtype, text))?;
+                Reading::NonFinite(if is_negative { -value } else { value })
+            }
+        },
+        Kind::Bool | Kind::Signed | Kind::Unsigned => {
+            let size = integer(unsigned).ok_or_else(|| malformed(dtype, text))?;
             let (lowest, max) = dtype.integer_range();
             ensure!(
                 size <= if is_negative { lowest.unsigned_abs() } else { max }.into(),
@@ -58,6 +60,17 @@ fn read(dtype: DType, text: &[u8]) -> Result<Reading<'_>> {
 /// White space, or the byte order mark that comes with the first line of some files.
 fn is_padding(character: char) -> bool {
     character.is_whitespace() || character == '\u{feff}'
+}
+
+fn finite(text: &str) -> Option<Number<'_>> {
+    let (number, suffix) = Number::scan(text)?;
+    matches!(suffix, "" | "f" | "F" | "d" | "D").then_some(number)
+}
+
+/// Most integers are plain digits, which core reads several times as fast. It would also take a second sign.
+fn integer(text: &str) -> Option<u128> {
+    let plain = text.parse::<u64>().ok().filter(|_| !text.starts_with('+'));
+    plain.map(u128::from).or_else(|| finite(text)?.to_integer())
 }
 
 /// Reads `inf`, `infinity`, `nan`, and C's `nan(tag)`, whose tag is dropped.

@@ -146,7 +146,8 @@ fn integers_are_exact_to_the_ends_of_their_range() {
 #[test]
 fn malformed_text_is_quoted_in_the_error() {
     let unfinished = ["", " ", "+", "-", ".", "e5", "1e", "1e+", "0x", "0x.p1", "0x1p", "in", "infinit", "nan("];
-    let junk = ["1.5x", "1.5ff", "1.5 f", "1.2.3", "--1", "- 1", "1e1.5", "nanf", "inff", "nan(-)", "-true", "yes"];
+    let junk =
+        ["1.5x", "1.5ff", "1.5 f", "1.2.3", "--1", "-+1", "- 1", "1e1.5", "nanf", "inff", "nan(-)", "-true", "yes"];
     let local = ["1,5", "1,000", "1 000", "1_000", "50%", "$5", "(5)", "5-", "\u{2212}1", "１", "éé"];
     for dtype in DType::all().filter(|&dtype| dtype != Utf8) {
         for text in unfinished.iter().chain(&junk).chain(&local) {
