@@ -32,13 +32,16 @@ static dtb_status make_call(int call, const arguments *a) {
     unsigned char *const *at = a->arrays;
     dtb_loss loss = NO_LOSS;
     for (size_t i = 0; i < sizeof memory; i++) memory[i] = (unsigned char)i;
-    dtb_status status =
-        call == DEQUANTIZE
-            ? dtb_dequantize(at[CODES], at[SCALES], at[ZERO_POINTS], &a->scheme, a->shape, a->rank, at[VALUES], a->type, NULL)
-        : call == FIND
-            ? dtb_quantize(at[VALUES], a->type, a->shape, a->rank, &a->scheme, at[CODES], at[SCALES], at[ZERO_POINTS], NULL, &loss)
-            : dtb_quantize_with_scales(at[VALUES], a->type, a->shape, a->rank, &a->scheme, at[CODES], at[SCALES],
-                                       at[ZERO_POINTS], NULL, &loss);
+    dtb_status status;
+    if (call == FIND)
+        status = dtb_quantize(at[VALUES], a->type, a->shape, a->rank, &a->scheme, at[CODES], at[SCALES],
+                              at[ZERO_POINTS], NULL, &loss);
+    else if (call == GIVE)
+        status = dtb_quantize_with_scales(at[VALUES], a->type, a->shape, a->rank, &a->scheme, at[CODES], at[SCALES],
+                                          at[ZERO_POINTS], NULL, &loss);
+    else
+        status = dtb_dequantize(at[CODES], at[SCALES], at[ZERO_POINTS], &a->scheme, a->shape, a->rank, at[VALUES],
+                                a->type, NULL);
     for (size_t i = 0; i < sizeof memory && status != DTB_OK; i++) CHECK_EQ(memory[i], i % 256);
     CHECK(status == DTB_OK || same_loss(&loss, &NO_LOSS));
     return status;
@@ -96,14 +99,16 @@ static void types(void) {
 static void other_fields(void) {
     EXPECT_OF_SCHEME(a.scheme.scale_rule = DTB_SCALE_RANGE + 1, INVALID, "scale_rule");
     const float wrong[] = {-1, -FLT_TRUE_MIN, INFINITY, -INFINITY, NAN};
-    for (size_t i = 0; i < COUNT_OF(wrong); i++) EXPECT_OF_SCHEME(a.scheme.tensor_scale = wrong[i], INVALID, "tensor_scale");
+    for (size_t i = 0; i < COUNT_OF(wrong); i++)
+        EXPECT_OF_SCHEME(a.scheme.tensor_scale = wrong[i], INVALID, "tensor_scale");
     EXPECT_OF_SCHEME(a.scheme.tensor_scale = FLT_TRUE_MIN, ACCEPTED, "tensor_scale");
 
     /* A later header's struct works while the fields that the library does not know are zero. */
     const size_t later = sizeof(dtb_scheme) + sizeof(size_t), absurd[] = {0, 1, sizeof(dtb_scheme) + 1, SIZE_MAX};
     EXPECT_OF_SCHEME(a.scheme.struct_size = later, ACCEPTED, "struct_size");
     EXPECT_OF_SCHEME((a.scheme.struct_size = later, a.room_to_grow[0] = 1), UNFIT, "struct_size");
-    for (size_t i = 0; i < COUNT_OF(absurd); i++) EXPECT_OF_SCHEME(a.scheme.struct_size = absurd[i], INVALID, "struct_size");
+    for (size_t i = 0; i < COUNT_OF(absurd); i++)
+        EXPECT_OF_SCHEME(a.scheme.struct_size = absurd[i], INVALID, "struct_size");
 }
 
 static void zero_points(void) {
@@ -111,7 +116,8 @@ static void zero_points(void) {
     EXPECT_OF_ALL((a.scheme.code_type = DTB_F4_E2M1, a.arrays[ZERO_POINTS] = memory), UNFIT, "zero_points");
     arguments a = valid();
     a.arrays[ZERO_POINTS] = memory;
-    for (int call = 0; call < CALL_COUNT; call++) EXPECT(make_call(call, &a), call == FIND ? UNFIT : ACCEPTED, "zero_points");
+    for (int call = 0; call < CALL_COUNT; call++)
+        EXPECT(make_call(call, &a), call == FIND ? UNFIT : ACCEPTED, "zero_points");
     a = valid();
     a.scheme.scale_rule = DTB_SCALE_RANGE;
     for (int call = 0; call < CALL_COUNT; call++)
@@ -122,7 +128,8 @@ static void zero_points(void) {
 
 static void shapes(void) {
     const size_t half = (size_t)1 << (4 * sizeof half);
-    const size_t wraps_to_zero[] = {half, half}, batch_wraps[] = {half, half + 1, 1, 1}, bytes_wrap[] = {SIZE_MAX / 4 + 2};
+    const size_t wraps_to_zero[] = {half, half}, batch_wraps[] = {half, half + 1, 1, 1};
+    const size_t bytes_wrap[] = {SIZE_MAX / 4 + 2};
     EXPECT_OF_SCHEME(a.shape = wraps_to_zero, TOO_LARGE, "shape");
     EXPECT_OF_SCHEME((a.shape = batch_wraps, a.rank = 4), TOO_LARGE, "shape");
     EXPECT_OF_ALL((a.shape = bytes_wrap, a.rank = 1), TOO_LARGE, "shape");

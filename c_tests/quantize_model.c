@@ -29,7 +29,9 @@ static unsigned char *margin_start(const array *a) {
     return a->start - a->pages.start < MARGIN ? a->pages.start : a->start - MARGIN;
 }
 
-static unsigned char *margin_end(const array *a) { return a->pages.end - a->end < MARGIN ? a->pages.end : a->end + MARGIN; }
+static unsigned char *margin_end(const array *a) {
+    return a->pages.end - a->end < MARGIN ? a->pages.end : a->end + MARGIN;
+}
 
 static void *place(array *a, dtb_dtype type, size_t count) {
     if (!a->pages.start) a->pages = new_fenced(MOST_ELEMENTS * sizeof(double) + 2 * MARGIN);
@@ -50,7 +52,8 @@ static void check_margins(const scaling *s, const array *a, const char *name) {
 /* The same values in either byte order. It fills the spare bits too. */
 static void fill_with_noise(const array *a) {
     dtb_dtype unit = is_packed(a->type) ? DTB_U8 : a->type;
-    for (unsigned char *at = a->start; at < a->end; at += width(unit)) store(at, unit, DTB_ORDER_NATIVE, 0, roll_bits());
+    for (unsigned char *at = a->start; at < a->end; at += width(unit))
+        store(at, unit, DTB_ORDER_NATIVE, 0, roll_bits());
 }
 
 /* Random choices. */
@@ -162,7 +165,8 @@ static void move_to_thresholds(const scaling *s, const blocking *b) {
         uint64_t fraction = s->options.rounding <= DTB_ROUND_NEAREST_AWAY ? TOP_BIT : 0;
         if (s->options.rounding == DTB_ROUND_STOCHASTIC)
             fraction = ((uint64_t)draw(s->options.seed, s->options.first_index + i) + 1) << 33;
-        number threshold = between_steps(s->scheme.code_type, decode(&FORMATS[DTB_F32], bits_of_float(quotient)), fraction);
+        number exact = decode(&FORMATS[DTB_F32], bits_of_float(quotient));
+        number threshold = between_steps(s->scheme.code_type, exact, fraction);
         float product = float_of_bits(code_near(DTB_F32, threshold)) * step;
         uint64_t code = code_near(s->type, decode(&FORMATS[DTB_F32], result_bits(product)));
         if (code & (sign_bit(&FORMATS[s->type]) - 1)) code += roll(3) - UINT64_C(1);
@@ -249,10 +253,6 @@ static void one_round(void) {
     check_all_margins(&s);
 }
 
-static void test(void) {
-    run_rounds(one_round, 3000);
-    /* In a given time, the paths get through different numbers of rounds. */
-    if (getenv("FUZZ_SECONDS")) digest = 0;
-}
+static void test(void) { run_rounds(one_round, 3000); }
 
 int main(void) { return on_every_path(test) || report_digest(); }

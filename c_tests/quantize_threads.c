@@ -1,6 +1,7 @@
 /* Arrays of many megabytes, which the library shares among threads and writes past the cache. Neither changes a bit. */
 #define _GNU_SOURCE
 #include "support/fenced.h"
+#include "support/rounds.h"
 #include "support/scaling.h"
 #include "support/threads.h"
 
@@ -15,7 +16,8 @@ static void *make_source(const scaling *s, size_t count) {
     size_t size = bytes_of(s->type, count), period = bytes_of(s->type, PERIOD);
     unsigned char *src = src_pages.end - size;
     for (size_t i = 0; i < PERIOD; i++) store(src, s->type, DTB_ORDER_NATIVE, i, ordinary_code(s->type, DTB_F32));
-    for (size_t done = period; done < size; done += period) memcpy(src + done, src, size - done < period ? size - done : period);
+    for (size_t done = period; done < size; done += period)
+        memcpy(src + done, src, size - done < period ? size - done : period);
     for (int i = 0; i < 40; i++) {
         uint64_t code = code_near(s->type, random_in_binade(7 + i % 3));
         store(src, s->type, DTB_ORDER_NATIVE, random_below(count), code);
@@ -83,7 +85,24 @@ static void check(scaling s, bool is_thorough) {
 }
 
 static dtb_scheme scheme_of(dtb_dtype code_type, size_t batch, size_t rows, size_t columns, dtb_scale_rule rule) {
-    return (dtb_scheme){sizeof(dtb_scheme), .block = {batch, rows, columns}, .code_type = code_type, .scale_rule = rule};
+    return (dtb_scheme)DTB_SCHEME(code_type, DTB_F32, rule, batch, rows, columns, 0);
+}
+
+/* Where a job may be cut depends on its shape, its blocks and the width of its codes. */
+static void random_layout(void) {
+    static const dtb_dtype code_types[] = {DTB_I4, DTB_U4, DTB_F6_E3M2, DTB_I8};
+    size_t shape[3], block[3], left = 1100000, longest = roll(3);
+    for (size_t turn = 1; turn <= 3; turn++) {
+        size_t axis = (longest + turn) % 3, most = (size_t)1 << roll(10);
+        shape[axis] = axis == longest ? left + 1 : 1 + roll(most);
+        left /= shape[axis];
+        const size_t lengths[] = {0, 1, 1 + roll(shape[axis] < 200 ? shape[axis] : 200), shape[axis] / 2 + 1};
+        block[axis] = lengths[roll(COUNT_OF(lengths))];
+    }
+    dtb_dtype code_type = code_types[roll(COUNT_OF(code_types))];
+    dtb_scale_rule rule = !is_float(&FORMATS[code_type]) && roll(2) ? DTB_SCALE_RANGE : DTB_SCALE_DEFAULT;
+    dtb_scheme scheme = scheme_of(code_type, block[0], block[1], block[2], rule);
+    check(scaling_of(scheme, DTB_F64, shape[0], shape[1], shape[2]), false);
 }
 
 static void test(void) {
@@ -112,6 +131,8 @@ static void test(void) {
 
     allowed = 0;
     check(odd, false);
+    allowed = INT_MAX;
+    run_rounds(random_layout, 4);
 }
 
 int main(void) { return on_every_path(test); }

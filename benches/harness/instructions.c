@@ -53,8 +53,8 @@ static void measure_scaled(const char *layout, size_t block_columns, dtb_dtype s
         for (size_t i = 0; i < sizeof code_types / sizeof *code_types; i++) {
             const dtb_scheme scheme = DTB_SCHEME(code_types[i], scale_type, DTB_SCALE_DEFAULT, 1, 1, block_columns, 0);
             char name[80];
-            snprintf(name, sizeof name, "%s-%s %s %s", is_back ? "dequantize" : "quantize", layout, dtb_dtype_name(wide),
-                     dtb_dtype_name(code_types[i]));
+            snprintf(name, sizeof name, "%s-%s %s %s", is_back ? "dequantize" : "quantize", layout,
+                     dtb_dtype_name(wide), dtb_dtype_name(code_types[i]));
             CALLGRIND_ZERO_STATS;
             check(dtb_quantize(src, wide, shape, 2, &scheme, dst, scales, NULL, NULL, NULL));
             if (is_back) {

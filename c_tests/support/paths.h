@@ -95,7 +95,8 @@ static inline int on_every_path(void (*test)(void)) {
     if (failures) return 1;
 
     digest = digests[0];
-    for (size_t i = 1; i < count; i++)
+    /* In a given time, the paths get through different numbers of random cases. */
+    for (size_t i = 1; i < count && !getenv("FUZZ_SECONDS"); i++)
         if (digests[i] != digest) FAIL("the digests on %s and %s differ", paths[0], paths[i]);
     return 0;
 }

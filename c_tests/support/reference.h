@@ -24,7 +24,7 @@ typedef struct {
 
 static inline uint64_t low_bits(int count) { return count < 64 ? (UINT64_C(1) << count) - 1 : UINT64_MAX; }
 static inline bool is_float(const format *f) { return f->family >= IEEE; }
-static inline bool has_sign(const format *f) { return f->family == SIGNED || (is_float(f) && f->family != POWER_OF_TWO); }
+static inline bool has_sign(const format *f) { return is_float(f) ? f->family != POWER_OF_TWO : f->family == SIGNED; }
 static inline uint64_t sign_bit(const format *f) { return UINT64_C(1) << (f->bits - 1); }
 
 /* The code of the largest finite value. */

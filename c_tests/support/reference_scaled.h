@@ -44,7 +44,8 @@ typedef struct {
 
 static inline blocking blocking_of(const dtb_scheme *scheme, const size_t *shape, size_t rank) {
     blocking b = {.lengths = {1, 1, 1}, .count = 1, .scale_count = 1};
-    for (size_t axis = 0; axis < rank; axis++) b.lengths[axis + 3 > rank ? axis + 3 - rank : 0] *= (uint32_t)shape[axis];
+    for (size_t axis = 0; axis < rank; axis++)
+        b.lengths[axis + 3 > rank ? axis + 3 - rank : 0] *= (uint32_t)shape[axis];
     for (size_t axis = 0; axis < 3; axis++) {
         size_t asked = scheme->block[axis], length = b.lengths[axis];
         b.block[axis] = (uint32_t)(asked == 0 || asked > length ? length : asked);
@@ -64,7 +65,9 @@ static inline dtb_dtype scale_type_of(const dtb_scheme *scheme) {
     return scheme->scale_type ? scheme->scale_type : DTB_F32;
 }
 
-static inline float tensor_scale_of(const dtb_scheme *scheme) { return scheme->tensor_scale ? scheme->tensor_scale : 1; }
+static inline float tensor_scale_of(const dtb_scheme *scheme) {
+    return scheme->tensor_scale ? scheme->tensor_scale : 1;
+}
 
 /* What a block's elements are divided by. */
 static inline float step_at(const dtb_scheme *scheme, const void *scales, size_t block) {

@@ -88,7 +88,8 @@ static inline void check_block_array(const scaling *s, const char *what, dtb_dty
     size_t count = blocking_in(s).scale_count;
     if (spare_bits(actual, type, count)) FAIL_SCALING(s, "the spare bits after the last %s are not zero", what);
     for (size_t block = 0; block < count; block++) {
-        uint64_t got = load(actual, type, DTB_ORDER_NATIVE, block), wanted = load(expected, type, DTB_ORDER_NATIVE, block);
+        uint64_t got = load(actual, type, DTB_ORDER_NATIVE, block);
+        uint64_t wanted = load(expected, type, DTB_ORDER_NATIVE, block);
         if (got != wanted) FAIL_SCALING(s, "%s %zu is %#" PRIx64 ", not %#" PRIx64, what, block, got, wanted);
         add_to_digest(got);
     }
@@ -132,7 +133,8 @@ static inline void check_dequantized(const scaling *s, scaled_arrays a, const vo
     for (size_t i = 0; i < b.count; i += stride) {
         size_t block = block_at(&b, i);
         float step = step_at(&s->scheme, a.scales, block), zero_point = zero_point_at(s, a, block);
-        uint64_t code = load(a.codes, type, DTB_ORDER_NATIVE, i), got = load(dst, s->type, s->options.dst_byte_order, i);
+        uint64_t code = load(a.codes, type, DTB_ORDER_NATIVE, i);
+        uint64_t got = load(dst, s->type, s->options.dst_byte_order, i);
         uint64_t wanted = reference(DTB_F32, s->type, &s->options, dequantized(type, code, step, zero_point), i).code;
         if (got != wanted)
             FAIL_SCALING(s, "dequantised element %zu, in block %zu: (code %#" PRIx64 " - %g) * %a gave %#" PRIx64

@@ -95,7 +95,8 @@ static inline uint64_t load(const void *elements, dtb_dtype type, dtb_byte_order
     const unsigned char *bytes = (const unsigned char *)elements + position * size;
     uint64_t code = 0;
     if (is_packed(type)) {
-        for (size_t at = (position + 1) * bits; at-- > position * bits;) code = code << 1 | (bytes[at / 8] >> at % 8 & 1);
+        for (size_t at = (position + 1) * bits; at-- > position * bits;)
+            code = code << 1 | (bytes[at / 8] >> at % 8 & 1);
     }
     for (size_t i = 0; i < size; i++) code = code << 8 | bytes[is_big_endian(order) ? i : size - 1 - i];
     return code;
