@@ -5,6 +5,7 @@ use super::options::{ByteOrder, ConvertOptions, Nan, Overflow};
 use super::plan::Plan;
 use crate::dtype::DType;
 use crate::execute::Access;
+use crate::kernel::memory::Upcoming;
 use crate::kernel::{Loss, MEASURED_STRIP, Measurement, Room, Scratch};
 use crate::scalar::Rules;
 use std::marker::PhantomData;
@@ -16,6 +17,13 @@ pub(crate) const FLOAT_STRIP: usize = MEASURED_STRIP;
 
 /// Room for a strip of f32, and for the packed elements that share its first bytes.
 pub(crate) type FloatScratch = Scratch<{ 4 * (FLOAT_STRIP + 3) }>;
+
+/// The bytes of an array that are `distance` elements on from a strip, or else its last.
+#[inline(always)]
+fn upcoming(array: *const [u8], dtype: DType, strip: Range<usize>, distance: usize) -> Upcoming {
+    let start = dtype.bytes_of(strip.start + distance).min(array.len() - dtype.bytes_of(strip.len()));
+    Upcoming::new(array.cast::<u8>().wrapping_add(start), dtype.bits())
+}
 
 /// An array that is read as f32, by the default rules.
 pub(crate) struct Source<'a> {
@@ -44,12 +52,9 @@ impl<'a> Source<'a> {
         self.dtype.groups_of(self.data, elements).0
     }
 
-    /// Where the bytes lie that are `distance` elements on from a strip, but within the array, and how many of them
-    /// 32 elements take.
     #[inline(always)]
-    pub fn upcoming(&self, strip: Range<usize>, distance: usize) -> (*const u8, usize) {
-        let last = self.data.len() - self.dtype.bytes_of(strip.len());
-        (self.data[self.dtype.bytes_of(strip.start + distance).min(last)..].as_ptr(), self.dtype.bytes_of(32))
+    pub fn upcoming(&self, strip: Range<usize>, distance: usize) -> Upcoming {
+        upcoming(self.data, self.dtype, strip, distance)
     }
 
     /// The most elements that [`Source::read`] takes.
@@ -70,7 +75,7 @@ impl<'a> Source<'a> {
 /// An array that threads write in strips. Each thread goes up through a range that starts on a byte.
 #[derive(Clone, Copy)]
 pub(crate) struct Output<'a> {
-    data: *mut u8,
+    data: *mut [u8],
     pub dtype: DType,
     lifetime: PhantomData<&'a mut Room>,
 }
@@ -81,7 +86,12 @@ unsafe impl Sync for Output<'_> {}
 impl<'a> Output<'a> {
     #[inline(always)]
     pub fn new(data: &'a mut Room, dtype: DType) -> Self {
-        Self { data: data.as_mut_ptr().cast(), dtype, lifetime: PhantomData }
+        Self { data: std::ptr::from_mut(data) as *mut [u8], dtype, lifetime: PhantomData }
+    }
+
+    #[inline(always)]
+    pub fn upcoming(self, strip: Range<usize>, distance: usize) -> Upcoming {
+        upcoming(self.data, self.dtype, strip, distance)
     }
 
     /// Stores a strip of elements, which `fill` writes as an array of their own. Spare bits after them become zero.
@@ -93,17 +103,28 @@ impl<'a> Output<'a> {
         let (first, shift) = self.dtype.bit_place(elements.start);
         // SAFETY: the caller's promise.
         let dst: &mut Room = unsafe {
-            slice::from_raw_parts_mut(self.data.add(first).cast(), self.dtype.bytes_of(elements.end) - first)
+            slice::from_raw_parts_mut(
+                self.data.cast::<u8>().add(first).cast(),
+                self.dtype.bytes_of(elements.end) - first,
+            )
         };
-        if shift == 0 {
-            // The next strip reads a byte that it shares with this one, so that cannot be streamed.
-            let is_shared = self.dtype.bit_place(elements.end).1 != 0;
-            return (if is_shared { Access::Cached } else { access }).write(dst, fill);
-        }
         let mut scratch = Scratch::<FLOAT_STRIP>::new();
-        // SAFETY: the caller's promise.
-        let before = unsafe { dst[0].assume_init() };
-        write_shifted(before, fill(&mut scratch.room()[..self.dtype.bytes_of(elements.len())]), shift, dst);
+        let length = self.dtype.bytes_of(elements.len());
+        let (room, shifted) = if shift == 0 { (dst, None) } else { (&mut scratch.room()[..length], Some(dst)) };
+        // The next strip reads a byte that it shares with this one, so that cannot be streamed.
+        let is_whole = shift == 0 && self.dtype.bit_place(elements.end).1 == 0;
+        (if is_whole { access } else { Access::Cached }).write(
+            room,
+            #[inline(always)]
+            |room| {
+                let packed = fill(room);
+                if let Some(dst) = shifted {
+                    // SAFETY: the caller's promise.
+                    write_shifted(unsafe { dst[0].assume_init() }, packed, shift, dst);
+                }
+                packed
+            },
+        );
     }
 
     /// Elements that were written, as an array of their own.
@@ -115,7 +136,7 @@ impl<'a> Output<'a> {
         // SAFETY: the caller's promise.
         unsafe {
             slice::from_raw_parts(
-                self.data.add(self.dtype.bytes_of(elements.start)),
+                self.data.cast::<u8>().add(self.dtype.bytes_of(elements.start)),
                 self.dtype.bytes_of(elements.len()),
             )
         }
@@ -162,10 +183,15 @@ impl<'a> Sink<'a> {
         let mut scratch = FloatScratch::new();
         // SAFETY: the caller's promise.
         unsafe {
-            self.output.write(elements, access, |room| match &self.plan {
-                None => fill(room),
-                Some(plan) => plan.convert(fill(&mut scratch.room()[..4 * count]), room, count, position),
-            });
+            self.output.write(
+                elements,
+                access,
+                #[inline(always)]
+                |room| match &self.plan {
+                    None => fill(room),
+                    Some(plan) => plan.convert(fill(&mut scratch.room()[..4 * count]), room, count, position),
+                },
+            );
         }
     }
 }

@@ -7,7 +7,7 @@ mod pipeline;
 mod plan;
 mod route;
 mod run;
-mod short;
+pub(crate) mod short;
 mod span;
 mod table;
 
@@ -16,7 +16,6 @@ pub use crate::scalar::Rounding;
 pub(crate) use meter::Meter;
 pub use options::{ByteOrder, ConvertOptions, Nan, Overflow};
 pub(crate) use plan::Plan;
-pub(crate) use short::{try_one_element, try_one_kernel};
 
 use crate::dtype::{DType, Element};
 use crate::error::{Result, ensure};

@@ -115,6 +115,12 @@ impl ConvertOptions {
         self.rounding as usize + Self::ROUNDINGS * (self.overflow as usize + Self::OVERFLOWS * self.nan as usize)
     }
 
+    /// Whether they differ from the defaults only in what cannot change a result.
+    #[inline(always)]
+    pub(crate) fn give_default_results(&self) -> bool {
+        self.variant() == 0 && !self.swaps_bytes()
+    }
+
     #[inline(always)]
     pub(super) fn swaps_bytes(&self) -> bool {
         self.src_byte_order.is_foreign() || self.dst_byte_order.is_foreign()

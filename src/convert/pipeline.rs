@@ -67,6 +67,13 @@ impl Pipeline {
         Self { stages: std::array::from_fn(|at| list.all().get(at).map(kernel)), form, src, rules }
     }
 
+    /// How many elements to take at a time beyond the cache. A chain needs more, to repay its calls.
+    #[inline(always)]
+    pub fn part_len(&self) -> usize {
+        let is_wide = self.src.bits().max(self.rules.target.bits()) > 16;
+        (if is_wide { 128 } else { 256 }) << u32::from(self.form == Form::Chain)
+    }
+
     /// Converts the `count` elements of `src` into the start of `dst`, and gives what it wrote.
     #[inline(always)]
     pub fn run<'d>(&self, src: &[u8], dst: &'d mut Room, count: usize, index: u64) -> &'d mut [u8] {

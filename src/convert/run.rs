@@ -23,7 +23,8 @@ impl Plan {
                 return execute(&InPlace { plan: self, span }, threads, &mut ());
             }
             let head = if is_long { span.unaligned_dst_head() } else { span.unaligned_head() };
-            execute(&Run { plan: self, span, lead: head.wrapping_neg() % Run::PART }, threads, &mut ());
+            let part_len = self.pipeline.part_len();
+            execute(&Run { plan: self, span, part_len, lead: head.wrapping_neg() & (part_len - 1) }, threads, &mut ());
         }
     }
 
@@ -42,12 +43,10 @@ impl Plan {
 struct Run<'p> {
     plan: &'p Plan,
     span: Span,
+    /// A power of two.
+    part_len: usize,
     /// By how many elements the first part is short, so that the others start on cache lines.
     lead: usize,
-}
-
-impl Run<'_> {
-    const PART: usize = 128;
 }
 
 impl Job for Run<'_> {
@@ -55,10 +54,10 @@ impl Job for Run<'_> {
 
     #[inline(always)]
     fn workload(&self) -> Workload {
-        let parts = (self.lead + self.span.count).div_ceil(Self::PART);
+        let parts = (self.lead + self.span.count + self.part_len - 1) >> self.part_len.trailing_zeros();
         // The C library's copy knows the machine at least as well.
         let order = if self.plan.is_copy() { Order::Ascending } else { Order::Any };
-        Workload { parts, part_len: Self::PART, bytes_moved: self.span.bytes_moved(), order }
+        Workload { parts, part_len: self.part_len, bytes_moved: self.span.bytes_moved(), order }
     }
 
     #[inline(always)]
@@ -70,12 +69,12 @@ impl Job for Run<'_> {
             access.will_read(src);
             access.write(dst, |room| self.plan.convert(src, room, span.count, span.position));
         };
-        let mut start = (parts.start * Self::PART).saturating_sub(self.lead);
+        let mut start = (parts.start * self.part_len).saturating_sub(self.lead);
         if parts.start == 0 && parts.end > 1 && self.lead > 0 {
-            start = Self::PART - self.lead;
+            start = self.part_len - self.lead;
             convert(0..start);
         }
-        convert(start..parts.end * Self::PART - self.lead);
+        convert(start..parts.end * self.part_len - self.lead);
     }
 }
 

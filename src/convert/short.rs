@@ -5,9 +5,9 @@ use super::options::ConvertOptions;
 use super::pipeline::Form;
 use super::span::Span;
 use super::table::Entry;
-use crate::dtype::DType;
+use crate::dtype::{DType, by_dtype};
 use crate::execute::ALWAYS_CACHED;
-use crate::kernel::DefaultFloatEnv;
+use crate::kernel::{DefaultFloatEnv, Kernel, Room};
 use crate::scalar::Rules;
 use crate::scalar::single::convert_one;
 
@@ -17,42 +17,72 @@ const SHORT: usize = ALWAYS_CACHED / (2 * size_of::<u64>());
 /// The span of a short run whose sides are apart, and neither null nor near the end of the address space.
 #[inline(always)]
 fn short_span(src: *const u8, from: DType, count: usize, dst: *mut u8, to: DType) -> Option<Span> {
-    let has_room = |start: usize| (1..usize::MAX - ALWAYS_CACHED).contains(&start);
-    if count > SHORT || !has_room(src.addr()) || !has_room(dst.addr()) {
+    let is_in_range = src.addr().wrapping_sub(1).max(dst.addr().wrapping_sub(1)) < usize::MAX - ALWAYS_CACHED;
+    if count > SHORT || !is_in_range {
         return None;
     }
-    let (span, gap) = (Span::new(src, from, dst, to, count, 0), dst.addr().wrapping_sub(src.addr()));
-    (gap >= span.src_bytes() && gap.wrapping_neg() >= span.dst_bytes()).then_some(span)
+    // Counted round from the last place at which `dst` would end before `src`, the places that overlap come first.
+    let span = Span::new(src, from, dst, to, count, 0);
+    let place = (dst.addr() + span.dst_bytes()).wrapping_sub(src.addr() + 1);
+    (place >= span.bytes_moved().wrapping_sub(1)).then_some(span)
 }
 
-/// Converts a short run by the default rules, where one kernel is known to do that.
+/// The kernel of a pair that takes just one by the default rules, and its form. There is none until a plan has been made
+/// for the pair.
+#[inline(always)]
+fn one_kernel(from: DType, to: DType) -> Option<(Kernel, Form)> {
+    let entry = Entry::of(from, to, &ConvertOptions::default());
+    let form = entry.form().filter(|&form| form != Form::Chain)?;
+    Some((entry.stage(0)?, form))
+}
+
+#[inline(always)]
+fn default_rules(target: DType) -> &'static Rules {
+    static RULES: [Rules; DType::COUNT] = by_dtype!(|target| Rules::default_for(target));
+    &RULES[target.row_number()]
+}
+
+/// A conversion to or from f32 by the default rules, in one kernel or none.
+#[derive(Clone, Copy)]
+pub(crate) struct Direct {
+    kernel: Option<Kernel>,
+    to: DType,
+}
+
+impl Direct {
+    #[inline(always)]
+    pub fn find(from: DType, to: DType) -> Option<Self> {
+        Some(Self { kernel: if from == to { None } else { Some(one_kernel(from, to)?.0) }, to })
+    }
+
+    /// The results, which are `src` itself where the types are the same.
+    #[inline(always)]
+    pub fn view<'a>(self, src: &'a [u8], scratch: &'a mut Room) -> &'a [u8] {
+        self.kernel.map_or(src, |kernel| kernel.convert(src, scratch, default_rules(self.to), 0))
+    }
+
+    /// Writes `dst` from the sources that `make` writes, and gives what it wrote.
+    #[inline(always)]
+    pub fn fill<'d>(self, dst: &'d mut Room, scratch: &mut Room, make: impl Fn(&mut Room) -> &mut [u8]) -> &'d [u8] {
+        match self.kernel {
+            None => make(dst),
+            Some(kernel) => kernel.convert(make(scratch), dst, default_rules(self.to), 0),
+        }
+    }
+}
+
+/// Converts a short run by the default rules.
 ///
 /// # Safety
 /// Each pointer is null or valid for `count` elements.
 #[inline(always)]
-pub(crate) unsafe fn try_one_kernel(src: *const u8, from: DType, count: usize, dst: *mut u8, to: DType) -> bool {
-    static RULES: [Rules; DType::COUNT] = {
-        let (mut rules, mut row) = ([Rules::default_for(DType::Bool); DType::COUNT], 0);
-        while let Some(target) = DType::from_discriminant(row as u32 + 1) {
-            (rules[row], row) = (Rules::default_for(target), row + 1);
-        }
-        rules
-    };
-    let entry = Entry::of(from, to, &ConvertOptions::default());
-    let is_ready = match entry.form() {
-        Some(Form::Shielded | Form::Copy) => true,
-        Some(Form::OneKernel) => DefaultFloatEnv::is_in_force(),
-        _ => false,
-    };
-    let (true, Some(kernel), Some(span)) = (is_ready, entry.stage(0), short_span(src, from, count, dst, to)) else {
-        return false;
-    };
-    if span.unaligned_head() > 0 {
-        return false;
-    }
+pub(crate) unsafe fn try_one_kernel(src: *const u8, from: DType, count: usize, dst: *mut u8, to: DType) -> Option<()> {
+    let span = short_span(src, from, count, dst, to).filter(|span| span.unaligned_head() == 0)?;
+    let (kernel, _) =
+        one_kernel(from, to).filter(|&(_, form)| form != Form::OneKernel || DefaultFloatEnv::is_in_force())?;
     // SAFETY: the caller's promise, and the sides are apart.
-    unsafe { kernel.run(span.source(), span.destination(), &RULES[to as usize - 1], 0) };
-    true
+    unsafe { kernel.run(span.source(), span.destination(), default_rules(to), 0) };
+    Some(())
 }
 
 /// Converts one finite element between any numeric types, by any options.

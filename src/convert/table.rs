@@ -22,7 +22,7 @@ impl Entry {
         // It starts as zeros, so only the pages in use take memory.
         static TABLE: [Pairs; ConvertOptions::VARIANTS] =
             [const { [const { [const { Entry::empty() }; _] }; _] }; ConvertOptions::VARIANTS];
-        &TABLE[options.variant()][from as usize - 1][to as usize - 1]
+        &TABLE[options.variant()][from.row_number()][to.row_number()]
     }
 
     const fn empty() -> Self {

@@ -1,6 +1,6 @@
 //! The extreme values of each dtype.
 
-use super::{DType, Element, Kind};
+use super::{DType, Element, Kind, by_dtype};
 use crate::error::{Result, error};
 
 /// An extreme value of a numeric type. For an integer type, the last three are 1.
@@ -55,12 +55,13 @@ impl DType {
     }
 
     /// The lowest and the largest value of an integer type or of bool.
-    #[inline]
-    pub(crate) fn integer_range(self) -> (i64, u64) {
-        match self.kind() {
-            Kind::Signed => (i64::MIN >> (64 - self.bits()), u64::MAX >> (65 - self.bits())),
-            Kind::Unsigned => (0, u64::MAX >> (64 - self.bits())),
+    #[inline(always)]
+    pub(crate) const fn integer_range(self) -> (i64, u64) {
+        const RANGES: &[(i64, u64); DType::COUNT] = &by_dtype!(|dtype| match dtype.kind() {
+            Kind::Signed => (i64::MIN >> (64 - dtype.bits()), u64::MAX >> (65 - dtype.bits())),
+            Kind::Unsigned => (0, u64::MAX >> (64 - dtype.bits())),
             _ => (0, 1),
-        }
+        });
+        RANGES[self.row_number()]
     }
 }

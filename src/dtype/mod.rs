@@ -55,6 +55,17 @@ macro_rules! define_dtypes {
             $(#[$doc] $variant = $number,)+
         }
 
+        impl DType {
+            /// The type whose discriminant is `value`.
+            #[inline(always)]
+            pub(crate) const fn from_discriminant(value: u32) -> Option<Self> {
+                match value {
+                    $($number => Some(Self::$variant),)+
+                    _ => None,
+                }
+            }
+        }
+
         const TABLE: &[Row] = {
             use {FloatFormat as F, Kind::*, NO_CODE as NO};
             &[$(Row {
@@ -66,6 +77,19 @@ macro_rules! define_dtypes {
 }
 dtypes!(define_dtypes![]);
 
+/// A constant table with an entry for each dtype.
+macro_rules! by_dtype {
+    (|$dtype:ident| $entry:expr) => {{
+        let $dtype = $crate::dtype::DType::Bool;
+        let (mut table, mut row) = ([$entry; $crate::dtype::DType::COUNT], 0);
+        while let Some($dtype) = $crate::dtype::DType::from_discriminant(row as u32 + 1) {
+            (table[row], row) = ($entry, row + 1);
+        }
+        table
+    }};
+}
+pub(crate) use by_dtype;
+
 impl DType {
     pub(crate) const COUNT: usize = TABLE.len();
 
@@ -74,16 +98,15 @@ impl DType {
         TABLE.iter().map(|row| row.dtype)
     }
 
-    /// The type whose discriminant is `value`.
-    #[inline]
-    pub(crate) const fn from_discriminant(value: u32) -> Option<Self> {
-        let row = value.wrapping_sub(1) as usize;
-        if row < TABLE.len() { Some(TABLE[row].dtype) } else { None }
-    }
-
     #[inline]
     const fn row(self) -> &'static Row {
-        &TABLE[self as usize - 1]
+        &TABLE[self.row_number()]
+    }
+
+    /// Its place in a table with an entry for each dtype.
+    #[inline(always)]
+    pub(crate) const fn row_number(self) -> usize {
+        self as usize - 1
     }
 
     /// The name that numpy and ml_dtypes use, such as `bfloat16`.

@@ -28,16 +28,17 @@ impl Access {
     /// Fills `dst`, which the job does not touch again. `fill` writes room of the same size, and gives it back.
     #[inline(always)]
     pub fn write(self, dst: &mut Room, fill: impl FnOnce(&mut Room) -> &mut [u8]) {
-        let mut scratch = Scratch::<{ Self::STREAMED_BYTES }>::new();
-        match if dst.len() <= Self::STREAMED_BYTES { self } else { Self::Cached } {
+        let (mut scratch, length) = (Scratch::<{ Self::STREAMED_BYTES }>::new(), dst.len());
+        let access = if length <= Self::STREAMED_BYTES { self } else { Self::Cached };
+        if access == Self::Prefetched {
+            prefetch_after(dst.as_ptr().cast(), length);
+        }
+        let (room, streamed) =
+            if access == Self::Streamed { (&mut scratch.room()[..length], Some(dst)) } else { (dst, None) };
+        let results = fill(room);
+        if let Some(dst) = streamed {
             // SAFETY: only the executor chooses to stream, and it finishes that before the job's outcome is seen.
-            Self::Streamed => unsafe { stream(fill(&mut scratch.room()[..dst.len()]), dst) },
-            access => {
-                if access == Self::Prefetched {
-                    prefetch_after(dst.as_ptr().cast(), dst.len());
-                }
-                fill(dst);
-            }
+            unsafe { stream(results, dst) };
         }
     }
 }

@@ -52,6 +52,13 @@ pub(super) fn bytes<T>(name: &str, pointer: *const T, byte_count: usize) -> Resu
     Ok(NonNull::slice_from_raw_parts(start, byte_count))
 }
 
+/// As [`bytes`] for an array that is not empty, with no room needed for an error.
+#[inline(always)]
+pub(super) fn known_bytes<T>(pointer: *const T, byte_count: usize) -> Option<NonNull<[u8]>> {
+    let start = NonNull::new(pointer.cast::<u8>().cast_mut())?;
+    start.addr().checked_add(byte_count).map(|_| NonNull::slice_from_raw_parts(start, byte_count))
+}
+
 /// For what [`elements`] or [`bytes`] gave.
 #[inline(always)]
 pub(super) fn are_apart(a: NonNull<[u8]>, b: NonNull<[u8]>) -> bool {
@@ -126,6 +133,19 @@ pub(super) unsafe trait Versioned: Copy {
 
 /// No release's struct will be larger, so a larger size is an uninitialised field.
 const MAX_STRUCT_SIZE: usize = 4096;
+
+/// Reads a struct of this release's size.
+///
+/// # Safety
+/// As for [`read_versioned`].
+#[inline(always)]
+pub(super) unsafe fn read_current<T: Versioned>(pointer: *const T) -> Option<T> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        (!pointer.is_null() && pointer.cast::<usize>().read_unaligned() == size_of::<T>())
+            .then(|| pointer.read_unaligned())
+    }
+}
 
 /// Reads a struct of any release. The fields that it lacks, and all of them for NULL, are zero.
 ///

@@ -5,7 +5,8 @@ use super::dtype::{dtb_dtype, read_dtype};
 use super::loss::{add_loss, dtb_loss};
 use super::options::{dtb_convert_options, known_convert_options, read_convert_options};
 use super::status::{DTB_OK, dtb_status};
-use crate::convert::{Plan, try_one_element, try_one_kernel};
+use crate::convert::Plan;
+use crate::convert::short::{try_one_element, try_one_kernel};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use std::ffi::c_void;
@@ -30,13 +31,34 @@ fn sides(src: *const c_void, from: DType, count: usize, dst: *mut c_void, to: DT
 /// # Safety
 /// As for [`dtb_convert`].
 #[inline(always)]
-unsafe fn by_default<S, D>(name: &str, src: *const S, from: DType, count: usize, dst: *mut D, to: DType) -> dtb_status {
+unsafe fn by_default<S, D>(
+    name: &'static &str,
+    src: *const S,
+    from: DType,
+    count: usize,
+    dst: *mut D,
+    to: DType,
+) -> dtb_status {
+    /// With few enough arguments for a jump, so that the quick way saves no registers.
+    #[cold]
+    #[inline(never)]
+    unsafe fn declined(
+        src: *const c_void,
+        count: usize,
+        dst: *mut c_void,
+        from: dtb_dtype,
+        to: dtb_dtype,
+        name: &&str,
+    ) -> dtb_status {
+        // SAFETY: as for `by_default`.
+        unsafe { planned(src, from, count, dst, to, ptr::null(), name) }
+    }
     // SAFETY: the caller's promise.
     unsafe {
-        if try_one_kernel(src.cast(), from, count, dst.cast(), to) {
-            return DTB_OK;
+        match try_one_kernel(src.cast(), from, count, dst.cast(), to) {
+            Some(()) => DTB_OK,
+            None => declined(src.cast(), count, dst.cast(), from as dtb_dtype, to as dtb_dtype, name),
         }
-        planned(src.cast(), from as dtb_dtype, count, dst.cast(), to as dtb_dtype, ptr::null(), name)
     }
 }
 
@@ -89,7 +111,7 @@ unsafe fn one_element(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f32_to_f16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
     // SAFETY: the caller's promise.
-    unsafe { by_default("convert_f32_to_f16", src, DType::F32, count, dst, DType::F16) }
+    unsafe { by_default(&"convert_f32_to_f16", src, DType::F32, count, dst, DType::F16) }
 }
 
 /// Converts IEEE half precision to floats, exactly. It never allocates.
@@ -99,7 +121,7 @@ pub unsafe extern "C" fn convert_f32_to_f16(src: *const f32, count: usize, dst: 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
     // SAFETY: the caller's promise.
-    unsafe { by_default("convert_f16_to_f32", src, DType::F16, count, dst, DType::F32) }
+    unsafe { by_default(&"convert_f16_to_f32", src, DType::F16, count, dst, DType::F32) }
 }
 
 /// Converts floats to bfloat16: to nearest with ties to even, subnormals kept, overflow to infinity.
@@ -110,7 +132,7 @@ pub unsafe extern "C" fn convert_f16_to_f32(src: *const c_void, count: usize, ds
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f32_to_bf16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
     // SAFETY: the caller's promise.
-    unsafe { by_default("convert_f32_to_bf16", src, DType::F32, count, dst, DType::BF16) }
+    unsafe { by_default(&"convert_f32_to_bf16", src, DType::F32, count, dst, DType::BF16) }
 }
 
 /// Converts bfloat16 to floats, which is a shift by 16 bits. It never allocates.
@@ -120,7 +142,7 @@ pub unsafe extern "C" fn convert_f32_to_bf16(src: *const f32, count: usize, dst:
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_bf16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
     // SAFETY: the caller's promise.
-    unsafe { by_default("convert_bf16_to_f32", src, DType::BF16, count, dst, DType::F32) }
+    unsafe { by_default(&"convert_bf16_to_f32", src, DType::BF16, count, dst, DType::F32) }
 }
 
 /// Converts `count` elements from any numeric dtype to any other, rounding once.
@@ -142,7 +164,7 @@ pub unsafe extern "C" fn dtb_convert(
     unsafe {
         match (DType::from_discriminant(src_type), DType::from_discriminant(dst_type)) {
             (Some(from), Some(to)) if count == 1 => one_element(src, from, dst, to, options),
-            (Some(from), Some(to)) if options.is_null() => by_default("dtb_convert", src, from, count, dst, to),
+            (Some(from), Some(to)) if options.is_null() => by_default(&"dtb_convert", src, from, count, dst, to),
             _ => planned(src, src_type, count, dst, dst_type, options, "dtb_convert"),
         }
     }

@@ -1,6 +1,6 @@
 //! The options of a conversion.
 
-use super::boundary::{Versioned, meaning, no_constant, read_versioned};
+use super::boundary::{Versioned, meaning, no_constant, read_current, read_versioned};
 use crate::convert::{ByteOrder, ConvertOptions, Nan, Overflow, Rounding};
 use crate::error::Result;
 use std::mem::offset_of;
@@ -140,8 +140,5 @@ pub(super) unsafe fn known_convert_options(options: *const dtb_convert_options) 
         return Some(ConvertOptions::default());
     }
     // SAFETY: the caller's promise.
-    unsafe {
-        let is_current = options.cast::<usize>().read_unaligned() == size_of::<dtb_convert_options>();
-        if is_current { interpret(&options.read_unaligned()).ok() } else { None }
-    }
+    interpret(&unsafe { read_current(options) }?).ok()
 }

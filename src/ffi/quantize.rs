@@ -1,19 +1,25 @@
 //! Scaled conversion.
 
-use super::boundary::{Versioned, bytes, check_apart, choose, elements, guard, non_null, output, read_versioned, room};
+use super::boundary::{
+    Versioned, are_apart, bytes, check_apart, elements, guard, known_bytes, meaning, no_constant, non_null, output,
+    read_current, read_versioned, room,
+};
 use super::buffer::read_per_axis;
 use super::dtype::{dtb_dtype, read_dtype};
 use super::loss::{dtb_loss, with_optional_loss};
-use super::options::{dtb_convert_options, read_convert_options};
+use super::options::{dtb_convert_options, known_convert_options, read_convert_options};
 use super::status::dtb_status;
+use crate::buffer::MAX_RANK;
+use crate::convert::ConvertOptions;
 use crate::convert::floats::{Sink, Source};
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::quantize::{ScaleRule, Scaled, Scheme, Tensor, abs_max};
+use crate::quantize::{ScaleRule, Scaled, Scheme, ShortTensor, Tensor, abs_max};
 use std::ffi::c_void;
 use std::hint::black_box;
 use std::mem::offset_of;
 use std::ptr::NonNull;
+use std::slice;
 
 /// How a block's scale follows from its elements: a DTB_SCALE_* constant. Below, a is the block's largest magnitude,
 /// max and lowest are the limits of the code type, and g is the tensor scale or 1.
@@ -58,28 +64,64 @@ unsafe impl Versioned for dtb_scheme {
     const HALF_WORD_OFFSETS: &[usize] = &[offset_of!(Self, scale_type), offset_of!(Self, tensor_scale)];
 }
 
-/// # Safety
-/// As for [`read_versioned`].
+const RULES: [(dtb_scale_rule, ScaleRule); 5] = [
+    (DTB_SCALE_DEFAULT, ScaleRule::Default),
+    (DTB_SCALE_ABS_MAX, ScaleRule::AbsMax),
+    (DTB_SCALE_ABS_MAX_UP, ScaleRule::AbsMaxUp),
+    (DTB_SCALE_MX, ScaleRule::Mx),
+    (DTB_SCALE_RANGE, ScaleRule::Range),
+];
+
+/// The meaning of each field, or the name and the value of the first that has none.
 #[inline(always)]
-unsafe fn read_scheme(scheme: *const dtb_scheme) -> Result<Scheme> {
-    // SAFETY: the caller's promise.
-    let scheme = unsafe { read_versioned("scheme", non_null("scheme", scheme)?.as_ptr()) }?;
-    let rules = [
-        (DTB_SCALE_DEFAULT, ScaleRule::Default),
-        (DTB_SCALE_ABS_MAX, ScaleRule::AbsMax),
-        (DTB_SCALE_ABS_MAX_UP, ScaleRule::AbsMaxUp),
-        (DTB_SCALE_MX, ScaleRule::Mx),
-        (DTB_SCALE_RANGE, ScaleRule::Range),
-    ];
+fn interpret(scheme: &dtb_scheme) -> std::result::Result<Scheme, (&'static str, u32)> {
+    let dtype = |name, value| DType::from_discriminant(value).ok_or((name, value));
     // Hidden, or the compiler compares floats, in an environment that may flush subnormals or trap.
     let is_zero = black_box(scheme.tensor_scale.to_bits()) << 1 == 0;
     Ok(Scheme {
         block: scheme.block,
-        code_type: read_dtype("code_type", scheme.code_type)?,
-        scale_type: if scheme.scale_type == 0 { DType::F32 } else { read_dtype("scale_type", scheme.scale_type)? },
-        scale_rule: choose("scale_rule", scheme.scale_rule, &rules)?,
+        code_type: dtype("code_type", scheme.code_type)?,
+        scale_type: if scheme.scale_type == 0 { DType::F32 } else { dtype("scale_type", scheme.scale_type)? },
+        scale_rule: meaning(scheme.scale_rule, &RULES).ok_or(("scale_rule", scheme.scale_rule))?,
         tensor_scale: (!is_zero).then_some(scheme.tensor_scale),
     })
+}
+
+/// # Safety
+/// As for [`read_versioned`].
+unsafe fn read_scheme(scheme: *const dtb_scheme) -> Result<Scheme> {
+    // SAFETY: the caller's promise.
+    let scheme = unsafe { read_versioned("scheme", non_null("scheme", scheme)?.as_ptr()) }?;
+    interpret(&scheme).map_err(|(field, value)| no_constant(field, value))
+}
+
+/// Runs `body` on the unquantised array, its type, the codes and the scales, if the call is valid and suits a
+/// [`ShortTensor`].
+///
+/// # Safety
+/// As for [`dtb_quantize`].
+#[inline(always)]
+unsafe fn try_short(
+    (scheme, shape, rank): (*const dtb_scheme, *const usize, usize),
+    [values, codes, scales]: [*const c_void; 3],
+    dtype: dtb_dtype,
+    options: *const dtb_convert_options,
+    body: impl FnOnce(&ShortTensor, DType, [Bytes; 3]) -> Option<()>,
+) -> Option<()> {
+    // SAFETY: the caller's promise.
+    let (scheme, shape) = unsafe {
+        known_convert_options(options).filter(ConvertOptions::give_default_results)?;
+        (
+            interpret(&read_current(scheme)?).ok()?,
+            slice::from_raw_parts(NonNull::new(shape.cast_mut()).filter(|_| rank <= MAX_RANK)?.as_ptr(), rank),
+        )
+    };
+    let (tensor, dtype) = (ShortTensor::new(&scheme, shape)?, DType::from_discriminant(dtype)?);
+    let values = known_bytes(values, dtype.bytes_of(tensor.count))?;
+    let codes = known_bytes(codes, scheme.code_type.bytes_of(tensor.count))?;
+    let scales = known_bytes(scales, scheme.scale_type.bytes_of(tensor.block_count))?;
+    let are_apart = are_apart(values, codes) && are_apart(values, scales) && are_apart(codes, scales);
+    if are_apart { body(&tensor, dtype, [values, codes, scales]) } else { None }
 }
 
 type Bytes = NonNull<[u8]>;
@@ -145,6 +187,15 @@ pub unsafe extern "C" fn dtb_quantize(
 ) -> dtb_status {
     // SAFETY: the caller's promise, and the checks.
     guard("dtb_quantize", || unsafe {
+        let quantize = |tensor: &ShortTensor, from, [src, codes, scales]: [Bytes; 3]| {
+            tensor.quantize(src.as_ref(), from, room(codes), room(scales))
+        };
+        if zero_points.is_null()
+            && loss.is_null()
+            && try_short((scheme, shape, rank), [src, codes, scales], src_type, options, quantize).is_some()
+        {
+            return Ok(());
+        }
         let (scheme, options) = (read_scheme(scheme)?, read_convert_options("options", options)?);
         let from = read_dtype("src_type", src_type)?.numeric("src_type")?;
         let tensor = Tensor::new(&scheme, read_per_axis("shape", shape, rank)?)?;
@@ -181,6 +232,15 @@ pub unsafe extern "C" fn dtb_quantize_with_scales(
 ) -> dtb_status {
     // SAFETY: the caller's promise, and the checks.
     guard("dtb_quantize_with_scales", || unsafe {
+        let quantize = |tensor: &ShortTensor, from, [src, codes, scales]: [Bytes; 3]| {
+            tensor.quantize_with_scales(src.as_ref(), from, room(codes), scales.as_ref())
+        };
+        if zero_points.is_null()
+            && loss.is_null()
+            && try_short((scheme, shape, rank), [src, codes, scales], src_type, options, quantize).is_some()
+        {
+            return Ok(());
+        }
         let (scheme, options) = (read_scheme(scheme)?, read_convert_options("options", options)?);
         let from = read_dtype("src_type", src_type)?.numeric("src_type")?;
         let tensor = Tensor::new(&scheme, read_per_axis("shape", shape, rank)?)?;
@@ -219,6 +279,14 @@ pub unsafe extern "C" fn dtb_dequantize(
 ) -> dtb_status {
     // SAFETY: the caller's promise, and the checks.
     guard("dtb_dequantize", || unsafe {
+        let dequantize = |tensor: &ShortTensor, to, [dst, codes, scales]: [Bytes; 3]| {
+            tensor.dequantize(codes.as_ref(), scales.as_ref(), room(dst), to)
+        };
+        if zero_points.is_null()
+            && try_short((scheme, shape, rank), [dst, codes, scales], dst_type, options, dequantize).is_some()
+        {
+            return Ok(());
+        }
         let (scheme, options) = (read_scheme(scheme)?, read_convert_options("options", options)?);
         let to = read_dtype("dst_type", dst_type)?.numeric("dst_type")?;
         let tensor = Tensor::new(&scheme, read_per_axis("shape", shape, rank)?)?;

@@ -58,10 +58,33 @@ pub(super) trait Cpu: InstructionSet {
         bytemuck::must_cast(each(picks, |pick| bytes.get(usize::from(pick)).copied().unwrap_or(0)))
     }
 
+    #[inline(always)]
+    fn has_nan(self, tile: Tile<f32>) -> bool {
+        tile.iter().fold(false, |any, lane| any | lane.is_nan())
+    }
+
+    /// It may be false of finite lanes too, if they are huge.
+    #[inline(always)]
+    fn are_surely_finite(self, tile: Tile<f32>) -> bool {
+        !self.has_nan(each(tile, |lane| lane * 0.0))
+    }
+
+    /// The same lanes, which the compiler must now hold in whole vectors. It otherwise splits or gathers them.
+    #[inline(always)]
+    fn in_vectors(self, row: [i32; 16]) -> [i32; 16] {
+        row
+    }
+
     /// The entries of `table` at `indices`, which are below 16.
     #[inline(always)]
     fn look_up(self, table: [u8; 16], indices: Tile<u8>) -> Tile<u8> {
-        each(indices, |index| table[usize::from(index & 15)])
+        self.shuffle(bytemuck::must_cast([table; 2]), indices)
+    }
+
+    /// As [`Cpu::look_up`], where each half of a tile has its own table.
+    #[inline(always)]
+    fn shuffle(self, tables: Tile<u8>, indices: Tile<u8>) -> Tile<u8> {
+        each_at(indices, |index, lane| tables[lane & 16 | usize::from(index & 15)])
     }
 
     /// The top bit of each byte, with the first lane's lowest.

@@ -1,5 +1,6 @@
 //! What the loops and the executor need of memory: stack room, prefetches, and stores that go past the cache.
 
+use super::cpu::{TILE, Tile};
 use super::entry::Room;
 use std::mem::MaybeUninit;
 
@@ -33,6 +34,28 @@ pub(crate) fn prefetch(start: *const u8, byte_count: usize) {
 pub(crate) fn prefetch_after(start: *const u8, byte_count: usize) {
     const DISTANCE: usize = 768;
     prefetch(start.wrapping_add(DISTANCE), byte_count);
+}
+
+/// Bytes that will be needed soon. A loop with much to compute asks for them a tile at a time, so that memory is never
+/// idle and never flooded.
+#[derive(Clone, Copy)]
+pub(crate) struct Upcoming {
+    next: *const u8,
+    bytes_per_tile: usize,
+}
+
+impl Upcoming {
+    /// For elements of so many bits. With 0, it asks for the same lines each time.
+    #[inline(always)]
+    pub fn new(start: *const u8, bits: usize) -> Self {
+        Self { next: start, bytes_per_tile: bits * TILE / 8 }
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch_tile(&mut self) {
+        prefetch(self.next, size_of::<Tile<f32>>());
+        self.next = self.next.wrapping_add(self.bytes_per_tile);
+    }
 }
 
 /// Copies the whole cache lines of `dst` past the cache, which saves reading them first.

@@ -1,10 +1,12 @@
 //! Between packed elements and a byte for each.
 
-use super::cpu::Cpu;
+use super::cpu::{Cpu, TILE, Tile, each, each_at};
 use super::entry::{Loop, Room};
 use super::lanes::map;
-use super::memory::Scratch;
+use super::unaligned::{Unaligned, elements, slots};
 use crate::scalar::Rules;
+use bytemuck::must_cast as cast;
+use std::mem::MaybeUninit;
 
 pub(super) struct UnpackFours<const SIGNED: bool>;
 
@@ -33,74 +35,78 @@ unsafe impl<C: Cpu> Loop<C> for PackFours {
     }
 }
 
-/// Six bytes hold eight elements of six bits. Each such group moves as one word, and vectors shift the fields within.
-const GROUP_BYTES: usize = 6;
-const WORD: usize = size_of::<u64>();
-const WORDS_AT_A_TIME: usize = 64;
+/// The bytes of a tile of six-bit elements. Each three of them hold four elements, and move to a word of their own.
+const SIXES: usize = TILE / 4 * 3;
+const HALF: usize = TILE / 2;
 
 pub(super) struct UnpackSixes;
 
-// SAFETY: `map` counts what it writes, and the result is no more than that.
+// SAFETY: it fills the slots that it counts.
 unsafe impl<C: Cpu> Loop<C> for UnpackSixes {
     #[inline(always)]
-    fn run(_: C, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
-        let (mut scratch, mut written) = (Scratch::<{ WORDS_AT_A_TIME * WORD }>::new(), 0);
-        for packed in src.chunks(WORDS_AT_A_TIME * GROUP_BYTES) {
-            let words = &mut scratch.room().as_chunks_mut::<WORD>().0[..packed.len().div_ceil(GROUP_BYTES)];
-            let mut rest = packed;
-            for word in &mut *words {
-                word.write_copy_of_slice(&rest.first_chunk().copied().unwrap_or_else(|| padded(rest)));
-                rest = &rest[rest.len().min(GROUP_BYTES)..];
-            }
-            // SAFETY: the loop wrote every word.
-            written += map(unsafe { words.as_flattened().assume_init_ref() }, &mut dst[written..], |word: u64, _| {
-                let word = u64::from_le(word);
-                let fours = word & 0xff_ffff | word << 8 & 0xff_ffff_0000_0000;
-                let pairs = fours & 0x0000_0fff_0000_0fff | fours << 4 & 0x0fff_0000_0fff_0000;
-                (pairs & 0x003f_003f_003f_003f | pairs << 2 & 0x3f00_3f00_3f00_3f00).to_le()
-            });
+    fn run(cpu: C, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
+        let (tiles, rest) = src.as_chunks::<SIXES>();
+        let slots = &mut slots::<Tile<u8>>(dst)[..src.len().div_ceil(SIXES)];
+        for (packed, slot) in tiles.iter().zip(&mut *slots) {
+            slot.write(Unaligned(unpack_sixes(cpu, packed)));
         }
-        written
+        if let Some(slot) = slots.get_mut(tiles.len()) {
+            slot.write(Unaligned(unpack_sixes(cpu, &padded(rest))));
+        }
+        size_of_val(slots)
     }
+}
+
+#[inline(always)]
+fn unpack_sixes(cpu: impl Cpu, packed: &[u8; SIXES]) -> Tile<u8> {
+    // The second half of the vector ends with the array, so its bytes start four lanes in.
+    let spread = each_at([(); TILE], |(), lane| (lane % HALF / 4 * 3 + (lane % 4).min(2) + lane / HALF * 4) as u8);
+    let halves = [&packed[..HALF], &packed[SIXES - HALF..]].map(|half| elements::<[u8; HALF]>(half)[0].0);
+    cast(each::<u32, _, 8>(cast(cpu.shuffle(cast(halves), spread)), |word| {
+        let word = u32::from_le(word);
+        let pairs = word & 0xfff | word << 4 & 0x0fff_0000;
+        (pairs & 0x003f_003f | pairs << 2 & 0x3f00_3f00).to_le()
+    }))
 }
 
 pub(super) struct PackSixes;
 
-// SAFETY: each group's bytes follow those of the one before, and it counts them.
+// SAFETY: it fills the bytes that it counts.
 unsafe impl<C: Cpu> Loop<C> for PackSixes {
     #[inline(always)]
-    fn run(_: C, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
-        let squeeze = |word: u64| {
-            let word = u64::from_le(word);
-            let pairs = word & 0x003f_003f_003f_003f | word >> 2 & 0x0fc0_0fc0_0fc0_0fc0;
-            let fours = pairs & 0x0000_0fff_0000_0fff | pairs >> 4 & 0x00ff_f000_00ff_f000;
-            (fours & 0xff_ffff | fours >> 8 & 0xffff_ff00_0000).to_le()
-        };
+    fn run(cpu: C, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
+        let (tiles, rest) = src.as_chunks::<TILE>();
         let dst = &mut dst[..src.len() - src.len() / 4];
-        let (mut scratch, mut written) = (Scratch::<{ WORDS_AT_A_TIME * WORD }>::new(), 0);
-        for bytes in src.chunks(WORDS_AT_A_TIME * WORD) {
-            let length = map(bytes, scratch.room(), |word, _| squeeze(word));
-            // SAFETY: `map` wrote that many bytes.
-            for word in unsafe { scratch.room()[..length].assume_init_ref() }.as_chunks::<WORD>().0 {
-                // A whole word is one store, and the next group overwrites its last two bytes.
-                match dst.get_mut(written..written + WORD) {
-                    Some(room) => room.write_copy_of_slice(word),
-                    None => dst[written..][..GROUP_BYTES].write_copy_of_slice(&word[..GROUP_BYTES]),
-                };
-                written += GROUP_BYTES;
-            }
+        let (whole, last) = dst.split_at_mut(tiles.len() * SIXES);
+        for (&tile, room) in tiles.iter().zip(whole.as_chunks_mut::<SIXES>().0) {
+            pack_sixes(cpu, tile, room);
         }
-        if written < dst.len() {
-            let last = squeeze(u64::from_ne_bytes(padded(src.as_chunks::<WORD>().1))).to_ne_bytes();
-            let rest = &mut dst[written..];
-            rest.write_copy_of_slice(&last[..rest.len()]);
+        if !rest.is_empty() {
+            let mut room = [MaybeUninit::uninit(); SIXES];
+            pack_sixes(cpu, padded(rest), &mut room);
+            last.copy_from_slice(&room[..last.len()]);
         }
         dst.len()
     }
 }
 
-/// Fewer bytes than a word's, then zeros.
 #[inline(always)]
-fn padded(bytes: &[u8]) -> [u8; WORD] {
-    bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)).to_le_bytes()
+fn pack_sixes(cpu: impl Cpu, tile: Tile<u8>, room: &mut [MaybeUninit<u8>; SIXES]) {
+    let words = each::<u32, _, 8>(cast(tile), |word| {
+        let word = u32::from_le(word);
+        let pairs = word & 0x003f_003f | word >> 2 & 0x0fc0_0fc0;
+        (pairs & 0xfff | pairs >> 4 & 0xff_f000).to_le()
+    });
+    let squeeze = each_at([(); TILE], |(), lane| ((lane % HALF / 3 * 4 + lane % HALF % 3) % HALF) as u8);
+    let [first, second]: [[u8; HALF]; 2] = cast(cpu.shuffle(cast(words), squeeze));
+    room[..HALF].write_copy_of_slice(&first);
+    room[SIXES / 2..].write_copy_of_slice(&second[..SIXES / 2]);
+}
+
+/// Fewer than `N` bytes, then zeros.
+#[inline(always)]
+fn padded<const N: usize>(bytes: &[u8]) -> [u8; N] {
+    let mut all = [0; N];
+    all[..bytes.len()].copy_from_slice(bytes);
+    all
 }

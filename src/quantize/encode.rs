@@ -53,34 +53,72 @@ impl<'a> Encoder<'a> {
     /// # Safety
     /// The elements start on a byte of the codes, and no other thread uses those. The floating-point environment is
     /// the default.
+    #[inline(always)]
     pub unsafe fn run(&self, elements: Range<usize>, scales: &Scales, access: Access, loss: Option<&mut Loss>) {
-        if self.codes.is_none() && loss.is_none() {
-            return;
+        // SAFETY: the caller's promise.
+        unsafe {
+            match loss {
+                Some(total) => self.run_with_loss(elements, scales, access, total),
+                None if self.codes.is_some() => self.run_strips(elements, scales, access, None),
+                None => {}
+            }
         }
-        let mut meter = loss.map(|total| (Meter::new(&self.rules), total));
-        scales.for_each_strip(elements, |strip, mut factors| {
-            let (mut floats, mut unpacked) = (FloatScratch::new(), CodeScratch::new());
-            let index = self.first_index.wrapping_add(strip.start as u64);
-            (factors.upcoming, factors.upcoming_per_tile) = self.source.upcoming(strip.clone(), self.lookahead);
-            let values = self.source.read(strip.clone(), &mut floats);
-            if let (Some(output), None, None) = (self.codes, self.pack, &meter) {
-                // SAFETY: the caller's promise, and the strips ascend.
-                return unsafe { output.write(strip, access, |room| self.encode(values, &factors, index, room)) };
-            }
-            let codes = &*self.encode(values, &factors, index, unpacked.room());
-            if let Some((meter, total)) = &mut meter {
-                **total += meter.measure(self, values, codes, &factors, index);
-            }
-            if let Some(output) = self.codes {
-                // SAFETY: as above.
-                unsafe {
-                    output.write(strip, access, |room| match self.pack {
-                        Some(pack) => pack.convert(codes, room, &self.rules, 0),
-                        None => room.write_copy_of_slice(codes),
-                    });
+    }
+
+    /// Out of line, so that only those who measure need room for it.
+    #[inline(never)]
+    unsafe fn run_with_loss(&self, elements: Range<usize>, scales: &Scales, access: Access, total: &mut Loss) {
+        // SAFETY: as for `run`.
+        unsafe { self.run_strips(elements, scales, access, Some((&Meter::new(&self.rules), total))) }
+    }
+
+    #[inline(never)]
+    unsafe fn run_strips(
+        &self,
+        elements: Range<usize>,
+        scales: &Scales,
+        access: Access,
+        mut meter: Option<(&Meter, &mut Loss)>,
+    ) {
+        scales.for_each_strip(
+            elements,
+            #[inline(always)]
+            |strip, factors| {
+                let (mut floats, mut unpacked) = (FloatScratch::new(), CodeScratch::new());
+                let index = self.first_index.wrapping_add(strip.start as u64);
+                factors.upcoming = self.source.upcoming(strip.clone(), self.lookahead);
+                let values = self.source.read(strip.clone(), &mut floats);
+                if let (Some(output), None, None) = (self.codes, self.pack, &meter) {
+                    // SAFETY: as for `run`, and the strips ascend.
+                    return unsafe {
+                        output.write(
+                            strip,
+                            access,
+                            #[inline(always)]
+                            |room| self.encode(values, factors, index, room),
+                        )
+                    };
                 }
-            }
-        });
+                let codes = &*self.encode(values, factors, index, unpacked.room());
+                if let Some((meter, total)) = &mut meter {
+                    **total += meter.measure(self, values, codes, factors, index);
+                }
+                if let Some(output) = self.codes {
+                    // SAFETY: as above.
+                    unsafe {
+                        output.write(
+                            strip,
+                            access,
+                            #[inline(always)]
+                            |room| match self.pack {
+                                Some(pack) => pack.convert(codes, room, &self.rules, 0),
+                                None => room.write_copy_of_slice(codes),
+                            },
+                        );
+                    }
+                }
+            },
+        );
     }
 
     #[inline(always)]
@@ -132,7 +170,6 @@ struct Meter {
 }
 
 impl Meter {
-    #[inline(never)]
     fn new(rules: &Rules) -> Self {
         let is_float = rules.target.float_format().is_some();
         Self {

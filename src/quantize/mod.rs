@@ -5,12 +5,14 @@ mod extremes;
 mod find;
 mod geometry;
 mod scheme;
+mod short;
 mod strips;
 mod tensor;
 
 pub use crate::scalar::scale::ScaleRule;
 pub use extremes::abs_max;
 pub use scheme::{Scaled, Scheme};
+pub(crate) use short::ShortTensor;
 pub(crate) use tensor::Tensor;
 
 use crate::convert::floats::{Sink, Source};

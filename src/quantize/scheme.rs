@@ -1,8 +1,11 @@
 //! The description of a scaled format.
 
-use crate::dtype::{DType, Kind};
-use crate::error::{Result, ensure};
+use crate::dtype::{DType, Kind, by_dtype};
+use crate::error::{Error, error};
+use crate::kernel::with_default_float_env;
+use crate::scalar::float::F32_INFINITY;
 use crate::scalar::scale::ScaleRule;
+use std::hint::black_box;
 
 /// How an array is quantised: which elements share a scale, and the types of the codes and of the scales.
 ///
@@ -74,37 +77,46 @@ impl Scheme {
         Self { tensor_scale: Some(tensor_scale), ..self }
     }
 
+    /// What is wrong with it, if anything.
     #[inline(always)]
-    pub(super) fn check(&self) -> Result<()> {
-        let &Self { code_type, scale_type, scale_rule, .. } = self;
-        let is_code = match code_type.kind() {
-            Kind::Signed | Kind::Unsigned => code_type.bits() <= 16,
-            Kind::Float(format) => format.has_sign() && code_type.bits() <= 8,
+    pub(super) fn fault(&self) -> Option<Fault> {
+        static IS_CODE: [bool; DType::COUNT] = by_dtype!(|dtype| match dtype.kind() {
+            Kind::Signed | Kind::Unsigned => dtype.bits() <= 16,
+            Kind::Float(format) => format.has_sign() && dtype.bits() <= 8,
             _ => false,
-        };
-        ensure!(
-            is_code,
-            InvalidArgument,
-            "code_type is {}, but codes are integers of 4, 8 or 16 bits, or signed floats of 4, 6 or 8",
-            { code_type }
-        );
-        ensure!(
-            matches!(scale_type, DType::F32 | DType::F16 | DType::BF16 | DType::F8E4M3Fn | DType::F8E8M0),
-            InvalidArgument,
-            "scale_type is {}, but scales are float32, float16, bfloat16, float8_e4m3fn or float8_e8m0fnu",
-            { scale_type }
-        );
-        ensure!(
-            scale_rule != ScaleRule::Range || self.has_integer_codes(),
-            InvalidArgument,
-            "scale_rule is the range rule, which takes integer codes and not {}",
-            { code_type }
-        );
+        });
         // By its bits, hidden from the compiler, because the caller may have subnormals flushed or traps on.
-        let bits = std::hint::black_box(self.multiplier().to_bits());
-        let is_positive = (1..f32::INFINITY.to_bits()).contains(&bits);
-        ensure!(is_positive, InvalidArgument, "tensor_scale is {}, but must be positive and finite", Shown(bits));
-        Ok(())
+        let is_positive = |scale: f32| (1..F32_INFINITY).contains(&black_box(scale.to_bits()));
+        if !IS_CODE[self.code_type.row_number()] {
+            Some(Fault::CodeType)
+        } else if !matches!(self.scale_type, DType::F32 | DType::F16 | DType::BF16 | DType::F8E4M3Fn | DType::F8E8M0) {
+            Some(Fault::ScaleType)
+        } else if self.scale_rule == ScaleRule::Range && !self.has_integer_codes() {
+            Some(Fault::ScaleRule)
+        } else {
+            self.tensor_scale.filter(|&scale| !is_positive(scale)).map(|_| Fault::TensorScale)
+        }
+    }
+
+    #[cold]
+    pub(super) fn explain(&self, fault: Fault) -> Error {
+        let &Self { code_type, scale_type, .. } = self;
+        match fault {
+            Fault::CodeType => error!(
+                InvalidArgument,
+                "code_type is {code_type}, but codes are integers of 4, 8 or 16 bits, or signed floats of 4, 6 or 8"
+            ),
+            Fault::ScaleType => error!(
+                InvalidArgument,
+                "scale_type is {scale_type}, but scales are float32, float16, bfloat16, float8_e4m3fn or float8_e8m0fnu"
+            ),
+            Fault::ScaleRule => {
+                error!(InvalidArgument, "scale_rule is the range rule, which takes integer codes and not {code_type}")
+            }
+            Fault::TensorScale => with_default_float_env(|| {
+                error!(InvalidArgument, "tensor_scale is {:?}, but must be positive and finite", self.multiplier())
+            }),
+        }
     }
 
     #[inline(always)]
@@ -128,13 +140,13 @@ impl Scheme {
     }
 }
 
-/// Prints the f32 with these bits, whatever the floating-point environment.
-struct Shown(u32);
-
-impl std::fmt::Display for Shown {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        crate::kernel::with_default_float_env(|| write!(f, "{:?}", f32::from_bits(self.0)))
-    }
+/// The field of a scheme that is at fault.
+#[derive(Clone, Copy)]
+pub(super) enum Fault {
+    CodeType,
+    ScaleType,
+    ScaleRule,
+    TensorScale,
 }
 
 /// The arrays of a quantised tensor, as bytes that need no alignment. Each is row-major, in the machine's byte order.

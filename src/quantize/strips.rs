@@ -4,12 +4,15 @@ use super::geometry::{Geometry, divide};
 use super::scheme::Scheme;
 use crate::convert::ByteOrder;
 use crate::convert::floats::{FloatScratch, Source};
-use crate::kernel::scaled::{Factors, SCALED_STRIP, ZEROS};
+use crate::kernel::scaled::{Factors, SCALED_STRIP, times_tensor_scale};
 use crate::kernel::{Room, Scratch};
 use std::ops::Range;
 
 /// Shorter blocks get a copy of their scale for each element, unless the kernels can share it. Longer ones make strips.
 const LONG_BLOCK: usize = 64;
+
+/// Room for a strip of packed codes as bytes. Unpacking takes whole groups at the start, and whole tiles at the end.
+pub(super) type UnpackedScratch = Scratch<{ SCALED_STRIP + 32 }>;
 
 /// The scales and zero points of the blocks from `first_block` on.
 pub(super) struct Scales<'a> {
@@ -38,11 +41,11 @@ impl<'a> Scales<'a> {
 
     /// Visits the strips in ascending order. None crosses the end of a row.
     #[inline(always)]
-    pub fn for_each_strip(&self, elements: Range<usize>, mut visit: impl FnMut(Range<usize>, Factors)) {
+    pub fn for_each_strip(&self, elements: Range<usize>, mut visit: impl FnMut(Range<usize>, &mut Factors)) {
         let (row_len, block) = (self.geometry.columns.len, self.geometry.columns.block);
         let is_shared = block == 1 || (block.is_power_of_two() && block >= Factors::SHORTEST_BLOCK);
         let (mut row, mut column) = divide(elements.start, row_len);
-        let mut start = elements.start;
+        let (mut start, mut row_start) = (elements.start, self.geometry.first_block(row));
         while start < elements.end {
             let (first, offset) = divide(column, block);
             let mut len = SCALED_STRIP.min(row_len - column).min(elements.end - start);
@@ -55,22 +58,18 @@ impl<'a> Scales<'a> {
                 None
             };
             let count = shift.map_or_else(|| (offset + len).div_ceil(block), |shift| ((len - 1) >> shift) + 1);
-            let first = self.geometry.first_block(row) + first - self.first_block;
+            let first = row_start + first - self.first_block;
 
             let (mut scales, mut zero_points) = (FloatScratch::new(), FloatScratch::new());
-            let mut factors = Factors {
-                scales: self.scales.read(first..first + count, &mut scales),
-                zero_points: self
-                    .zero_points
-                    .as_ref()
-                    .map_or(&ZEROS, |all| all.read(first..first + count, &mut zero_points)),
-                shift: shift.unwrap_or(0),
-                tensor_scale: self.scheme.multiplier(),
-                code_type: self.scheme.code_type,
-                blanks_nan: self.were_found,
-                upcoming: ZEROS.as_ptr(),
-                upcoming_per_tile: 0,
-            };
+            let scales = self.scales.read(first..first + count, &mut scales);
+            let mut factors = Factors::new(scales, shift.unwrap_or(0), self.scheme.code_type, self.were_found);
+            if let Some(all) = &self.zero_points {
+                factors.zero_points = all.read(first..first + count, &mut zero_points);
+            }
+            let mut products = FloatScratch::new();
+            if let Some(tensor_scale) = self.scheme.tensor_scale {
+                factors.scales = times_tensor_scale(factors.scales, products.room(), tensor_scale);
+            }
             let (mut scales, mut zero_points) = (Repeated::new(), Repeated::new());
             if shift.is_none() {
                 factors.scales = repeat_each(factors.scales, block, offset..offset + len, scales.room());
@@ -79,11 +78,11 @@ impl<'a> Scales<'a> {
                         repeat_each(factors.zero_points, block, offset..offset + len, zero_points.room());
                 }
             }
-            visit(start..start + len, factors);
+            visit(start..start + len, &mut factors);
 
             (start, column) = (start + len, column + len);
             if column == row_len {
-                (row, column) = (row + 1, 0);
+                (row, column, row_start) = (row + 1, 0, self.geometry.first_block(row + 1));
             }
         }
     }

@@ -4,14 +4,14 @@ use super::encode::Encoder;
 use super::find::Finder;
 use super::geometry::Geometry;
 use super::scheme::{Scaled, Scheme};
-use super::strips::Scales;
+use super::strips::{Scales, UnpackedScratch};
 use crate::convert::ConvertOptions;
 use crate::convert::floats::{Sink, Source};
 use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
 use crate::execute::{Access, Order, Task, Workload, execute};
 use crate::kernel::scaled::{SCALED_STRIP, ScaledKernel, Scaling};
-use crate::kernel::{Loss, Room, Scratch, Stage};
+use crate::kernel::{Loss, Room, Stage};
 use crate::scalar::Rules;
 use crate::scalar::scale::ScaleRule;
 use std::ops::Range;
@@ -28,7 +28,9 @@ pub(crate) struct Tensor<'s> {
 impl<'s> Tensor<'s> {
     #[inline(always)]
     pub fn new(scheme: &'s Scheme, shape: &[usize]) -> Result<Self> {
-        scheme.check()?;
+        if let Some(fault) = scheme.fault() {
+            return Err(scheme.explain(fault));
+        }
         Ok(Self { scheme, geometry: Geometry::new(shape, scheme.block)? })
     }
 
@@ -101,9 +103,7 @@ impl<'s> Tensor<'s> {
             return self.encode_all(&encoder, &unsafe { finder.found(0..block_count) }, options.threads, loss);
         };
         // While one part is encoded, the next comes in.
-        if part_len <= 8 * PART {
-            encoder.lookahead = part_len;
-        }
+        encoder.lookahead = part_len;
         execute_with_loss(self.workload(source.dtype(), part_len), options.threads, loss, |parts, access, mut loss| {
             for part in parts {
                 let blocks = span(part..part + 1, part_blocks, block_count);
@@ -182,16 +182,20 @@ impl<'s> Tensor<'s> {
         let unpack = if code_type.is_packed() { Stage::Unpack(code_type).kernel() } else { None };
         let task = Task::new(self.workload(sink.output.dtype, SCALED_STRIP), |parts, access| {
             scales.for_each_strip(span(parts, SCALED_STRIP, self.geometry.count), |strip, factors| {
-                // Unpacking takes whole groups at the start, and whole words at the end.
-                let mut scratch = Scratch::<{ SCALED_STRIP + 16 }>::new();
+                let mut scratch = UnpackedScratch::new();
                 let (mut codes, lead) = code_type.groups_of(stored.codes, strip.clone());
                 access.will_read(codes);
                 if let Some(unpack) = unpack {
                     codes = &unpack.convert(codes, scratch.room(), &Rules::default_for(code_type), 0)[lead..]
                         [..strip.len()];
                 }
+                // The kernel spreads out the prefetches of so long a write.
+                if access != Access::Streamed {
+                    factors.upcoming = sink.output.upcoming(strip.clone(), SCALED_STRIP);
+                }
+                let access = if access == Access::Streamed { access } else { Access::Cached };
                 // SAFETY: each part runs once, starts on a byte, and has ascending strips.
-                unsafe { sink.write(strip, access, |room| dequantize.run(codes, room, &factors)) };
+                unsafe { sink.write(strip, access, |room| dequantize.run(codes, room, factors)) };
             });
         });
         // SAFETY: the arrays are borrowed.

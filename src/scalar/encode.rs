@@ -71,18 +71,34 @@ pub(crate) fn round_ordinary<D: Float>(bits: u32, rounder: impl Rounder) -> u32 
 /// Nearest-even, for f16 and the signed floats of 8 bits or fewer.
 #[inline(always)]
 pub(crate) fn encode_nearest<D: Float>(bits: u32) -> D::Code {
+    let magnitude = ((bits & !F32_SIGN) as i32).min(normal_to_f32(D::FORMAT, D::FORMAT.overflow() as u32) as i32);
+    attach_sign_and_nan::<f32, D>(bits, round_magnitude::<D>(magnitude))
+}
+
+/// As [`encode_nearest`] with saturation, for a value whose only NaN is the canonical one, and only if the target has NaNs.
+#[inline(always)]
+pub(crate) fn encode_saturated<D: Float>(value: f32) -> D::Code {
+    let to = D::FORMAT;
+    let largest = f32::from_bits(normal_to_f32(to, to.max_finite() as u32));
+    // A NaN fails the comparison and stays. The integer minimum then gives it the magnitude of the target's NaN.
+    let magnitude = (if value.abs() > largest { largest } else { value.abs() }).to_bits() as i32;
+    let magnitude = if to.has_nan() { magnitude.min(normal_to_f32(to, to.nan() as u32) as i32) } else { magnitude };
+    attach_sign::<f32, D>(value.to_bits(), round_magnitude::<D>(magnitude))
+}
+
+/// The low bits of the result are the code that the f32 `magnitude` rounds to, as if the exponent had no upper limit.
+#[inline(always)]
+fn round_magnitude<D: Float>(magnitude: i32) -> u32 {
     let to = D::FORMAT;
     let dropped = 23 - to.mantissa_bits;
     let lowest_normal = normal_to_f32(to, 1 << to.mantissa_bits) as i32;
-    let magnitude = ((bits & !F32_SIGN) as i32).min(normal_to_f32(to, to.overflow() as u32) as i32);
     let binade = (magnitude & F32_INFINITY as i32).max(lowest_normal);
     // The last place of `anchor` is the target's last place, so the FPU's own addition rounds there, and the sum's low
     // bits count those places. The anchor's exponent then supplies the target's, and its low bits the change of bias.
     let lift = dropped << 23;
     let rebias = ((lowest_normal as u32 + lift) >> dropped).wrapping_neg() & (2 * to.sign_mask() as u32 - 1);
     let anchor = binade as u32 + lift + rebias;
-    let code = (f32::from_bits(magnitude as u32) + f32::from_bits(anchor)).to_bits() + (anchor >> dropped);
-    attach_sign_and_nan::<f32, D>(bits, code)
+    (f32::from_bits(magnitude as u32) + f32::from_bits(anchor)).to_bits() + (anchor >> dropped)
 }
 
 /// Nearest-even. A carry out of the discarded half moves up through the mantissa and, past the largest, to infinity.
@@ -124,11 +140,16 @@ fn attach_sign_and_nan<S: Carrier, D: Float>(bits: S::Code, magnitude: S::Code) 
     let payload = (bits >> word((from.mantissa_bits - to.mantissa_bits).into())) & word(to.mantissa_mask());
     let is_nan = (bits & S::Code::SIGNED_MAX).exceeds(word(from.overflow()));
     let magnitude = if to.has_infinity() & is_nan { word(to.nan()) | payload } else { magnitude };
+    if !to.has_nan() & is_nan { D::Code::of(0) } else { attach_sign::<S, D>(bits, magnitude) }
+}
+
+#[inline(always)]
+fn attach_sign<S: Carrier, D: Float>(bits: S::Code, magnitude: S::Code) -> D::Code {
+    let (from, to, word) = (S::FORMAT, D::FORMAT, S::Code::of);
     let magnitude = if to.bits() < 8 { magnitude & word(to.sign_mask() - 1) } else { magnitude };
     let sign = (bits >> word((from.bits() - to.bits()).into())) & word(to.sign_mask());
     let is_signed = to.has_negative_zero() | (magnitude & word(to.sign_mask() - 1) != word(0));
-    let code = magnitude | if is_signed { sign } else { word(0) };
-    D::Code::of(if !to.has_nan() & is_nan { 0 } else { code.into() })
+    D::Code::of((magnitude | if is_signed { sign } else { word(0) }).into())
 }
 
 /// Changes an f32 so that plain nearest-even encoding gives ties away from zero, saturation or canonical NaNs.

@@ -1,7 +1,7 @@
 //! The arithmetic of scaled conversion, for one block or one element: f32, one IEEE operation at a time.
 
 use super::float::{F32_INFINITY, F32_NAN, F32_SIGN, normal_to_f32};
-use crate::dtype::{DType, FloatFormat};
+use crate::dtype::{DType, FloatFormat, by_dtype};
 
 /// How a block's scale follows from its elements. Below, `a` is the block's largest magnitude, `max` and `lowest` are
 /// the limits of the code type, and `g` is the tensor scale or 1.
@@ -25,12 +25,14 @@ pub enum ScaleRule {
 /// The lowest and the largest value of a code type or a scale type.
 #[inline(always)]
 pub(crate) fn limits(dtype: DType) -> (f32, f32) {
-    let Some(format) = dtype.float_format() else {
-        let (lowest, max) = dtype.integer_range();
-        return (lowest as i32 as f32, max as i32 as f32);
-    };
-    let max = f32::from_bits(normal_to_f32(format, format.max_finite() as u32));
-    (-max, max)
+    static LIMITS: [(f32, f32); DType::COUNT] = by_dtype!(|dtype| match dtype.float_format() {
+        Some(format) if format.bits() <= 32 => {
+            let max = f32::from_bits(normal_to_f32(format, format.max_finite() as u32));
+            (-max, max)
+        }
+        _ => (dtype.integer_range().0 as f32, dtype.integer_range().1 as f32),
+    });
+    LIMITS[dtype.row_number()]
 }
 
 /// A rule, with the constants of one scheme.
@@ -95,27 +97,23 @@ pub(crate) fn zero_point(below: f32, scale: f32, lowest: f32) -> f32 {
     if scale > 0.0 { lowest + below / scale } else { 0.0 }
 }
 
-/// `value / scale`, but +0 where the scale is zero, or is NaN and `blanks_nan`.
+/// What stands for a `quotient` that may not be finite: +0 where the scale is zero, or is NaN and `blanks_nan`; and
+/// otherwise `nan` for a NaN.
 #[inline(always)]
-pub(crate) fn quotient(value: f32, scale: f32, blanks_nan: bool) -> f32 {
+pub(crate) fn unusual_quotient(quotient: f32, scale: f32, blanks_nan: bool, nan: f32) -> f32 {
     // Zero wraps round to the top.
     let last_usable = if blanks_nan { F32_INFINITY } else { !F32_SIGN };
     let is_usable = (scale.to_bits() & !F32_SIGN).wrapping_sub(1) < last_usable;
-    f32::from_bits((value / scale).to_bits() & if is_usable { u32::MAX } else { 0 })
+    let bits = if quotient.is_nan() { nan.to_bits() } else { quotient.to_bits() };
+    f32::from_bits(bits & if is_usable { u32::MAX } else { 0 })
 }
 
 /// CPUs differ in the NaN that their arithmetic gives.
 #[inline(always)]
-pub(crate) fn with_canonical_nan(value: f32) -> u32 {
-    if value.is_nan() { F32_NAN } else { value.to_bits() }
+pub(crate) fn with_canonical_nan(value: f32) -> f32 {
+    f32::from_bits(if value.is_nan() { F32_NAN } else { value.to_bits() })
 }
 
 /// Adding this rounds to a whole number, nearest-even, which then stands in the sum's low bits as two's complement.
 /// Beyond 2<sup>22</sup> the sum is only sure to be out of any code's range.
 pub(crate) const WHOLE: f32 = 12_582_912.0;
-
-/// `round(quotient) + zero_point + WHOLE`, where a NaN quotient is 0.
-#[inline(always)]
-pub(crate) fn integer_level(quotient: f32, zero_point: f32) -> f32 {
-    (if quotient.is_nan() { 0.0 } else { quotient } + WHOLE) + zero_point
-}

@@ -64,6 +64,9 @@ impl Number {
             // What is too small for the fraction must still differ from zero.
             _ => (0, self.significand.unbounded_shr(shift - 63).max(self.significand >> 63)),
         };
+        if fraction == 0 {
+            return whole;
+        }
         let increment = match rules.rounding {
             Rounding::NearestEven => TiesToEven.increment(whole, self.is_negative),
             Rounding::Stochastic => self.increment::<Stochastic>(whole, rules, index),

@@ -57,8 +57,7 @@ impl Cpu for Avx2 {
         let [a, b, c, d] = cast(tile);
         // SAFETY: as above.
         unsafe {
-            let is_nan = _mm256_or_ps(_mm256_cmp_ps::<_CMP_UNORD_Q>(a, b), _mm256_cmp_ps::<_CMP_UNORD_Q>(c, d));
-            if _mm256_movemask_ps(is_nan) != 0 {
+            if self.has_nan(cast(tile)) {
                 return cast([round_to_bf16(cut_nans(a), cut_nans(b)), round_to_bf16(cut_nans(c), cut_nans(d))]);
             }
             cast([round_to_bf16(a, b), round_to_bf16(c, d)])
@@ -76,9 +75,37 @@ impl Cpu for Avx2 {
     }
 
     #[inline(always)]
-    fn look_up(self, table: [u8; 16], indices: Tile<u8>) -> Tile<u8> {
+    fn has_nan(self, tile: Tile<f32>) -> bool {
+        let [a, b, c, d] = cast(tile);
         // SAFETY: as above.
-        cast(unsafe { _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(cast(table)), cast(indices)) })
+        unsafe {
+            _mm256_movemask_ps(_mm256_or_ps(_mm256_cmp_ps::<_CMP_UNORD_Q>(a, b), _mm256_cmp_ps::<_CMP_UNORD_Q>(c, d)))
+                != 0
+        }
+    }
+
+    #[inline(always)]
+    fn are_surely_finite(self, tile: Tile<f32>) -> bool {
+        let [a, b, c, d] = cast(tile);
+        // SAFETY: as above.
+        unsafe {
+            let sum = _mm256_add_ps(_mm256_add_ps(a, b), _mm256_add_ps(c, d));
+            let zero_or_nan = _mm256_sub_ps(sum, sum);
+            _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_UNORD_Q>(zero_or_nan, zero_or_nan)) == 0
+        }
+    }
+
+    #[inline(always)]
+    fn in_vectors(self, row: [i32; 16]) -> [i32; 16] {
+        let [low, high] = cast(row);
+        // SAFETY: as above.
+        cast(unsafe { [in_register(low), in_register(high)] })
+    }
+
+    #[inline(always)]
+    fn shuffle(self, tables: Tile<u8>, indices: Tile<u8>) -> Tile<u8> {
+        // SAFETY: as above.
+        cast(unsafe { _mm256_shuffle_epi8(cast(tables), cast(indices)) })
     }
 
     #[inline(always)]
@@ -92,6 +119,14 @@ impl Cpu for Avx2 {
         // SAFETY: as above.
         cast(unsafe { maxima(cast(rows)) })
     }
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn in_register(mut vector: __m256i) -> __m256i {
+    // SAFETY: it is no instruction.
+    unsafe { asm!("/* {0} */", inout(ymm_reg) vector, options(pure, nomem, nostack, preserves_flags)) };
+    vector
 }
 
 #[inline]

@@ -50,9 +50,30 @@ impl Cpu for Avx512 {
     }
 
     #[inline(always)]
-    fn look_up(self, table: [u8; 16], indices: Tile<u8>) -> Tile<u8> {
+    fn has_nan(self, tile: Tile<f32>) -> bool {
+        let [a, b] = cast(tile);
         // SAFETY: as above.
-        cast(unsafe { _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(cast(table)), cast(indices)) })
+        unsafe { _mm512_cmp_ps_mask::<_CMP_UNORD_Q>(a, b) != 0 }
+    }
+
+    #[inline(always)]
+    fn are_surely_finite(self, tile: Tile<f32>) -> bool {
+        const NAN_OR_INFINITY: i32 = 0x99;
+        let [a, b] = cast(tile);
+        // SAFETY: as above.
+        unsafe { _mm512_fpclass_ps_mask::<NAN_OR_INFINITY>(a) | _mm512_fpclass_ps_mask::<NAN_OR_INFINITY>(b) == 0 }
+    }
+
+    #[inline(always)]
+    fn in_vectors(self, row: [i32; 16]) -> [i32; 16] {
+        // SAFETY: as above.
+        cast(unsafe { in_register(cast(row)) })
+    }
+
+    #[inline(always)]
+    fn shuffle(self, tables: Tile<u8>, indices: Tile<u8>) -> Tile<u8> {
+        // SAFETY: as above.
+        cast(unsafe { _mm256_shuffle_epi8(cast(tables), cast(indices)) })
     }
 
     #[inline(always)]
@@ -66,6 +87,14 @@ impl Cpu for Avx512 {
         // SAFETY: as above.
         cast(unsafe { maxima(cast(rows)) })
     }
+}
+
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn in_register(mut vector: __m512i) -> __m512i {
+    // SAFETY: it is no instruction.
+    unsafe { asm!("/* {0} */", inout(zmm_reg) vector, options(pure, nomem, nostack, preserves_flags)) };
+    vector
 }
 
 #[inline]

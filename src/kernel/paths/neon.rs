@@ -78,9 +78,10 @@ impl Cpu for Neon {
     }
 
     #[inline(always)]
-    fn look_up(self, table: [u8; 16], indices: Tile<u8>) -> Tile<u8> {
+    fn shuffle(self, tables: Tile<u8>, indices: Tile<u8>) -> Tile<u8> {
+        let ([low_table, high_table], [low, high]) = (cast(tables), cast(indices));
         // SAFETY: as above.
-        cast(each::<_, _, 2>(cast(indices), |half| unsafe { vqtbl1q_u8(cast(table), half) }))
+        cast(unsafe { [vqtbl1q_u8(low_table, low), vqtbl1q_u8(high_table, high)] })
     }
 }
 

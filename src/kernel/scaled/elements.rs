@@ -1,15 +1,15 @@
 //! Between f32 and codes, with the scaling and the conversion fused in one loop.
 
-use super::factors::Factors;
+use super::factors::{Factors, Spread};
 use crate::dtype::DType;
 use crate::kernel::cpu::{Cpu, TILE, Tile, each, each_at};
 use crate::kernel::entry::{Kernel, Loop, Room, Signature};
-use crate::kernel::memory::{LINE, prefetch};
 use crate::kernel::paths::{Select, active_path};
 use crate::kernel::tiles::{SmallFloat, map_whole_tiles};
 use crate::kernel::with::with;
-use crate::scalar::encode::Adjustment;
-use crate::scalar::scale::{WHOLE, integer_level, limits, quotient, with_canonical_nan};
+use crate::scalar::encode::encode_saturated;
+use crate::scalar::float::{F32_NAN, Float};
+use crate::scalar::scale::{WHOLE, limits, unusual_quotient, with_canonical_nan};
 use bytemuck::Pod;
 use std::marker::PhantomData;
 
@@ -56,7 +56,8 @@ impl ScaledKernel {
     fn run_last_tile(&self, src: &[u8], dst: &mut Room, factors: &Factors) -> usize {
         const TILE_BYTES: usize = size_of::<Tile<f32>>();
         let padded = |bytes: &[u8]| {
-            let (mut tile, length) = ([0; TILE_BYTES], bytes.len().min(TILE_BYTES));
+            // As f32, the padding is an ordinary number.
+            let (mut tile, length) = ([0x3f; TILE_BYTES], bytes.len().min(TILE_BYTES));
             tile[..length].copy_from_slice(&bytes[..length]);
             tile
         };
@@ -64,7 +65,7 @@ impl ScaledKernel {
         let first = count - count % TILE;
         let [scales, zero_points] =
             [factors.scales, factors.zero_points].map(|values| padded(&values[4 * (first >> factors.shift)..]));
-        let factors = Factors { scales: &scales, zero_points: &zero_points, upcoming_per_tile: 0, ..*factors };
+        let factors = Factors { scales: &scales, zero_points: &zero_points, ..*factors };
         let mut results = [std::mem::MaybeUninit::uninit(); TILE_BYTES];
         self.kernel.run(&padded(&src[first * self.src_size..])[..TILE * self.src_size], &mut results, &factors, 0);
         let rest = &mut dst[first * self.dst_size..count * self.dst_size];
@@ -103,7 +104,6 @@ impl Select for Scaling {
 
 /// What a tile's elements are scaled by.
 struct Lanes {
-    /// With the tensor scale.
     scales: Tile<f32>,
     zero_points: Tile<f32>,
     blanks_nan: bool,
@@ -112,23 +112,35 @@ struct Lanes {
 }
 
 impl Lanes {
+    /// With `nan` in place of any NaN.
     #[inline(always)]
-    fn quotients(&self, values: Tile<f32>) -> Tile<f32> {
-        each_at(values, |value, lane| quotient(value, self.scales[lane], self.blanks_nan))
+    fn quotients(&self, cpu: impl Cpu, values: Tile<f32>, nan: f32) -> Tile<f32> {
+        let quotients = each_at(values, |value, lane| value / self.scales[lane]);
+        if cpu.are_surely_finite(quotients) {
+            return quotients;
+        }
+        each_at(quotients, |quotient, lane| unusual_quotient(quotient, self.scales[lane], self.blanks_nan, nan))
     }
 
+    /// Rounded, and with the zero point and [`WHOLE`] added.
     #[inline(always)]
-    fn levels(&self, values: Tile<f32>) -> Tile<f32> {
-        each_at(self.quotients(values), |quotient, lane| integer_level(quotient, self.zero_points[lane]))
+    fn levels(&self, cpu: impl Cpu, values: Tile<f32>) -> Tile<f32> {
+        each_at(self.quotients(cpu, values, 0.0), |quotient, lane| (quotient + WHOLE) + self.zero_points[lane])
     }
 
     /// The codes are in the low bits.
     #[inline(always)]
-    fn integer_codes(&self, values: Tile<f32>) -> Tile<u32> {
-        each(self.levels(values), |level| {
+    fn integer_codes(&self, cpu: impl Cpu, values: Tile<f32>) -> Tile<u32> {
+        each(self.levels(cpu, values), |level| {
             let level = if level > self.levels.0 { level } else { self.levels.0 };
             (if level < self.levels.1 { level } else { self.levels.1 }).to_bits()
         })
+    }
+
+    #[inline(always)]
+    fn products(&self, cpu: impl Cpu, values: Tile<f32>) -> Tile<f32> {
+        let products = each_at(values, |value, lane| value * self.scales[lane]);
+        if cpu.has_nan(products) { each(products, with_canonical_nan) } else { products }
     }
 }
 
@@ -160,19 +172,19 @@ fn map_scaled<C: Cpu, T: TileOperation, const PER_ELEMENT: bool>(
     &factors: &Factors,
 ) -> usize {
     let ((lowest, max), mut upcoming) = (limits(factors.code_type), factors.upcoming);
+    let count = src.len() / size_of::<Tile<T::Src>>() * TILE;
+    let scales = Spread::<PER_ELEMENT>::new(factors.scales, factors.shift, count);
+    let zero_points = Spread::<PER_ELEMENT>::new(factors.zero_points, factors.shift, count);
     map_whole_tiles(
         src,
         dst,
         #[inline(always)]
         |tile, first| {
-            prefetch(upcoming, 2 * LINE);
-            upcoming = upcoming.wrapping_add(factors.upcoming_per_tile);
-            let lanes = Lanes {
-                scales: each(factors.tile::<PER_ELEMENT>(factors.scales, first), |scale| scale * factors.tensor_scale),
-                zero_points: factors.tile::<PER_ELEMENT>(factors.zero_points, first),
-                blanks_nan: factors.blanks_nan,
-                levels: (lowest + WHOLE, max + WHOLE),
-            };
+            upcoming.prefetch_tile();
+            // SAFETY: this is one of the tiles of `src`.
+            let (scales, zero_points) = unsafe { (scales.tile(first), zero_points.tile(first)) };
+            let lanes =
+                Lanes { scales, zero_points, blanks_nan: factors.blanks_nan, levels: (lowest + WHOLE, max + WHOLE) };
             T::apply(cpu, tile, &lanes)
         },
     )
@@ -197,19 +209,19 @@ macro_rules! operations {
 trait IntegerCode: Pod + Into<f32> {}
 impl<T: Pod + Into<f32>> IntegerCode for T {}
 
+const NAN: f32 = f32::from_bits(F32_NAN);
+
 operations! {
-    ToBytes: f32 => u8, |cpu, values, lanes| cpu.pack_bytes(each(lanes.integer_codes(values), |code| code & 0xff));
-    ToShorts: f32 => u16, |_, values, lanes| each(lanes.integer_codes(values), |code| code as u16);
-    ToFloat<F: SmallFloat>: f32 => F::Code, |cpu, values, lanes| {
-        let adjustment = Adjustment::new(F::FORMAT, false, true, true);
-        F::encode(cpu, each(lanes.quotients(values), |quotient| adjustment.apply(quotient.to_bits())))
+    ToBytes: f32 => u8, |cpu, values, lanes| cpu.pack_bytes(each(lanes.integer_codes(cpu, values), |code| code & 0xff));
+    ToShorts: f32 => u16, |cpu, values, lanes| each(lanes.integer_codes(cpu, values), |code| code as u16);
+    ToFloat<F: Float<Code = u8>>: f32 => u8, |cpu, values, lanes| {
+        let quotients = lanes.quotients(cpu, values, if F::FORMAT.has_nan() { NAN } else { 0.0 });
+        cpu.pack_bytes(each(quotients, |quotient| encode_saturated::<F>(quotient).into()))
     };
-    FromInteger<T: IntegerCode>: T => u32, |_, codes, lanes| {
-        each_at(codes, |code, lane| with_canonical_nan((code.into() - lanes.zero_points[lane]) * lanes.scales[lane]))
+    FromInteger<T: IntegerCode>: T => f32, |cpu, codes, lanes| {
+        lanes.products(cpu, each_at(codes, |code, lane| code.into() - lanes.zero_points[lane]))
     };
-    FromFloat<F: SmallFloat>: F::Code => u32, |cpu, codes, lanes| {
-        each_at(F::decode(cpu, codes), |bits, lane| with_canonical_nan(f32::from_bits(bits) * lanes.scales[lane]))
-    };
-    Divide: f32 => u32, |_, values, lanes| each(lanes.quotients(values), with_canonical_nan);
-    Level: f32 => f32, |_, values, lanes| each(lanes.levels(values), |level| level - WHOLE);
+    FromFloat<F: SmallFloat>: F::Code => f32, |cpu, codes, lanes| lanes.products(cpu, each(F::decode(cpu, codes), f32::from_bits));
+    Divide: f32 => f32, |cpu, values, lanes| lanes.quotients(cpu, values, NAN);
+    Level: f32 => f32, |cpu, values, lanes| each(lanes.levels(cpu, values), |level| level - WHOLE);
 }

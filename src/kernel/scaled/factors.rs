@@ -3,7 +3,8 @@
 use crate::dtype::DType;
 use crate::kernel::cpu::{TILE, Tile};
 use crate::kernel::measure::MEASURED_STRIP;
-use crate::kernel::unaligned::elements;
+use crate::kernel::memory::Upcoming;
+use crate::kernel::unaligned::{Unaligned, elements};
 
 /// The most elements that share one set of [`Factors`].
 pub(crate) const SCALED_STRIP: usize = MEASURED_STRIP;
@@ -14,39 +15,64 @@ static ONES: [f32; SCALED_STRIP] = [1.0; _];
 
 #[derive(Clone, Copy)]
 pub(crate) struct Factors<'a> {
-    /// The bytes of f32. Element `i` takes number `i >> shift`.
+    /// The bytes of f32, with the tensor scale in them. Element `i` takes number `i >> shift`.
     pub scales: &'a [u8],
-    /// As `scales`, and at least as many.
+    /// As `scales`.
     pub zero_points: &'a [u8],
     /// 0, or enough that each half of a tile has one scale.
     pub shift: u32,
-    pub tensor_scale: f32,
     pub code_type: DType,
     /// Whether a NaN scale gives zero codes, as it does when it was found rather than given.
     pub blanks_nan: bool,
-    /// Bytes that will be needed soon. The loop asks for them as it goes, so that memory is never idle.
-    pub upcoming: *const u8,
-    pub upcoming_per_tile: usize,
+    pub upcoming: Upcoming,
 }
 
-impl Factors<'_> {
+impl<'a> Factors<'a> {
     /// The fewest neighbours that can share a scale with no copy of it for each.
     pub const SHORTEST_BLOCK: usize = TILE / 2;
 
-    /// The same zero points with scales of 1, for values that are quotients already.
-    pub fn unscaled(&self) -> Self {
-        Self { scales: &bytemuck::must_cast_slice(&ONES)[..self.scales.len()], tensor_scale: 1.0, ..*self }
+    /// With no zero points, and nothing upcoming.
+    #[inline(always)]
+    pub fn new(scales: &'a [u8], shift: u32, code_type: DType, blanks_nan: bool) -> Self {
+        Self { scales, zero_points: &ZEROS, shift, code_type, blanks_nan, upcoming: Upcoming::new(scales.as_ptr(), 0) }
     }
 
-    /// The lanes of `values`, which are the scales or the zero points, for the tile that starts at element `first`.
+    /// The same zero points with scales of 1, for values that are quotients already.
+    pub fn unscaled(&self) -> Self {
+        Self { scales: bytemuck::must_cast_slice(&ONES), ..*self }
+    }
+}
+
+/// Reads the scales or the zero points of a strip, a tile at a time.
+#[derive(Clone, Copy)]
+pub(super) struct Spread<'a, const PER_ELEMENT: bool> {
+    values: &'a [Unaligned<f32>],
+    shift: u32,
+    /// 1 where the second half of a tile has a value of its own, or else 0.
+    second: usize,
+}
+
+impl<'a, const PER_ELEMENT: bool> Spread<'a, PER_ELEMENT> {
+    /// For `count` elements, which are whole tiles.
     #[inline(always)]
-    pub(super) fn tile<const PER_ELEMENT: bool>(&self, values: &[u8], first: usize) -> Tile<f32> {
-        if PER_ELEMENT {
-            return elements::<Tile<f32>>(values)[first / TILE].0;
+    pub fn new(values: &'a [u8], shift: u32, count: usize) -> Self {
+        assert!(PER_ELEMENT == (shift == 0) && (PER_ELEMENT || shift >= Factors::SHORTEST_BLOCK.ilog2()));
+        let values = &elements(values)[..count.div_ceil(1 << shift)];
+        Self { values, shift, second: usize::from(1 << shift == Factors::SHORTEST_BLOCK) }
+    }
+
+    /// # Safety
+    /// One of those tiles starts at element `first`.
+    #[inline(always)]
+    pub unsafe fn tile(self, first: usize) -> Tile<f32> {
+        let at = |index: usize| self.values.as_ptr().wrapping_add(index);
+        // SAFETY: `new` checked that the values cover every tile.
+        unsafe {
+            if PER_ELEMENT {
+                return at(first).cast::<Unaligned<Tile<f32>>>().read().0;
+            }
+            let half = |index: usize| [at(index).read().0; Factors::SHORTEST_BLOCK];
+            bytemuck::must_cast([half(first >> self.shift), half((first >> self.shift) + self.second)])
         }
-        // The second half of the last tile may be padding, which has no block.
-        let values = &elements::<f32>(values)[..self.scales.len() / size_of::<f32>()];
-        let half = |first: usize| [values[(first >> self.shift).min(values.len() - 1)].0; Self::SHORTEST_BLOCK];
-        bytemuck::must_cast([half(first), half(first + Self::SHORTEST_BLOCK)])
     }
 }

@@ -97,9 +97,9 @@ fn raise_by_eights(cpu: impl Cpu, maxima: &mut [i32], mut src: &[u8], block: usi
                 let bytes = &blocks[row * block_bytes..][..block_bytes];
                 // The last lanes may overlap the others, which does no harm to a maximum.
                 let last = elements::<[i32; LANES]>(&bytes[block_bytes - size_of::<[i32; LANES]>()..])[0].0;
-                let mut row = each(last, |bits| side.key(bits));
+                let mut row = cpu.in_vectors(each(last, |bits| side.key(bits)));
                 for lanes in elements::<[i32; LANES]>(&bytes[..block_bytes - 1]) {
-                    row = each_at(lanes.0, |bits, lane| side.key(bits).max(row[lane]));
+                    row = cpu.in_vectors(each_at(lanes.0, |bits, lane| side.key(bits).max(row[lane])));
                 }
                 row
             },

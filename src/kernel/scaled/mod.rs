@@ -10,4 +10,4 @@ pub(crate) use clamped::ClampCounter;
 pub(crate) use elements::{ScaledKernel, Scaling};
 pub(crate) use factors::{Factors, SCALED_STRIP, ZEROS};
 pub(crate) use maxima::{Maxima, Side};
-pub(crate) use scales::{BlockFacts, Finding};
+pub(crate) use scales::{BlockFacts, Finding, times_tensor_scale};

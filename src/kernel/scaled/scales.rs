@@ -3,6 +3,7 @@
 use crate::dtype::DType;
 use crate::kernel::cpu::Cpu;
 use crate::kernel::entry::{Kernel, Loop, Room, Signature};
+use crate::kernel::lanes::map;
 use crate::kernel::paths::{Select, active_path};
 use crate::kernel::unaligned::{Unaligned, elements, slots};
 use crate::scalar::scale::{ScaleFinder, ScaleRule, limits, zero_point};
@@ -31,9 +32,7 @@ impl Finding {
     /// Writes the f32 of each block in `src` to the start of `dst`, and gives what it wrote.
     #[inline(always)]
     pub fn run<'d>(self, src: &[u8], dst: &'d mut Room, facts: &BlockFacts) -> &'d mut [u8] {
-        let written = active_path().select(self).run(src, dst, facts, 0);
-        // SAFETY: the kernel wrote that many bytes.
-        unsafe { dst[..written].assume_init_mut() }
+        active_path().select(self).convert(src, dst, facts, 0)
     }
 }
 
@@ -77,6 +76,35 @@ unsafe impl<C: Cpu> Loop<C, Finding> for FindZeroPoints {
     fn run<'a>(_: C, scales: &[u8], dst: &mut Room, facts: &'a BlockFacts<'a>, _: u64) -> usize {
         let (lowest, tensor_scale) = (limits(facts.code_type).0, facts.tensor_scale);
         map_pairs(scales, facts.below, dst, |scale: f32, below| zero_point(below, scale * tensor_scale, lowest))
+    }
+}
+
+/// Multiplies each f32 in `scales` by the tensor scale, into the start of `dst`, and gives what it wrote.
+pub(crate) fn times_tensor_scale<'d>(scales: &[u8], dst: &'d mut Room, tensor_scale: f32) -> &'d mut [u8] {
+    active_path().select(Multiply).convert(scales, dst, &tensor_scale, 0)
+}
+
+struct Multiply;
+
+impl Signature for Multiply {
+    type Dst = Room;
+    type Params<'a> = f32;
+    type Output = usize;
+}
+
+impl Select for Multiply {
+    type Kernel = Kernel<Self>;
+
+    fn select<C: Cpu>(self, cpu: C) -> Self::Kernel {
+        Kernel::new::<C, Self>(cpu)
+    }
+}
+
+// SAFETY: `map` counts what it writes.
+unsafe impl<C: Cpu> Loop<C, Self> for Multiply {
+    #[inline(always)]
+    fn run(_: C, src: &[u8], dst: &mut Room, &factor: &f32, _: u64) -> usize {
+        map(src, dst, |scale: f32, _| scale * factor)
     }
 }
 
