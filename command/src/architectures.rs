@@ -1,0 +1,26 @@
+//! The architectures whose layers are not what their names say, by `model_type`.
+//!
+//! `make check-command` holds these lists to every architecture that transformers can build.
+
+/// transformers splits, joins, shares or replaces their linear layers as it loads, which parts codes from scales.
+pub const REARRANGED: &str = "
+    axk2 cohere_asr cohere_asr_v2 conditional_detr cosmos3_edge cosmos3_omni d_fine deepseek_v4 dory dots3_note ergo
+    gradium_phonon_tts gte hrm_text hy_v4 hy_v4_vl hy_v4_vl_text ibert inkling2 inkling2_loop jina_embeddings_v3
+    kimi_k25 lara_mini lw_detr minimax_m3_vl mistral_large4 mistral_large4_text molmo2 molmo3 nemo_speechlm
+    nemotron_h_omni nomic_bert phimoe qianfan_ocr radio rf_detr sapiens2 segformer step3p7 timesfm2_5 tipsv2
+    tipsv2_text_model tipsv2_vision_model unlimited_ocr zamba zamba2";
+
+/// transformers renames their linear layers as it loads, so a config cannot pick out some of them.
+pub const RENAMED: &str = "
+    audio-spectrogram-transformer bailing_hybrid beit deformable_detr deit depth_pro detr dinov2 dinov2_with_registers
+    grounding-dino hy_v3 ijepa kimi_linear laguna lfm3 lfm3_vl liquid_codec mask2former maskformer minicpm5_moe
+    mm-grounding-dino oneformer ovis2_5 paddleocr_vl pi0 pi05 pixio pp_doclayout_v3 pp_doclayout_v4 rt_detr rt_detr_v2
+    swin t5gemma2 vision-encoder-decoder vision-text-dual-encoder vit vit_mae vit_msn vivit";
+
+/// They have GPT-2's names for ordinary linear layers, where GPT-2 has transposed weights.
+pub const UNTRANSPOSED_GPT: &str = "gpt_bigcode gpt_neo starcoder2";
+
+/// The first of the model's architectures that is in the list.
+pub fn find_in<'a>(list: &str, architectures: &[&'a str]) -> Option<&'a str> {
+    architectures.iter().copied().find(|&architecture| list.split_whitespace().any(|listed| listed == architecture))
+}

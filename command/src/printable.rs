@@ -1,0 +1,35 @@
+//! Escaping what a terminal would act on, since a tensor's name may hold anything.
+
+use serde::Serialize;
+use serde_json::ser::Formatter;
+use std::io::{self, Write};
+
+fn is_printable(character: char) -> bool {
+    character.escape_debug().len() == 1 || matches!(character, '"' | '\'' | '\\')
+}
+
+/// One line of text, with Rust's escapes for control and formatting characters.
+pub fn text(text: &str) -> String {
+    let mut result = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_printable(character) { result.push(character) } else { result.extend(character.escape_debug()) }
+    }
+    result
+}
+
+/// One line of JSON, with escapes also for those that JSON allows bare.
+pub fn write_json(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    value.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, PrintableJson))?;
+    writeln!(out)
+}
+
+struct PrintableJson;
+
+impl Formatter for PrintableJson {
+    fn write_string_fragment<Out: Write + ?Sized>(&mut self, out: &mut Out, fragment: &str) -> io::Result<()> {
+        fragment.chars().try_for_each(|character| match is_printable(character) {
+            true => write!(out, "{character}"),
+            false => character.encode_utf16(&mut [0; 2]).iter().try_for_each(|unit| write!(out, "\\u{unit:04x}")),
+        })
+    }
+}

@@ -1,0 +1,151 @@
+"""Plain casts, and the report."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+import torch
+from models import BF16, CONFIG, E2M1, E4M3, assert_same, convert, llama, load, refusal, run, save, save_model, split
+from safetensors.torch import load_file, save_file
+
+ROOT = Path(__file__).parents[3]
+TYPES = ["float64", "float32", "float16", "bfloat16", "float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz"]
+
+
+@pytest.mark.parametrize("target", TYPES)
+def test_casts_equal_pytorch(tmp_path, target):
+    torch.manual_seed(1)
+    # More than one strip, in range of every type, and a tensor of each size that could break the alignment.
+    values = torch.randn(3, 100_001) * torch.exp2(torch.randint(-24, 5, (3, 100_001)))
+    tensors = {name: values.to(getattr(torch, name), copy=True) for name in TYPES[1:]}
+    tensors |= {"ids": torch.arange(5), "mask": torch.tensor([True] * 3), "empty": torch.ones(0, 4)}
+    tensors |= {"scalar": torch.tensor(0.1), "complex": torch.tensor([1j])}
+    save_file(tensors, tmp_path / "in")
+    convert(tmp_path / "in", tmp_path / "out", target)
+    results = load_file(tmp_path / "out")
+    assert results.keys() == tensors.keys()
+    header, data = split(tmp_path / "out")
+    assert ((tmp_path / "out").stat().st_size - len(data)) % 8 == 0
+    for name, tensor in tensors.items():
+        expected = tensor.to(getattr(torch, target)) if tensor.is_floating_point() else tensor
+        assert (results[name].dtype, results[name].shape) == (expected.dtype, expected.shape)
+        assert results[name].flatten().view(torch.uint8).equal(expected.flatten().view(torch.uint8)), name
+        assert header[name]["data_offsets"][0] % expected.element_size() == 0
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("float4_e2m1fn", E2M1), ("float6_e3m2fn", ml_dtypes.float6_e3m2fn)])
+def test_packed_types_go_both_ways(tmp_path, name, dtype):
+    values = np.linspace(-6, 6, 300_004, dtype=np.float32)
+    report = convert(save(tmp_path / "in", {"x": values}), tmp_path / "packed", name)
+    assert "no scales" in report["warnings"][0]
+    convert(tmp_path / "packed", tmp_path / "back", "f32")
+    assert_same(load(tmp_path / "back"), {"x": np.float32(values.astype(dtype))})
+    assert "inside a byte" in refusal(save(tmp_path / "odd", {"x": values[:3]}), name)
+
+
+@pytest.mark.parametrize("spelling", ["BF16", " bf16\r", "torch.bfloat16", "FP8", "fp8_block", "MXFP4"])
+def test_formats_as_people_type_them(tmp_path, spelling):
+    report = convert(save_model(tmp_path / "in", llama()), tmp_path / "out", spelling, "--dry-run")
+    assert report["format"] == ("bfloat16" if "16" in spelling else spelling.lower().replace("_", "-"))
+
+
+@pytest.mark.parametrize("arguments", [["int32"], ["q4_0"], ["f16", "--threads", "0"], ["f16", "--keep", "[a"], []])
+def test_bad_arguments(tmp_path, arguments):
+    done = run(save(tmp_path / "in", {}), tmp_path / "out", *arguments)
+    assert done.returncode == 2 and done.stderr.startswith("error: ") and not (tmp_path / "out").exists()
+
+
+def test_keep(tmp_path):
+    bias = np.float32([7.001, 7.002, 7.01])
+    source = save(tmp_path / "in", {"layers.0.router.bias": bias, "norm": bias, "other": bias})
+    report = convert(source, tmp_path / "out", "bf16", "--keep", "*.router.*", "--keep", "n?rm", "--keep", "typo")
+    assert_same(load(tmp_path / "out"), {"layers.0.router.bias": bias, "norm": bias, "other": np.full(3, 7, BF16)})
+    assert report["warnings"] == ["--keep typo matches no tensor"]
+
+
+@pytest.mark.parametrize(
+    ("values", "arguments", "expected", "warning"),
+    [
+        ([1, -np.inf], ["f16"], [1, -np.inf], None),
+        ([1e5, -np.inf], ["f16"], [np.inf, -np.inf], "1 value overflowed float16 and became infinite"),
+        ([-3e38, -np.inf], ["f16", "--saturate"], [-65504, -np.inf], "1 value overflowed float16 and had to be clamp"),
+        ([500, 1e3], ["e4m3"], [np.nan, np.nan], "2 values overflowed float8_e4m3fn and became NaN"),
+        ([1, np.inf], ["e4m3"], [1, np.nan], "1 value of infinity, which float8_e4m3fn lacks, became NaN"),
+        ([1, np.inf], ["e4m3", "--saturate"], [1, 448], "1 value of infinity, which float8_e4m3fn lacks, had to be"),
+        ([1, np.nan], ["bf16"], [1, np.nan], "1 value of NaN in the input stayed NaN"),
+    ],
+)
+def test_values_out_of_range(tmp_path, values, arguments, expected, warning):
+    report = convert(save(tmp_path / "in", {"x": np.float32(values)}), tmp_path / "out", *arguments)
+    np.testing.assert_array_equal(np.float32(load(tmp_path / "out")["x"]), expected)
+    warnings = [each for each in report["warnings"] if "no scales" not in each]
+    assert len(report["warnings"]) - len(warnings) == (arguments[0] == "e4m3")
+    assert [each.startswith(warning) and each.endswith('in "x"') for each in warnings] == [True] * bool(warning)
+
+
+def test_report_and_dry_run(tmp_path):
+    values = np.float32([1.003, 1e-9, 3, -700.2])
+    source = save(tmp_path / "in", {"x": values, "ids": np.arange(3)})
+    dry = convert(source, tmp_path / "out", "f16", "--dry-run")
+    assert list(tmp_path.iterdir()) == [source]
+    report = convert(source, tmp_path / "out", "f16")
+    assert dry == report | {"dry_run": True}
+    assert (report["input_bytes"], report["output_bytes"]) == (source.stat().st_size, (tmp_path / "out").stat().st_size)
+    errors = np.float64(np.float16(values)) - values
+    figures = {"inexact": 3, "overflowed": 0, "zeroed": 1, "nans": 0, "infinities": 0, "max_error": abs(errors).max()}
+    figures["relative_error"] = np.linalg.norm(errors) / np.linalg.norm(values)
+    assert report["total"] == pytest.approx(figures, rel=1e-5)
+    assert report["tensors"][0] == {"name": "x", "shape": [4], "action": "cast", **report["total"]}
+    assert (report["tensors"][1]["action"], report["tensors"][1]["reason"]) == ("kept", "not a float")
+
+
+def test_names_are_printed_as_text(tmp_path):
+    name = "a\x1b[2J\r\n\x9b\u202e\U000e0001\0é"
+    source = save(tmp_path / "in", {name: np.float32([1e9, 0.1])})
+    for flags in [], ["--json"]:
+        done = run(source, tmp_path / "out", "f16", *flags)
+        assert (done.stdout + done.stderr).replace("\n", "").isprintable()
+        assert "é" in done.stdout and len(done.stderr.splitlines()) == 1
+    assert json.loads(done.stdout)["tensors"][0]["name"] == name
+    assert list(load(tmp_path / "out")) == [name]
+
+
+def test_only_hashes_that_became_false_are_dropped(tmp_path):
+    true = {"format": "pt", "modelspec.title": "x", "ss_sd_model_hash": "1", "base_model_sha256": "2"}
+    hashes = {"modelspec.hash_sha256": "0x1", "sshs_model_hash": "2", "sshs_legacy_hash": "3", "SHA-256": "4"}
+    source = save(tmp_path / "in", {"x": np.float32([1])}, true | hashes)
+    for format, expected in ("f16", true), ("f32", true | hashes):
+        convert(source, tmp_path / "out", format)
+        assert split(tmp_path / "out")[0]["__metadata__"] == expected
+
+
+def test_a_narrow_cast_can_be_read_again(tmp_path):
+    tensors = {"logit_scale": np.float32(4), "projection": np.ones((2, 2), np.float32), "k_scale": np.float32([1e-5])}
+    convert(save(tmp_path / "in", tensors), tmp_path / "narrow", "e5m2")
+    del tensors["k_scale"]
+    assert load(tmp_path / "narrow")["k_scale"] == np.float32(1e-5)
+    convert(save(tmp_path / "in", tensors), tmp_path / "narrow", "e4m3")
+    assert load(tmp_path / "narrow")["projection"].dtype == E4M3
+    convert(tmp_path / "narrow", tmp_path / "back", "f32")
+    assert_same(load(tmp_path / "back"), tensors)
+
+
+def test_version():
+    version = re.search('^version = "(.*)"', (ROOT / "Cargo.toml").read_text(), re.M)[1]
+    assert run("--version").stdout == f"dtypebuf-convert {version}\n"
+
+
+@pytest.mark.parametrize("source", ["--help", "docs/command.md"])
+def test_examples(tmp_path, source):
+    text = run(source).stdout if source == "--help" else (ROOT / source).read_text()
+    examples = re.findall(r"^ *dtypebuf-convert ([a-z].*)", text, re.M)
+    save_model(tmp_path / "model", llama(), CONFIG)
+    save(tmp_path / "f32.safetensors", {"router.bias": np.float32([1]), "x": np.float32([1])})
+    assert len(examples) >= 3
+    for example in examples:
+        done = run(*shlex.split(example, comments=True), cwd=tmp_path)
+        assert (done.returncode, done.stderr) == (0, ""), example
