@@ -54,6 +54,18 @@ static void quantize_every_way(void) {
     }
 }
 
+static void make_ggml_blocks(void) {
+    const dtb_ggml_type written[] = {DTB_GGML_Q4_0, DTB_GGML_Q4_1, DTB_GGML_Q5_0, DTB_GGML_Q5_1, DTB_GGML_Q8_0};
+    FOR_EACH_TYPE(dtype) {
+        for (size_t i = 0; i < COUNT_OF(written); i++)
+            CHECK_OK(dtb_ggml_quantize(sources, dtype, COUNT, results, written[i], &OPTIONS[2], &lost));
+        for (dtb_ggml_type blocks = 0; blocks <= DTB_GGML_MXFP4; blocks++) FOR_EACH_CHOICE(options) {
+            if (dtb_ggml_byte_count(blocks, COUNT, &(size_t){0}) == DTB_OK)
+                CHECK_OK(dtb_ggml_dequantize(results, blocks, COUNT, sources, dtype, options));
+        }
+    }
+}
+
 /* Transposed, if the type allows. */
 static dtb_buffer *new_matrix(dtb_dtype dtype) {
     dtb_buffer *matrix, *transposed;
@@ -118,8 +130,11 @@ static bool keeps_promise(workload work) {
 
 static void measure_all(void) {
     const workload workloads[] = {
-        {"every export", make_every_call, NULL},    {"conversions", convert_every_pair, NULL},
-        {"quantisation", quantize_every_way, NULL}, {"strided copies", copy_every_pair, NULL},
+        {"every export", make_every_call, NULL},
+        {"conversions", convert_every_pair, NULL},
+        {"quantisation", quantize_every_way, NULL},
+        {"ggml blocks", make_ggml_blocks, NULL},
+        {"strided copies", copy_every_pair, NULL},
         {"text", print_and_parse_every_type, NULL},
     };
     bool all_keep_it = true;
