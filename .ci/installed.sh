@@ -11,9 +11,9 @@ make -s install-library install-armnn PREFIX="$INSTALLED" LDCONFIG=true
 export PKG_CONFIG_PATH=$INSTALLED/lib/pkgconfig CMAKE_PREFIX_PATH=$INSTALLED LD_LIBRARY_PATH=$INSTALLED/lib
 export PYTHONPATH=$PWD/examples/python
 
-# Builds examples/checkpoint, and sets CONVERT_CHECKPOINT to the program.
+# Builds examples/checkpoint, and sets CONVERT_CHECKPOINT and COMPARE_FORMATS to its programs.
 need_checkpoint_example() {
     cmake -S examples/checkpoint -B "$TARGET/checkpoint" -DCMAKE_CXX_FLAGS='-O2 -Wall -Wextra -Werror' >/dev/null
-    cmake --build "$TARGET/checkpoint" >/dev/null
-    export CONVERT_CHECKPOINT=$TARGET/checkpoint/convert_checkpoint
+    cmake --build "$TARGET/checkpoint" -j 2 >/dev/null
+    export CONVERT_CHECKPOINT=$TARGET/checkpoint/convert_checkpoint COMPARE_FORMATS=$TARGET/checkpoint/compare_formats
 }

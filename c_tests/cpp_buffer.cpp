@@ -116,6 +116,29 @@ static void memory_is_described() {
     CHECK_THROWS(text.any_elements(), DTB_ERROR_UNSUPPORTED, "utf8");
 }
 
+static void steps_look_ups_and_losses() {
+    Buffer table = Buffer::from_data(one_to_six, DType::bfloat16, {3, 2}), rows(DType::float32, {2, 2});
+    CHECK(values_of(table.step(0, -2)) == (std::vector{5, 6, 1, 2}));
+    CHECK_THROWS(table.read_only().fill(0), DTB_ERROR_READ_ONLY, "dtb_buffer_fill");
+    rows.take_from(table, std::array<int64_t, 2>{2, 1});
+    CHECK(values_of(Buffer::from_dlpack_unversioned(rows.to_dlpack_unversioned())) == (std::vector{5, 6, 3, 4}));
+    CHECK_THROWS(rows.take_from(table, std::array{0, 3}), DTB_ERROR_OUT_OF_RANGE, "dtb_buffer_take");
+
+    Buffer narrow(DType::float4_e2m1fn, {3, 2});
+    dtb::Loss loss;
+    narrow.copy_from_with_loss(table, loss, dtb::Rounding::up);
+    CHECK(values_of(narrow) == (std::vector{1, 2, 3, 4, 6, 6}) && loss.count == 6 && loss.inexact == 1);
+}
+
+static void packed_elements_are_reached_by_value() {
+    uint8_t bytes[] = {0x21, 0xf3};
+    Buffer packed = Buffer::wrap(dtb::AnySpan(DType::int4, bytes, 3), {3});
+    CHECK(packed.byte_count() == 2 && packed.is_aligned() && packed.get<dtb::int4_t>({1}) == 2);
+    packed.set<dtb::int4_t>({1}, dtb::int4_t(-8));
+    CHECK(bytes[0] == 0x81 && bytes[1] == 0xf3 && packed.any_elements().size() == 3);
+    CHECK(values_of(Buffer::from_data(packed.any_elements(), DType::float32, {3})) == (std::vector{1, -8, 3}));
+}
+
 static void an_unaligned_file_is_read_by_value() {
     char path[] = "/tmp/dtypebuf-XXXXXX";
     int file = mkstemp(path);
@@ -149,6 +172,8 @@ int main() {
     views_and_copies();
     typed_access_is_checked();
     memory_is_described();
+    steps_look_ups_and_losses();
+    packed_elements_are_reached_by_value();
     an_unaligned_file_is_read_by_value();
     a_workspace_waits_for_its_buffers();
 }

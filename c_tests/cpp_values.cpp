@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "check.hpp"
+#include "support/float_state.h"
 
 template <class T>
 using Limits = std::numeric_limits<T>;
@@ -17,8 +18,15 @@ static Wide widened_by_library(T value) {
 
 template <class Wide, class T>
 static void widens_as_the_library(T value) {
-    const Wide expected = widened_by_library<Wide>(value), results[] = {Wide(value), dtb::cast<Wide>(value)};
-    for (const Wide &result : results)
+    const Wide expected = widened_by_library<Wide>(value);
+    // Volatile, so that the work is done in the state that has been set.
+    const volatile auto bits = value.bits();
+    volatile Wide by_operator, by_cast;
+    set_float_control(FLOAT_STATES[value.bits() / 2 % COUNT_OF(FLOAT_STATES)]);
+    by_operator = Wide(T::from_bits(bits));
+    by_cast = dtb::cast<Wide>(T::from_bits(bits));
+    set_float_control(FLOAT_STATES[0]);
+    for (const Wide result : {by_operator, by_cast})
         if (memcmp(&result, &expected, sizeof result)) FAIL("%x widens to %a", value.bits(), double(result));
 }
 
@@ -54,7 +62,8 @@ static void has_the_librarys_limits() {
     CHECK(L::min_exponent == std::ilogb(min) + 1 && L::min_exponent10 == std::ceil(std::log10(min)));
     CHECK(double(L::round_error()) == 0.5);
     CHECK(L::has_infinity == std::isinf(double(T(HUGE_VAL))) && L::has_infinity == std::isinf(double(L::infinity())));
-    CHECK(L::has_quiet_NaN == std::isnan(double(T(NAN))) && (!L::has_quiet_NaN || L::quiet_NaN().bits() == T(NAN).bits()));
+    CHECK(L::has_quiet_NaN == std::isnan(double(T(NAN))));
+    CHECK(!L::has_quiet_NaN || L::quiet_NaN().bits() == T(NAN).bits());
     CHECK(L::has_signaling_NaN == std::isnan(double(L::signaling_NaN())));
 }
 
@@ -73,13 +82,14 @@ static void every_code() {
 }
 
 static_assert(Limits<dtb::float16>::max().bits() == 0x7bff && Limits<const dtb::bfloat16>::min().bits() == 0x0080);
-static_assert(Limits<dtb::float16>::lowest() < dtb::float16{} && Limits<dtb::float16>::signaling_NaN().bits() == 0x7c01);
+static_assert(Limits<dtb::float16>::lowest() < dtb::float16{});
+static_assert(Limits<dtb::float16>::signaling_NaN().bits() == 0x7c01);
 static_assert(Limits<dtb::int4_t>::min() == -8 && Limits<dtb::int4_t>::max() == 7 && Limits<dtb::uint4_t>::max() == 15);
 
 static void values_and_dtypes_print() {
     std::ostringstream text;
-    text << dtb::float16(3.14159) << ' ' << std::setw(6) << dtb::DType::int8 << ' ' << dtb::float8_e5m2(-HUGE_VAL) << ' '
-         << dtb::int4_t(-3) << ' ' << std::fixed << std::setprecision(1) << dtb::float4_e2m1fn(6.0);
+    text << dtb::float16(3.14159) << ' ' << std::setw(6) << dtb::DType::int8 << ' ' << dtb::float8_e5m2(-HUGE_VAL)
+         << ' ' << dtb::int4_t(-3) << ' ' << std::fixed << std::setprecision(1) << dtb::float4_e2m1fn(6.0);
     CHECK(text.str() == "3.14062   int8 -inf -3 6.0");
 #ifdef __cpp_lib_format
     CHECK(std::format("{} {:>6} {:+.1f} {}", dtb::float16(3.14159), dtb::DType::int8, dtb::bfloat16(2.0),

@@ -671,96 +671,6 @@ dtb_status dtb_ggml_dequantize(const void *blocks,
                                dtb_dtype dst_type,
                                const struct dtb_convert_options *options);
 
-/* ==== Workspaces ================================================================================================== */
-
-/** An arena for short-lived buffers. Every call but dtb_workspace_free may run on many threads at once. */
-typedef struct dtb_workspace dtb_workspace;
-
-/** Where the library gets memory: a DTB_ALLOC_* constant. On Linux, either kind asks for huge pages from 2 MiB up. */
-typedef uint32_t dtb_allocation;
-
-/** Allocation: what DTYPEBUF_ALLOC names ("heap" or "direct"; read once), or else whichever is quicker at the size. */
-#define DTB_ALLOC_DEFAULT 0
-
-/** Allocation: from malloc. */
-#define DTB_ALLOC_HEAP 1
-
-/** Allocation: pages of its own, which go back to the system when it is freed. */
-#define DTB_ALLOC_DIRECT 2
-
-/** What a workspace does with a buffer that does not fit: a DTB_FULL_* constant. */
-typedef uint32_t dtb_when_full;
-
-/** When full: allocate the buffer outside the workspace. */
-#define DTB_FULL_SPILL 0
-
-/** When full: fail with DTB_ERROR_OUT_OF_MEMORY. */
-#define DTB_FULL_FAIL 1
-
-/** When full: spill, and at the next reset grow to what the cycle needed. */
-#define DTB_FULL_GROW 2
-
-/** The choices for a workspace. */
-typedef struct dtb_workspace_options {
-    /** sizeof(dtb_workspace_options). */
-    size_t struct_size;
-    /** What to do with a buffer that does not fit. */
-    dtb_when_full when_full;
-    /** Where the workspace's own memory comes from. */
-    dtb_allocation allocation;
-} dtb_workspace_options;
-
-/** The state of a workspace. Each buffer counts as its bytes rounded up to a multiple of 64. */
-typedef struct dtb_workspace_stats {
-    /** sizeof(dtb_workspace_stats); the caller sets it. */
-    size_t struct_size;
-    /** The size of the workspace. */
-    size_t byte_capacity;
-    /** Taken from the workspace since the last reset. */
-    size_t byte_used;
-    /** Allocated outside it since the last reset. */
-    size_t byte_spilled;
-    /** The most that any cycle has used and spilled together. */
-    size_t byte_peak;
-    /** Its buffers that are alive, spilled ones too. A buffer and its views count as one. */
-    size_t live_buffers;
-} dtb_workspace_stats;
-
-/**
- * Makes a workspace of `byte_count` bytes, rounded up to a multiple of 64.
- *
- * Safety:
- * `out` is writable.
- */
-dtb_status dtb_workspace_new(size_t byte_count,
-                             const struct dtb_workspace_options *options,
-                             struct dtb_workspace **out);
-
-/**
- * Starts a new cycle, in which the whole workspace is free again. DTB_ERROR_BUSY while a buffer of its is alive.
- * If it cannot grow as DTB_FULL_GROW asks, that is DTB_ERROR_OUT_OF_MEMORY, and a second reset succeeds either way.
- *
- * Safety:
- * `workspace` is a live handle.
- */
-dtb_status dtb_workspace_reset(struct dtb_workspace *workspace);
-
-/**
- * Fills in `stats`.
- *
- * Safety:
- * `workspace` is a live handle, and `*stats` is zero but for its struct_size.
- */
-dtb_status dtb_workspace_get_stats(const struct dtb_workspace *workspace, struct dtb_workspace_stats *stats);
-
-/**
- * Frees a workspace. Its live buffers stay valid, and its memory goes with the last of them.
- *
- * Safety:
- * `workspace` is NULL or a live handle, which no other thread is using.
- */
-void dtb_workspace_free(struct dtb_workspace *workspace);
-
 /* ==== Buffers: the handle ========================================================================================= */
 
 /**
@@ -858,6 +768,12 @@ const void *dtb_buffer_data(const struct dtb_buffer *buffer);
 void *dtb_buffer_data_mut(struct dtb_buffer *buffer);
 
 /* ==== Buffers: making, wrapping and mapping ======================================================================= */
+
+/** Where the library gets memory: a DTB_ALLOC_* constant. On Linux, either kind asks for huge pages from 2 MiB up. */
+typedef uint32_t dtb_allocation;
+
+/** An arena for short-lived buffers. Every call but dtb_workspace_free may run on many threads at once. */
+typedef struct dtb_workspace dtb_workspace;
 
 /** The choices for a new buffer, which is row-major and aligned to 64 bytes. */
 typedef struct dtb_buffer_options {
@@ -1308,6 +1224,90 @@ dtb_status dtb_buffer_borrow_string(const struct dtb_buffer *buffer,
                                     size_t rank,
                                     const char **text,
                                     size_t *length);
+
+/* ==== Workspaces ================================================================================================== */
+
+/** Allocation: what DTYPEBUF_ALLOC names ("heap" or "direct"; read once), or else whichever is quicker at the size. */
+#define DTB_ALLOC_DEFAULT 0
+
+/** Allocation: from malloc. */
+#define DTB_ALLOC_HEAP 1
+
+/** Allocation: pages of its own, which go back to the system when it is freed. */
+#define DTB_ALLOC_DIRECT 2
+
+/** What a workspace does with a buffer that does not fit: a DTB_FULL_* constant. */
+typedef uint32_t dtb_when_full;
+
+/** When full: allocate the buffer outside the workspace. */
+#define DTB_FULL_SPILL 0
+
+/** When full: fail with DTB_ERROR_OUT_OF_MEMORY. */
+#define DTB_FULL_FAIL 1
+
+/** When full: spill, and at the next reset grow to what the cycle needed. */
+#define DTB_FULL_GROW 2
+
+/** The choices for a workspace. */
+typedef struct dtb_workspace_options {
+    /** sizeof(dtb_workspace_options). */
+    size_t struct_size;
+    /** What to do with a buffer that does not fit. */
+    dtb_when_full when_full;
+    /** Where the workspace's own memory comes from. */
+    dtb_allocation allocation;
+} dtb_workspace_options;
+
+/** The state of a workspace. Each buffer counts as its bytes rounded up to a multiple of 64. */
+typedef struct dtb_workspace_stats {
+    /** sizeof(dtb_workspace_stats); the caller sets it. */
+    size_t struct_size;
+    /** The size of the workspace. */
+    size_t byte_capacity;
+    /** Taken from the workspace since the last reset. */
+    size_t byte_used;
+    /** Allocated outside it since the last reset. */
+    size_t byte_spilled;
+    /** The most that any cycle has used and spilled together. */
+    size_t byte_peak;
+    /** Its buffers that are alive, spilled ones too. A buffer and its views count as one. */
+    size_t live_buffers;
+} dtb_workspace_stats;
+
+/**
+ * Makes a workspace of `byte_count` bytes, rounded up to a multiple of 64.
+ *
+ * Safety:
+ * `out` is writable.
+ */
+dtb_status dtb_workspace_new(size_t byte_count,
+                             const struct dtb_workspace_options *options,
+                             struct dtb_workspace **out);
+
+/**
+ * Starts a new cycle, in which the whole workspace is free again. DTB_ERROR_BUSY while a buffer of its is alive.
+ * If it cannot grow as DTB_FULL_GROW asks, that is DTB_ERROR_OUT_OF_MEMORY, and a second reset succeeds either way.
+ *
+ * Safety:
+ * `workspace` is a live handle.
+ */
+dtb_status dtb_workspace_reset(struct dtb_workspace *workspace);
+
+/**
+ * Fills in `stats`.
+ *
+ * Safety:
+ * `workspace` is a live handle, and `*stats` is zero but for its struct_size.
+ */
+dtb_status dtb_workspace_get_stats(const struct dtb_workspace *workspace, struct dtb_workspace_stats *stats);
+
+/**
+ * Frees a workspace. Its live buffers stay valid, and its memory goes with the last of them.
+ *
+ * Safety:
+ * `workspace` is NULL or a live handle, which no other thread is using.
+ */
+void dtb_workspace_free(struct dtb_workspace *workspace);
 
 /* ==== DLPack import and export ==================================================================================== */
 

@@ -5,7 +5,9 @@
 
 #include "dtypebuf/buffer.hpp"
 #include "dtypebuf/convert.hpp"
+#include "dtypebuf/ggml.hpp"
 #include "dtypebuf/limits.hpp"
 #include "dtypebuf/print.hpp"
+#include "dtypebuf/scheme.hpp"
 
 #endif

@@ -87,6 +87,12 @@ public:
     [[nodiscard]] DLManagedTensorVersioned *to_dlpack() const {
         return impl::output<DLManagedTensorVersioned *>(dtb_buffer_to_dlpack, handle());
     }
+    static Buffer from_dlpack_unversioned(DLManagedTensor *tensor) {
+        return make(dtb_buffer_from_dlpack_unversioned, tensor);
+    }
+    [[nodiscard]] DLManagedTensor *to_dlpack_unversioned() const {
+        return impl::output<DLManagedTensor *>(dtb_buffer_to_dlpack_unversioned, handle());
+    }
 
     DType dtype() const noexcept { return static_cast<DType>(dtb_buffer_dtype(handle())); }
     std::size_t count() const noexcept { return dtb_buffer_count(handle()); }
@@ -97,14 +103,7 @@ public:
     void *data_mut() noexcept { return dtb_buffer_data_mut(handle()); }
     /// The bytes that the elements take, without any gaps between them.
     std::size_t byte_count() const { return *this ? dtb::byte_count(dtype(), count()) : 0; }
-    bool is_contiguous() const noexcept {
-        const std::size_t *sizes = dtb_buffer_shape(handle());
-        const std::ptrdiff_t *steps = dtb_buffer_strides(handle());
-        std::size_t inner = 1;
-        for (std::size_t axis = rank(); axis-- > 0; inner *= sizes[axis])
-            if (sizes[axis] > 1 && steps[axis] != static_cast<std::ptrdiff_t>(inner)) return false;
-        return true;
-    }
+    bool is_contiguous() const noexcept { return dtb_buffer_is_contiguous(handle()) != 0; }
     /// Whether data() is a multiple of an element's size, so that a typed pointer may point at it.
     bool is_aligned() const noexcept {
         const std::size_t size = dtb_dtype_bits(impl::raw(dtype())) / 8;
@@ -115,9 +114,11 @@ public:
     Buffer slice(std::size_t axis, std::size_t start, std::size_t count) const {
         return make(dtb_buffer_slice, handle(), axis, start, count);
     }
+    Buffer step(std::size_t axis, std::ptrdiff_t by) const { return make(dtb_buffer_step, handle(), axis, by); }
     Buffer reshape(Sizes shape) const { return make(dtb_buffer_reshape, handle(), shape.data(), shape.size()); }
     Buffer permute(Sizes axes) const { return make(dtb_buffer_permute, handle(), axes.data(), axes.size()); }
     Buffer bitcast(DType dtype) const { return make(dtb_buffer_bitcast, handle(), impl::raw(dtype)); }
+    Buffer read_only() const { return make(dtb_buffer_read_only, handle()); }
 
     /// A converted, row-major copy: dtb_buffer_cast.
     Buffer to(DType dtype, const ConvertOptions &convert = {}, const BufferOptions &options = {}) const {
@@ -130,6 +131,16 @@ public:
     /// dtb_buffer_copy into this buffer.
     void copy_from(const Buffer &src, const ConvertOptions &options = {}) {
         impl::call(dtb_buffer_copy, src.handle(), handle(), impl::unless_default(options));
+    }
+    void copy_from_with_loss(const Buffer &src, Loss &loss, const ConvertOptions &options = {}) {
+        impl::call(dtb_buffer_copy_with_loss, src.handle(), handle(), &options, &loss);
+    }
+    /// dtb_buffer_take into this buffer, with a range of indices.
+    template <class Indices>
+    void take_from(const Buffer &src, const Indices &indices, const ConvertOptions &options = {}) {
+        const auto rows = impl::erase(indices);
+        impl::call(dtb_buffer_take, src.handle(), rows.data(), impl::raw(rows.dtype()), rows.size(), handle(),
+                   impl::unless_default(options));
     }
     template <class Dst>
     void read(std::size_t start, Dst &&dst, const ConvertOptions &options = {}) const {
@@ -232,7 +243,8 @@ private:
         expect(function, dtype_of<T>);
         const AnySpan<Void> all = untyped(function, start);
         if (reinterpret_cast<std::uintptr_t>(all.data()) % alignof(T) != 0)
-            impl::fail(DTB_ERROR_UNSUPPORTED, function, "the buffer is not aligned for T; to<T>() gives a copy that is");
+            impl::fail(DTB_ERROR_UNSUPPORTED, function,
+                       "the buffer is not aligned for T; to<T>() gives a copy that is");
         if (impl::has_failed()) return {nullptr, 0};
         return {static_cast<T *>(all.data()), all.size()};
     }

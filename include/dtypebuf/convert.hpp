@@ -48,7 +48,8 @@ inline void convert(const Src &src, Dst &&dst, const ConvertOptions &options = {
     impl::expect_count("dtb::convert", "dst", to.size(), from.size());
     const dtb_convert_options *chosen = impl::unless_default(options);
     if (!chosen && !impl::has_failed() && impl::try_shortcut(std::data(src), from.size(), std::data(dst))) return;
-    impl::call(dtb_convert, from.data(), impl::raw(from.dtype()), from.size(), to.data(), impl::raw(to.dtype()), chosen);
+    impl::call(dtb_convert, from.data(), impl::raw(from.dtype()), from.size(), to.data(), impl::raw(to.dtype()),
+               chosen);
 }
 
 /// As convert, and adds what was lost to `loss`, so that chunks sum up.

@@ -45,10 +45,10 @@ public:
     template <class Range, std::enable_if_t<has_data<std::remove_reference_t<Range>> || has_begin<Range>, int> = 0,
               std::enable_if_t<!std::is_same_v<std::decay_t<Range>, Sizes>, int> = 0>
     Sizes(Range &&range) {
-        if constexpr (has_begin<Range>)
-            append(range);
+        if constexpr (has_data<std::remove_reference_t<Range>>)
+            append(Span(std::data(range), std::size_t(std::size(range))));
         else
-            append(Span(std::data(range), std::size(range)));
+            append(range);
     }
 
     const std::size_t *data() const noexcept { return values_; }

@@ -19,9 +19,9 @@ mod quantize;
 
 mod ggml;
 
-mod workspace;
-
 mod buffer;
+
+mod workspace;
 
 mod dlpack;
 

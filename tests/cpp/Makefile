@@ -26,5 +26,6 @@ $(OUT)/headers.done: $(HEADERS)
 
 $(OUT)/refused.done: refused.cpp $(HEADERS)
 	! $(CXX) $(FLAGS) -fsyntax-only $< 2>$@.log
-	sed -n 's|.*// says: ||p' $< | while read -r words; do grep -q "error.*$$words" $@.log || { echo "no error: $$words"; exit 1; }; done
+	sed -n 's|.*// says: ||p' $< | while read -r words; do \
+	    grep -q "error.*$$words" $@.log || { echo "no error says: $$words"; exit 1; }; done
 	touch $@

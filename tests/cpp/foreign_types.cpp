@@ -33,11 +33,11 @@ static void works_as_an_element() {
 int main() {
     works_as_an_element<Eigen::half>();
     works_as_an_element<Eigen::bfloat16>();
-#ifndef __clang__
     works_as_an_element<_Float16>();
+#if __GNUC__ >= 13 || __clang_major__ >= 17
+    works_as_an_element<__bf16>();
 #endif
 #if __cplusplus > 202002
-    works_as_an_element<__bf16>();
     works_as_an_element<std::float16_t>();
     works_as_an_element<std::bfloat16_t>();
     works_as_an_element<std::float32_t>();
