@@ -10,7 +10,7 @@ mod system {
     use std::ptr;
 
     pub fn cpu_count() -> usize {
-        #[cfg(target_os = "linux")]
+        #[cfg(any(target_os = "linux", target_os = "android"))]
         // SAFETY: a zeroed set is valid, and the size is the set's.
         unsafe {
             let mut allowed: libc::cpu_set_t = std::mem::zeroed();
