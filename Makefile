@@ -27,7 +27,7 @@ SHARED := $(or $(SHARED_$(SYSTEM)),libdtypebuf.so)
 COMMAND := dtypebuf-convert
 LIBRARY := $(BUILD)/$(SHARED)
 STATIC := $(BUILD)/static/libdtypebuf.a
-PARTS := library $(if $(filter-out windows,$(SYSTEM)),$(wildcard command)) $(if $(filter linux android,$(SYSTEM)),armnn)
+PARTS := library $(if $(filter windows,$(SYSTEM)),,command) $(if $(filter linux android,$(SYSTEM)),armnn)
 # Where `install` finds the files that were linked against a C library.
 LINKED := $(BUILD)
 
@@ -54,7 +54,7 @@ $(STATIC): $(LIBRARY) include/dtypebuf.h packaging/static-library
 	packaging/static-library $(SYSTEM) $(BUILD)/libdtypebuf.a $@
 
 # Cargo has a folder apart for the command, whose build of the library has no C exports but the same file names.
-$(LINKED)/$(COMMAND): $(SOURCES) $(shell find $(wildcard command/Cargo.toml command/src) Cargo.toml)
+$(LINKED)/$(COMMAND): $(SOURCES) command/Cargo.toml $(shell find command/src)
 	@rm -f $@
 	$(CARGO) rustc $(CARGO_FLAGS) --target-dir $(TARGET_DIR)/command --manifest-path command/Cargo.toml \
 	    --bin $(COMMAND) -- $(COMMAND_FLAGS)

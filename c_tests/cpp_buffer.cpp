@@ -142,7 +142,8 @@ static void packed_elements_are_reached_by_value() {
 static void an_unaligned_file_is_read_by_value() {
     char path[] = "/tmp/dtypebuf-XXXXXX";
     int file = mkstemp(path);
-    CHECK(write(file, "", 1) == 1 && write(file, one_to_six, sizeof one_to_six) == sizeof one_to_six && close(file) == 0);
+    CHECK(write(file, "", 1) == 1 && write(file, one_to_six, sizeof one_to_six) == sizeof one_to_six);
+    CHECK(close(file) == 0);
     Buffer mapped = Buffer::map_file(path, 1, DType::float32, {6});
     CHECK(mapped.get<float>({4}) == 5);
     CHECK_THROWS(mapped.elements<float>(), DTB_ERROR_UNSUPPORTED, "not aligned");
