@@ -14,13 +14,7 @@ static void check(conversion c, size_t gap, bool in_place) {
 }
 
 static void test(void) {
-    /* Streaming starts at half of the last-level cache, whose size not every system tells. */
-#ifdef _SC_LEVEL3_CACHE_SIZE
-    long cache = sysconf(_SC_LEVEL3_CACHE_SIZE);
-#else
-    long cache = 0;
-#endif
-    byte_count = (cache > 0 ? (size_t)cache : 32 << 20) / 8 * 5;
+    byte_count = cache_size(32 << 20) / 8 * 5;
     src_pages = new_fenced(byte_count);
     dst_pages = new_fenced(byte_count);
     bool thorough = thinning(2) == 1;

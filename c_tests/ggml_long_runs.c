@@ -79,9 +79,7 @@ static conversion on_threads(dtb_dtype from, dtb_dtype to, uint32_t threads) {
 }
 
 static void test(void) {
-    /* Streaming starts at half of the last-level cache, whose size not every system tells. */
-    long cache = sysconf(_SC_LEVEL3_CACHE_SIZE);
-    size_t for_threads = 2 << 20, for_streaming = (cache > 0 ? (size_t)cache : 32 << 20) / 6;
+    size_t for_threads = 2 << 20, for_streaming = cache_size(32 << 20) / 6;
     if (for_streaming < for_threads) for_streaming = for_threads;
     number_pages = new_fenced(4 * for_streaming + 64);
     block_pages = new_fenced(3 * for_streaming);

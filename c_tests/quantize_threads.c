@@ -125,8 +125,8 @@ static void test(void) {
     check(scaling_of(scheme_of(DTB_F8_E4M3FN, 1, 128, 128, 0), DTB_F32, 1, 1300, 1400), true);
 
     /* Streaming starts at half of the last-level cache. */
-    long cache = sysconf(_SC_LEVEL3_CACHE_SIZE);
-    size_t bytes = (cache > 0 && cache < 64 << 20 ? (size_t)cache : 64 << 20) / 8 * 5;
+    size_t cache = cache_size(64 << 20);
+    size_t bytes = (cache < 64 << 20 ? cache : 64 << 20) / 8 * 5;
     check(scaling_of(mxfp4, DTB_F32, 1, (bytes > 9 << 20 ? bytes : 9 << 20) / 4 / 4096, 4096), true);
 
     allowed = 0;

@@ -11,11 +11,23 @@
 #include <stdbool.h>
 #include <sys/mman.h>
 
+/* The C library's own function. */
+#define NEXT(name) (__extension__(__typeof__(name) *) dlsym(RTLD_NEXT, NAME_OF(name)))
+#define NAME_OF(name) #name
+
+#ifdef __GLIBC__
+/* Its dlsym may allocate, but it has second names for these. */
 void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *block, size_t size);
 void *__libc_memalign(size_t alignment, size_t size);
 void __libc_free(void *block);
+#else
+#define __libc_malloc NEXT(malloc)
+#define __libc_realloc NEXT(realloc)
+#define __libc_memalign NEXT(aligned_alloc)
+#define __libc_free NEXT(free)
+#endif
 
 /* Volatile, because compilers assume that malloc changes no variable. */
 static volatile struct {
@@ -38,7 +50,6 @@ static void *counted(void *block) {
 }
 
 void *malloc(size_t size) { return allocation_fails() ? NULL : counted(__libc_malloc(size)); }
-void *calloc(size_t count, size_t size) { return allocation_fails() ? NULL : counted(__libc_calloc(count, size)); }
 
 void *aligned_alloc(size_t alignment, size_t size) {
     return allocation_fails() ? NULL : counted(__libc_memalign(alignment, size));
@@ -60,9 +71,22 @@ void free(void *block) {
 
 static long pages_of(size_t length) { return (long)((length + 4095) / 4096); }
 
-void *mmap64(void *address, size_t length, int protection, int flags, int file, off64_t offset) {
-    static void *(*next)(void *, size_t, int, int, int, off64_t);
-    if (!next) *(void **)&next = dlsym(RTLD_NEXT, "mmap64");
+/* musl has only one mmap, and its calloc calls the malloc above. */
+#ifdef __GLIBC__
+#define WIDEST_MMAP mmap64
+
+void *calloc(size_t count, size_t size) { return allocation_fails() ? NULL : counted(__libc_calloc(count, size)); }
+
+void *mmap(void *address, size_t length, int protection, int flags, int file, off_t offset) {
+    return mmap64(address, length, protection, flags, file, offset);
+}
+#else
+#define WIDEST_MMAP mmap
+#endif
+
+void *WIDEST_MMAP(void *address, size_t length, int protection, int flags, int file, int64_t offset) {
+    static __typeof__(WIDEST_MMAP) *next;
+    if (!next) next = NEXT(WIDEST_MMAP);
     if (allocation_fails()) return MAP_FAILED;
     if (allocations.refuses_shared_mappings && flags & MAP_SHARED) return errno = ENODEV, MAP_FAILED;
     void *start = next(address, length, protection, flags, file, offset);
@@ -70,13 +94,9 @@ void *mmap64(void *address, size_t length, int protection, int flags, int file, 
     return start;
 }
 
-void *mmap(void *address, size_t length, int protection, int flags, int file, off_t offset) {
-    return mmap64(address, length, protection, flags, file, offset);
-}
-
 int munmap(void *address, size_t length) {
     static int (*next)(void *, size_t);
-    if (!next) *(void **)&next = dlsym(RTLD_NEXT, "munmap");
+    if (!next) next = NEXT(munmap);
     int result = next(address, length);
     if (result == 0) allocations.live_pages -= pages_of(length);
     return result;

@@ -30,6 +30,15 @@ static inline unsigned char *open_pages(size_t size) {
 }
 #endif
 
+/* The size of the last-level cache, at half of which streaming starts, or `guess` where the system does not tell. */
+static inline size_t cache_size(size_t guess) {
+#ifdef _SC_LEVEL3_CACHE_SIZE
+    long size = sysconf(_SC_LEVEL3_CACHE_SIZE);
+    if (size > 0) return (size_t)size;
+#endif
+    return guess;
+}
+
 typedef struct {
     unsigned char *start, *end;
 } fenced;
