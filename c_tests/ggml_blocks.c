@@ -7,7 +7,7 @@
 #include "support/fenced.h"
 #include "support/ggml_samples.h"
 
-enum { MOST = 12 * LONGEST_BLOCK, MARGIN = 64, ROOM = 8 * MOST + 2 * MARGIN };
+enum { MOST = 21 * LONGEST_BLOCK, MARGIN = 64, ROOM = 8 * MOST + 2 * MARGIN };
 static fenced input_pages, output_pages;
 static uint8_t expected[ROOM];
 
@@ -23,7 +23,7 @@ static void check_surroundings(const uint8_t *start, size_t byte_count) {
         if ((at < start || at >= start + byte_count) && *at != 0xa5) FAIL("byte %td was written", at - start);
 }
 
-static size_t roll_count(const block_type *t) { return t->elements * roll(roll(2) ? 10 : MOST / t->elements + 1); }
+static size_t roll_count(const block_type *t) { return t->elements * roll(roll(3) ? 10 : MOST / t->elements + 1); }
 
 static conversion roll_conversion(void) {
     dtb_dtype type = (dtb_dtype)roll(2 * TYPE_LIMIT);
@@ -111,7 +111,7 @@ static void one_round(void) { dequantize(), dequantize(), quantize(); }
 static void test(void) {
     input_pages = new_fenced(ROOM);
     output_pages = new_fenced(ROOM);
-    run_rounds(one_round, 2000);
+    run_rounds(one_round, 1200);
     /* In a given time, each path gets through a different number of rounds. */
     if (getenv("FUZZ_SECONDS")) digest = 0;
 }

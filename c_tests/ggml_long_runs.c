@@ -3,6 +3,7 @@
 #include "support/conversion.h"
 #include "support/fenced.h"
 #include "support/ggml_samples.h"
+#include "support/threads.h"
 
 /* The blocks repeat with a prime period, so that the model has little to do and one in the wrong place shows. */
 enum { PERIOD = 67 };
@@ -79,16 +80,23 @@ static conversion on_threads(dtb_dtype from, dtb_dtype to, uint32_t threads) {
 }
 
 static void test(void) {
-    size_t for_threads = 2 << 20, for_streaming = cache_size(32 << 20) / 6;
+    size_t for_threads = 4 << 20, for_streaming = cache_size(32 << 20) / 6;
     if (for_streaming < for_threads) for_streaming = for_threads;
     number_pages = new_fenced(4 * for_streaming + 64);
     block_pages = new_fenced(3 * for_streaming);
 
+#ifndef __SANITIZE_THREAD__
+    /* An emulator gets a few chunks, which start no thread. */
+    if (thinning(2) > 1) for_threads /= 16;
+#endif
     quantize(&BLOCK_TYPES[0], for_threads, on_threads(DTB_BF16, DTB_F32, 3), 0);
+    int quantizing_threads = attempts;
     conversion stochastic = on_threads(DTB_F32, DTB_BF16, 3);
     stochastic.options.rounding = DTB_ROUND_STOCHASTIC;
-    dequantize(&BLOCK_TYPES[7], 2 * for_threads < for_streaming ? 2 * for_threads : for_streaming, stochastic, 0);
+    dequantize(&BLOCK_TYPES[7], for_threads, stochastic, 0);
     if (thinning(2) > 1) return;
+    CHECK((quantizing_threads >= 2 && attempts > quantizing_threads) || !has_several_cpus());
+    CHECK_EQ(running, 0);
 
     static const size_t gaps[] = {0, 16, 4, 1};
     for (size_t i = 0; i < COUNT_OF(BLOCK_TYPES); i++) {

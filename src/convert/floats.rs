@@ -38,8 +38,14 @@ impl<'a> Source<'a> {
     #[inline(always)]
     pub fn new(data: &'a [u8], dtype: DType, order: ByteOrder) -> Self {
         let options = ConvertOptions::default().with_src_byte_order(order);
-        let is_direct = dtype == DType::F32 && !order.is_foreign();
+        let is_direct = Self::is_direct(dtype, order);
         Self { data, dtype, plan: if is_direct { None } else { Some(Plan::numeric(dtype, DType::F32, &options)) } }
+    }
+
+    /// Whether the array is read as it is.
+    #[inline(always)]
+    pub fn is_direct(dtype: DType, order: ByteOrder) -> bool {
+        dtype == DType::F32 && !order.is_foreign()
     }
 
     pub fn dtype(&self) -> DType {
@@ -166,11 +172,17 @@ impl<'a> Sink<'a> {
     /// `dtype` is numeric.
     #[inline(always)]
     pub fn new(data: &'a mut Room, dtype: DType, options: &ConvertOptions) -> Self {
-        let changes_f32 = options.overflow == Overflow::Saturate || options.nan == Nan::Canonical;
-        let is_direct = dtype == DType::F32 && !changes_f32 && !options.dst_byte_order.is_foreign();
+        let is_direct = Self::is_direct(dtype, options);
         let options = options.with_src_byte_order(ByteOrder::Native);
         let plan = if is_direct { None } else { Some(Plan::numeric(DType::F32, dtype, &options)) };
         Self { output: Output::new(data, dtype), plan }
+    }
+
+    /// Whether the f32 are stored as they are. A strip may then have any length.
+    #[inline(always)]
+    pub fn is_direct(dtype: DType, options: &ConvertOptions) -> bool {
+        let changes_f32 = options.overflow == Overflow::Saturate || options.nan == Nan::Canonical;
+        dtype == DType::F32 && !changes_f32 && !options.dst_byte_order.is_foreign()
     }
 
     /// Stores a strip of elements, whose f32 `fill` writes.

@@ -5,9 +5,16 @@ use crate::convert::{ConvertOptions, Rounding};
 use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
 use crate::execute::{Access, Order, Task, Workload, execute};
-use crate::kernel::{GgmlType, Loss, Room, Scratch};
+use crate::kernel::memory::Upcoming;
+use crate::kernel::{Encoding, GgmlType, Kernel, Loss, Room, Scratch, with_default_float_env};
 use std::cell::Cell;
 use std::ops::Range;
+
+/// A strip of f32 that are used in place. A call for no more, such as a row of a KV cache, is just its kernel.
+const DIRECT_STRIP: usize = 4 * FLOAT_STRIP;
+
+/// How many elements ahead the kernels ask for the numbers. That keeps memory busy with a single stream.
+const LOOKAHEAD: usize = 1024;
 
 /// Some whole blocks, and as many elements of a numeric type.
 #[derive(Clone, Copy)]
@@ -19,25 +26,18 @@ pub(crate) struct Sides {
 
 impl Sides {
     /// `blocks` and `dst` are as long as the sides.
+    #[inline]
     pub fn dequantize(self, blocks: &[u8], dst: &mut Room, options: &ConvertOptions) {
-        assert_eq!(dst.len(), self.dtype.bytes_of(self.count));
-        let (decoder, sink) = (self.ggml_type.decoder(), Sink::new(dst, self.dtype, options));
-        let job = Task::new(self.workload(), |parts, access| {
-            for (elements, bytes) in self.strips(parts) {
-                let blocks = &blocks[bytes];
-                access.will_read(blocks);
-                // The decoder itself asks for the f32 that it writes in place.
-                let access =
-                    if access == Access::Prefetched && self.dtype == DType::F32 { Access::Cached } else { access };
-                // SAFETY: the strip is in the array and is this thread's alone, and it starts on a byte.
-                unsafe { sink.write(elements, access, |room| decoder.convert(blocks, room, &(), 0)) };
-            }
-        });
-        // SAFETY: the job borrows its memory.
-        unsafe { execute(&job, options.threads, &mut ()) };
+        if self.count <= DIRECT_STRIP && Sink::is_direct(self.dtype, options) {
+            let upcoming = Upcoming::new(dst.as_ptr().cast(), 0);
+            with_default_float_env(|| self.ggml_type.decoder().run(blocks, dst, &upcoming, 0));
+        } else {
+            self.dequantize_strips(blocks, dst, options);
+        }
     }
 
     /// `src` and `blocks` are as long as the sides.
+    #[inline]
     pub fn quantize(
         self,
         src: &[u8],
@@ -53,42 +53,96 @@ impl Sides {
             InvalidArgument,
             "rounding is {rounding:?}, but {ggml_type} fixes its own"
         );
-        assert!(blocks.as_ref().is_none_or(|blocks| blocks.len() == self.offset(self.count)));
-        let source = Source::new(src, self.dtype, options.src_byte_order);
-        let output = blocks.map(|room| Output::new(room, DType::U8));
+        match (blocks, loss) {
+            (blocks, Some(loss)) => self.measure_strips(encoder, src, blocks, options, loss),
+            (Some(blocks), None)
+                if self.count <= DIRECT_STRIP && Source::is_direct(self.dtype, options.src_byte_order) =>
+            {
+                with_default_float_env(|| encoder.run(src, blocks, &(Upcoming::new(src.as_ptr(), 0), None), 0));
+            }
+            (Some(blocks), None) => self.quantize_strips(encoder, src, blocks, options),
+            (None, None) => {}
+        }
+        Ok(())
+    }
 
-        let plain = Task::new(self.workload(), |parts, access| {
-            let (Some(output), mut floats) = (output, FloatScratch::new()) else { return };
-            for (elements, bytes) in self.strips(parts) {
-                let sources = read(&source, elements, access, &mut floats);
-                // SAFETY: the bytes are in the array, and are this thread's alone.
-                unsafe { output.write(bytes, unstreamed(access), |room| encoder.convert(sources, room, &None, 0)) };
+    #[inline(never)]
+    fn dequantize_strips(self, blocks: &[u8], dst: &mut Room, options: &ConvertOptions) {
+        assert_eq!(dst.len(), self.dtype.bytes_of(self.count));
+        let (decoder, sink) = (self.ggml_type.decoder(), Sink::new(dst, self.dtype, options));
+        let is_direct = Sink::is_direct(self.dtype, options);
+        let job = Task::new(self.workload(), |parts, access| {
+            let is_streamed = access == Access::Streamed;
+            let length = if is_direct && access == Access::Cached { DIRECT_STRIP } else { FLOAT_STRIP };
+            for (elements, bytes) in self.strips(parts, length) {
+                let blocks = &blocks[bytes];
+                access.will_read(blocks);
+                // Lines that go past the cache must not be fetched, and the kernel fetches the others.
+                let (upcoming, access) = match is_streamed {
+                    true => (Upcoming::new(blocks.as_ptr(), 0), access),
+                    false => (sink.output.upcoming(elements.clone(), LOOKAHEAD), Access::Cached),
+                };
+                // SAFETY: the strip is in the array and is this thread's alone, and it starts on a byte.
+                unsafe { sink.write(elements, access, |room| decoder.convert(blocks, room, &upcoming, 0)) };
             }
         });
-        // This decodes each strip's blocks again while the cache holds them.
-        let measured = Task::new(self.workload(), |parts, access| {
-            let (decoder, meter, overflowed) = (ggml_type.decoder(), FloatMeter::new(), Cell::new(0));
+        // SAFETY: the job borrows its memory.
+        unsafe { execute(&job, options.threads, &mut ()) };
+    }
+
+    #[inline(never)]
+    fn quantize_strips(self, encoder: Kernel<Encoding>, src: &[u8], blocks: &mut Room, options: &ConvertOptions) {
+        let (source, output) = (Source::new(src, self.dtype, options.src_byte_order), self.output(blocks));
+        let job = Task::new(self.workload(), |parts, access| {
+            let mut floats = FloatScratch::new();
+            let length = if access == Access::Cached { source.longest_read().min(DIRECT_STRIP) } else { FLOAT_STRIP };
+            for (elements, bytes) in self.strips(parts, length) {
+                let params = (source.upcoming(elements.clone(), LOOKAHEAD), None);
+                let sources = source.read(elements, &mut floats);
+                // SAFETY: the bytes are in the array, and are this thread's alone.
+                unsafe { output.write(bytes, unstreamed(access), |room| encoder.convert(sources, room, &params, 0)) };
+            }
+        });
+        // SAFETY: the job borrows its memory.
+        unsafe { execute(&job, options.threads, &mut ()) };
+    }
+
+    /// Decodes each strip's blocks again while the cache holds them, and compares.
+    #[inline(never)]
+    fn measure_strips(
+        self,
+        encoder: Kernel<Encoding>,
+        src: &[u8],
+        blocks: Option<&mut Room>,
+        options: &ConvertOptions,
+        loss: &mut Loss,
+    ) {
+        let (source, output) =
+            (Source::new(src, self.dtype, options.src_byte_order), blocks.map(|room| self.output(room)));
+        let job = Task::new(self.workload(), |parts, access| {
+            let (decoder, meter, overflowed) = (self.ggml_type.decoder(), FloatMeter::new(), Cell::new(0));
             let (mut floats, mut results) = (FloatScratch::new(), FloatScratch::new());
             let (mut encoded, mut total) = (Scratch::<{ 2 * FLOAT_STRIP }>::new(), Loss::default());
-            for (elements, bytes) in self.strips(parts) {
-                let sources = read(&source, elements, access, &mut floats);
-                let blocks = encoder.convert(sources, encoded.room(), &Some(&overflowed), 0);
-                total += meter.measure(sources, decoder.convert(blocks, results.room(), &(), 0));
+            for (elements, bytes) in self.strips(parts, FLOAT_STRIP) {
+                let upcoming = source.upcoming(elements.clone(), LOOKAHEAD);
+                let sources = source.read(elements, &mut floats);
+                let blocks = encoder.convert(sources, encoded.room(), &(upcoming, Some(&overflowed)), 0);
+                total += meter.measure(sources, decoder.convert(blocks, results.room(), &upcoming, 0));
                 if let Some(output) = output {
-                    // SAFETY: as above.
+                    // SAFETY: the bytes are in the array, and are this thread's alone.
                     unsafe { output.write(bytes, unstreamed(access), |room| room.write_copy_of_slice(blocks)) };
                 }
             }
             Loss { overflowed: overflowed.get(), ..total }
         });
-        // SAFETY: the jobs borrow their memory.
-        unsafe {
-            match loss {
-                Some(loss) => execute(&measured, options.threads, loss),
-                None => execute(&plain, options.threads, &mut ()),
-            }
-        }
-        Ok(())
+        // SAFETY: the job borrows its memory.
+        unsafe { execute(&job, options.threads, loss) };
+    }
+
+    #[inline(always)]
+    fn output(self, blocks: &mut Room) -> Output<'_> {
+        assert_eq!(blocks.len(), self.offset(self.count));
+        Output::new(blocks, DType::U8)
     }
 
     /// Of the block that starts with this element.
@@ -100,7 +154,6 @@ impl Sides {
     #[inline(always)]
     fn workload(self) -> Workload {
         let bytes_moved = self.dtype.bytes_of(self.count) + self.offset(self.count);
-        // The kernels ask for their f32 ahead, a tile at a time, so one stream keeps memory busy.
         Workload {
             parts: self.count.div_ceil(FLOAT_STRIP),
             part_len: FLOAT_STRIP,
@@ -109,26 +162,18 @@ impl Sides {
         }
     }
 
-    /// The elements of each part, and the bytes of its blocks.
+    /// The elements of each strip of some parts, and the bytes of its blocks.
     #[inline(always)]
-    fn strips(self, parts: Range<usize>) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
-        parts.map(move |part| {
-            let (start, end) = (part * FLOAT_STRIP, self.count.min((part + 1) * FLOAT_STRIP));
+    fn strips(self, parts: Range<usize>, length: usize) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+        let last = self.count.min(parts.end * FLOAT_STRIP);
+        (parts.start * FLOAT_STRIP..last).step_by(length).map(move |start| {
+            let end = last.min(start + length);
             (start..end, self.offset(start)..self.offset(end))
         })
     }
 }
 
-#[inline(always)]
-fn read<'s>(source: &'s Source, elements: Range<usize>, access: Access, floats: &'s mut FloatScratch) -> &'s [u8] {
-    // The encoder itself asks for the f32 that it reads in place.
-    if source.dtype() != DType::F32 {
-        access.will_read(source.bytes(elements.clone()));
-    }
-    source.read(elements, floats)
-}
-
-/// A part's blocks cover too few whole cache lines to gain by streaming.
+/// A strip's blocks cover too few whole cache lines to gain by streaming.
 #[inline(always)]
 fn unstreamed(access: Access) -> Access {
     if access == Access::Streamed { Access::Prefetched } else { access }

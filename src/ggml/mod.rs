@@ -23,7 +23,7 @@ impl TryFrom<u32> for GgmlType {
 
 impl GgmlType {
     /// The bytes that `count` elements take, which must be a whole number of blocks.
-    #[inline]
+    #[inline(always)]
     pub fn byte_count(self, count: usize) -> Result<usize> {
         let len = self.block_len();
         ensure!(

@@ -24,6 +24,7 @@ mod with;
 pub(crate) use count::count_nonzero;
 pub(crate) use entry::{Kernel, KernelCell, Room, as_room};
 pub(crate) use float_env::{DefaultFloatEnv, with_default_float_env};
+pub(crate) use ggml::Encoding;
 pub use ggml::GgmlType;
 pub(crate) use grid::{Grid, Spacing, copy_listed, fill_run, repeated};
 pub use loss::Loss;

@@ -6,7 +6,7 @@
 use super::GgmlType;
 use crate::kernel::cpu::{Cpu, TILE, Tile, each, each_at};
 use crate::kernel::entry::{Loop, Room, Signature};
-use crate::kernel::memory::prefetch;
+use crate::kernel::memory::Upcoming;
 use crate::kernel::unaligned::{Unaligned, slots};
 use crate::scalar::float::F32_NAN;
 use bytemuck::Pod;
@@ -18,7 +18,7 @@ pub(crate) struct Decoding(pub(super) GgmlType);
 
 impl Signature for Decoding {
     type Dst = Room;
-    type Params<'a> = ();
+    type Params<'a> = Upcoming;
     type Output = usize;
 }
 
@@ -34,21 +34,22 @@ pub(super) struct Blocks<B>(PhantomData<B>);
 // SAFETY: each block gives the proof that it has filled its values.
 unsafe impl<C: Cpu, B: Decode> Loop<C, Decoding> for Blocks<B> {
     #[inline(always)]
-    fn run(cpu: C, src: &[u8], dst: &mut Room, (): &(), _: u64) -> usize {
+    fn run(cpu: C, src: &[u8], dst: &mut Room, &(mut upcoming): &Upcoming, _: u64) -> usize {
         let blocks: &[B] = bytemuck::cast_slice(src);
         let tiles = &mut slots(dst)[..blocks.len() * B::TILES];
         for (block, tiles) in blocks.iter().zip(tiles.chunks_exact_mut(B::TILES)) {
-            block.decode(cpu, Values(tiles, PhantomData));
+            block.decode(cpu, Values { tiles, upcoming: &mut upcoming, cpu: PhantomData });
         }
         size_of_val(tiles)
     }
 }
 
-/// How far ahead of its writes the loop asks for memory.
-const TILES_AHEAD: usize = 16;
-
 /// The room for one block's values. Codes are signed bytes, and each of `GROUPS` equal groups has its own factors.
-pub(super) struct Values<'a, C>(&'a mut [MaybeUninit<Unaligned<Tile<f32>>>], PhantomData<C>);
+pub(super) struct Values<'a, C> {
+    tiles: &'a mut [MaybeUninit<Unaligned<Tile<f32>>>],
+    upcoming: &'a mut Upcoming,
+    cpu: PhantomData<C>,
+}
 
 pub(super) struct Filled(());
 
@@ -83,17 +84,17 @@ impl<C: Cpu> Values<'_, C> {
         codes: &[Tile<u8>; TILES],
         value: impl Fn(f32, usize) -> f32,
     ) -> Filled {
-        assert_eq!(self.0.len(), TILES);
+        assert_eq!(self.tiles.len(), TILES);
         let (codes, groups) = (in_memory::<TILES, _>(codes), GROUPS / TILES);
         for (tile, &codes) in codes.iter().enumerate() {
             let values = each_at(codes, |code, lane| value((code as i8).into(), tile * groups + lane * groups / TILE));
-            prefetch(self.0[tile].as_ptr().wrapping_add(TILES_AHEAD).cast(), size_of_val(&values));
-            self.0[tile].write(Unaligned(values));
+            self.upcoming.prefetch_tile();
+            self.tiles[tile].write(Unaligned(values));
             // No instruction, but it keeps the compiler from making vectors across the tiles.
             compiler_fence(Ordering::SeqCst);
         }
         // SAFETY: the loop wrote every tile.
-        let tiles = unsafe { self.0.assume_init_mut() };
+        let tiles = unsafe { self.tiles.assume_init_mut() };
         // A NaN needs an f16 factor that is not finite, and that leaves no value of the block finite.
         if !{ tiles[0].0 }[0].is_finite() {
             make_nans_positive(tiles);

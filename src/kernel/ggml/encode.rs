@@ -5,7 +5,7 @@ use super::batch::{BATCH, Batch, Tiles};
 use crate::dtype::FloatFormat;
 use crate::kernel::cpu::{Cpu, TILE, Tile, each, each_at};
 use crate::kernel::entry::{Loop, Room, Signature};
-use crate::kernel::memory::prefetch;
+use crate::kernel::memory::Upcoming;
 use crate::kernel::unaligned::{Unaligned, elements, slots};
 use bytemuck::{Pod, must_cast as cast};
 use std::cell::Cell;
@@ -15,8 +15,8 @@ pub(crate) struct Encoding(pub(super) GgmlType);
 
 impl Signature for Encoding {
     type Dst = Room;
-    /// Where to count the sources that overflow, as the loss report defines it.
-    type Params<'a> = Option<&'a Cell<u64>>;
+    /// The second is where to count the sources that overflow, as the loss report defines it.
+    type Params<'a> = (Upcoming, Option<&'a Cell<u64>>);
     type Output = usize;
 }
 
@@ -142,15 +142,18 @@ impl Factors {
     }
 }
 
-/// How far ahead of its reads the loop asks for memory.
-const TILES_AHEAD: usize = 32;
-
 pub(super) struct Blocks<B>(PhantomData<B>);
 
 // SAFETY: it writes a block for each tile.
 unsafe impl<C: Cpu, B: Encode> Loop<C, Encoding> for Blocks<B> {
     #[inline(always)]
-    fn run(cpu: C, src: &[u8], dst: &mut Room, &overflowed: &Option<&Cell<u64>>, _: u64) -> usize {
+    fn run(
+        cpu: C,
+        src: &[u8],
+        dst: &mut Room,
+        &(mut upcoming, overflowed): &(Upcoming, Option<&Cell<u64>>),
+        _: u64,
+    ) -> usize {
         let tiles = elements::<Tile<u32>>(src);
         let blocks = &mut slots::<B>(dst)[..tiles.len()];
         let (batches, mut factors) = (tiles.len().div_ceil(BATCH), [Factors::default(); 2]);
@@ -162,8 +165,7 @@ unsafe impl<C: Cpu, B: Encode> Loop<C, Encoding> for Blocks<B> {
             let Some(batch) = ahead.checked_sub(1) else { continue };
             let range = batch * BATCH..tiles.len().min(ahead * BATCH);
             for (number, (tile, slot)) in (0..BATCH).zip(tiles[range.clone()].iter().zip(&mut blocks[range])) {
-                // This loop leaves memory idle, so it is the time to fetch the tiles that come later.
-                prefetch((&raw const *tile).wrapping_add(TILES_AHEAD).cast(), size_of_val(tile));
+                upcoming.prefetch_tile();
                 slot.write(Unaligned(factors[batch % 2].block(cpu, number, tile, overflowed)));
             }
         }

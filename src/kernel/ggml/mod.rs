@@ -11,11 +11,12 @@ mod decode;
 mod encode;
 mod layouts;
 
+pub(crate) use encode::Encoding;
+
 use super::cpu::{Cpu, TILE};
 use super::entry::Kernel;
 use super::paths::{Select, active_path};
 use decode::{Decode, Decoding};
-use encode::Encoding;
 use std::fmt;
 
 /// Defines [`GgmlType`]. A row has the name of the type's struct in `layouts`, GGUF's number, and the directions.
