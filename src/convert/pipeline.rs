@@ -17,9 +17,9 @@ pub(super) const MOST_STAGES: usize = 6;
 pub(super) enum Form {
     /// One kernel, which no floating-point control can affect.
     Shielded = 1,
-    OneKernel,
-    /// One kernel, which leaves the bits as they are.
+    /// As `Shielded`, and it leaves the bits as they are.
     Copy,
+    OneKernel,
     Chain,
 }
 

@@ -17,8 +17,8 @@ const SHORT: usize = ALWAYS_CACHED / (2 * size_of::<u64>());
 /// The span of a short run whose sides are apart, and neither null nor near the end of the address space.
 #[inline(always)]
 fn short_span(src: *const u8, from: DType, count: usize, dst: *mut u8, to: DType) -> Option<Span> {
-    let is_in_range = src.addr().wrapping_sub(1).max(dst.addr().wrapping_sub(1)) < usize::MAX - ALWAYS_CACHED;
-    if count > SHORT || !is_in_range {
+    let has_room = |start: usize| (1..usize::MAX - ALWAYS_CACHED).contains(&start);
+    if count > SHORT || !has_room(src.addr()) || !has_room(dst.addr()) {
         return None;
     }
     // Counted round from the last place at which `dst` would end before `src`, the places that overlap come first.
@@ -27,13 +27,10 @@ fn short_span(src: *const u8, from: DType, count: usize, dst: *mut u8, to: DType
     (place >= span.bytes_moved().wrapping_sub(1)).then_some(span)
 }
 
-/// The kernel of a pair that takes just one by the default rules, and its form. There is none until a plan has been made
-/// for the pair.
+/// It is empty until a plan has been made for the pair.
 #[inline(always)]
-fn one_kernel(from: DType, to: DType) -> Option<(Kernel, Form)> {
-    let entry = Entry::of(from, to, &ConvertOptions::default());
-    let form = entry.form().filter(|&form| form != Form::Chain)?;
-    Some((entry.stage(0)?, form))
+fn default_entry(from: DType, to: DType) -> &'static Entry {
+    Entry::of(from, to, &ConvertOptions::default())
 }
 
 #[inline(always)]
@@ -52,7 +49,10 @@ pub(crate) struct Direct {
 impl Direct {
     #[inline(always)]
     pub fn find(from: DType, to: DType) -> Option<Self> {
-        Some(Self { kernel: if from == to { None } else { Some(one_kernel(from, to)?.0) }, to })
+        Some(Self {
+            kernel: if from == to { None } else { Some(default_entry(from, to).kernel_up_to(Form::OneKernel)?) },
+            to,
+        })
     }
 
     /// The results, which are `src` itself where the types are the same.
@@ -76,13 +76,16 @@ impl Direct {
 /// # Safety
 /// Each pointer is null or valid for `count` elements.
 #[inline(always)]
-pub(crate) unsafe fn try_one_kernel(src: *const u8, from: DType, count: usize, dst: *mut u8, to: DType) -> Option<()> {
-    let span = short_span(src, from, count, dst, to).filter(|span| span.unaligned_head() == 0)?;
-    let (kernel, _) =
-        one_kernel(from, to).filter(|&(_, form)| form != Form::OneKernel || DefaultFloatEnv::is_in_force())?;
+pub(crate) unsafe fn try_one_kernel(src: *const u8, from: DType, count: usize, dst: *mut u8, to: DType) -> bool {
+    let Some(span) = short_span(src, from, count, dst, to).filter(|span| span.unaligned_head() == 0) else {
+        return false;
+    };
+    let entry = default_entry(from, to);
+    let unshielded = || entry.kernel_up_to(Form::OneKernel).filter(|_| DefaultFloatEnv::is_in_force());
+    let Some(kernel) = entry.kernel_up_to(Form::Copy).or_else(unshielded) else { return false };
     // SAFETY: the caller's promise, and the sides are apart.
     unsafe { kernel.run(span.source(), span.destination(), default_rules(to), 0) };
-    Some(())
+    true
 }
 
 /// Converts one finite element between any numeric types, by any options.

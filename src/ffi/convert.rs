@@ -5,8 +5,8 @@ use super::dtype::{dtb_dtype, read_dtype};
 use super::loss::{add_loss, dtb_loss};
 use super::options::{dtb_convert_options, known_convert_options, read_convert_options};
 use super::status::{DTB_OK, dtb_status};
-use crate::convert::Plan;
 use crate::convert::short::{try_one_element, try_one_kernel};
+use crate::convert::{ConvertOptions, Plan, WORTH_ALIGNING};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use std::ffi::c_void;
@@ -26,40 +26,37 @@ fn sides(src: *const c_void, from: DType, count: usize, dst: *mut c_void, to: DT
     Ok((src.cast().as_ptr(), dst.cast().as_ptr()))
 }
 
-/// The body of an export that converts by the default rules.
-///
-/// # Safety
-/// As for [`dtb_convert`].
-#[inline(always)]
-unsafe fn by_default<S, D>(
-    name: &'static &str,
-    src: *const S,
-    from: DType,
-    count: usize,
-    dst: *mut D,
-    to: DType,
-) -> dtb_status {
-    /// With few enough arguments for a jump, so that the quick way saves no registers.
-    #[cold]
-    #[inline(never)]
-    unsafe fn declined(
-        src: *const c_void,
-        count: usize,
-        dst: *mut c_void,
-        from: dtb_dtype,
-        to: dtb_dtype,
-        name: &&str,
-    ) -> dtb_status {
-        // SAFETY: as for `by_default`.
-        unsafe { planned(src, from, count, dst, to, ptr::null(), name) }
-    }
-    // SAFETY: the caller's promise.
-    unsafe {
-        match try_one_kernel(src.cast(), from, count, dst.cast(), to) {
-            Some(()) => DTB_OK,
-            None => declined(src.cast(), count, dst.cast(), from as dtb_dtype, to as dtb_dtype, name),
+/// The body of one of the four converters. A row goes straight through, and all else is a jump away.
+macro_rules! converter {
+    ($name:literal, $src:ident as $from:ident, $count:ident, $dst:ident as $to:ident) => {{
+        #[cold]
+        #[inline(never)]
+        unsafe extern "C" fn others(src: *const u8, count: usize, dst: *mut u8) -> dtb_status {
+            let (from, to) = (DType::$from, DType::$to);
+            // SAFETY: the promise of the converter's caller.
+            unsafe {
+                let is_done = match count {
+                    1 => try_one_element(src, from, dst, to, &ConvertOptions::default()),
+                    _ => try_one_kernel(src, from, count, dst, to),
+                };
+                if is_done {
+                    DTB_OK
+                } else {
+                    planned(src.cast(), from as _, count, dst.cast(), to as _, ptr::null(), $name)
+                }
+            }
         }
-    }
+        let (src, dst) = ($src.cast(), $dst.cast());
+        let is_row = (2..WORTH_ALIGNING).contains(&$count);
+        // SAFETY: as above.
+        unsafe {
+            if is_row && try_one_kernel(src, DType::$from, $count, dst, DType::$to) {
+                DTB_OK
+            } else {
+                others(src, $count, dst)
+            }
+        }
+    }};
 }
 
 /// Out of line, so that the quick ways need no room for a plan or an error.
@@ -110,8 +107,7 @@ unsafe fn one_element(
 /// `src` holds `count` floats, and `dst` has room for 2 * `count` bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f32_to_f16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
-    // SAFETY: the caller's promise.
-    unsafe { by_default(&"convert_f32_to_f16", src, DType::F32, count, dst, DType::F16) }
+    converter!("convert_f32_to_f16", src as F32, count, dst as F16)
 }
 
 /// Converts IEEE half precision to floats, exactly. It never allocates.
@@ -120,8 +116,7 @@ pub unsafe extern "C" fn convert_f32_to_f16(src: *const f32, count: usize, dst: 
 /// `src` holds 2 * `count` bytes, and `dst` has room for `count` floats.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
-    // SAFETY: the caller's promise.
-    unsafe { by_default(&"convert_f16_to_f32", src, DType::F16, count, dst, DType::F32) }
+    converter!("convert_f16_to_f32", src as F16, count, dst as F32)
 }
 
 /// Converts floats to bfloat16: to nearest with ties to even, subnormals kept, overflow to infinity.
@@ -131,8 +126,7 @@ pub unsafe extern "C" fn convert_f16_to_f32(src: *const c_void, count: usize, ds
 /// `src` holds `count` floats, and `dst` has room for 2 * `count` bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f32_to_bf16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
-    // SAFETY: the caller's promise.
-    unsafe { by_default(&"convert_f32_to_bf16", src, DType::F32, count, dst, DType::BF16) }
+    converter!("convert_f32_to_bf16", src as F32, count, dst as BF16)
 }
 
 /// Converts bfloat16 to floats, which is a shift by 16 bits. It never allocates.
@@ -141,8 +135,7 @@ pub unsafe extern "C" fn convert_f32_to_bf16(src: *const f32, count: usize, dst:
 /// `src` holds 2 * `count` bytes, and `dst` has room for `count` floats.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_bf16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
-    // SAFETY: the caller's promise.
-    unsafe { by_default(&"convert_bf16_to_f32", src, DType::BF16, count, dst, DType::F32) }
+    converter!("convert_bf16_to_f32", src as BF16, count, dst as F32)
 }
 
 /// Converts `count` elements from any numeric dtype to any other, rounding once.
@@ -164,7 +157,9 @@ pub unsafe extern "C" fn dtb_convert(
     unsafe {
         match (DType::from_discriminant(src_type), DType::from_discriminant(dst_type)) {
             (Some(from), Some(to)) if count == 1 => one_element(src, from, dst, to, options),
-            (Some(from), Some(to)) if options.is_null() => by_default(&"dtb_convert", src, from, count, dst, to),
+            (Some(from), Some(to)) if options.is_null() && try_one_kernel(src.cast(), from, count, dst.cast(), to) => {
+                DTB_OK
+            }
             _ => planned(src, src_type, count, dst, dst_type, options, "dtb_convert"),
         }
     }

@@ -22,6 +22,8 @@ pub(super) trait Cpu: InstructionSet {
     const SHUFFLES_BYTES: bool = false;
     /// Whether the instructions that convert between floats and 64-bit integers beat bit tricks on vectors.
     const CONVERTS_WIDE: bool = true;
+    /// Whether each lane of 16 bits can shift by its own amount.
+    const SHIFTS_SHORTS: bool = false;
     /// The stages that no floating-point control can affect or trap. Reading the controls can cost more than a short run.
     const SHIELDED_STAGES: &[Stage] = &[Stage::Decode(DType::BF16)];
 
@@ -56,6 +58,11 @@ pub(super) trait Cpu: InstructionSet {
     fn shuffle_bytes(self, bytes: Vector, picks: Vector) -> Vector {
         let [bytes, picks]: [[u8; 16]; 2] = bytemuck::must_cast([bytes, picks]);
         bytemuck::must_cast(each(picks, |pick| bytes.get(usize::from(pick)).copied().unwrap_or(0)))
+    }
+
+    #[inline(always)]
+    fn join_bytes(self, low: Tile<u8>, high: Tile<u8>) -> Tile<u16> {
+        each_at(low, |low, lane| u16::from_le_bytes([low, high[lane]]))
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@ mod entry;
 mod float_env;
 mod ggml;
 mod grid;
+mod halves;
 mod lanes;
 mod loss;
 mod measure;

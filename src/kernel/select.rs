@@ -5,7 +5,7 @@ use super::entry::Kernel;
 use super::paths::{Select, active_path};
 use super::stage::Stage;
 use super::with::with;
-use super::{lanes, packing, tiles};
+use super::{halves, lanes, packing, tiles};
 use crate::dtype::DType;
 use crate::scalar::cast::Bool;
 
@@ -90,6 +90,6 @@ fn kernel<C: Cpu>(cpu: C, stage: Stage) -> Option<Kernel> {
             with!(R = unusual_rounder(rounding), kernel!(lanes::ToPrecision<R, false>))
         }
         Stage::ReplaceSpecials(of) => with!(W = word(of), kernel!(lanes::ReplaceSpecials<W>)),
-        Stage::Shortcut(..) => None,
+        Stage::Shortcut(from, to) => halves::shortcut(cpu, from, to),
     }
 }

@@ -29,7 +29,12 @@ pub(super) fn map_whole_tiles<S: Pod, D: Pod>(
 
 /// Converts all of `src`, by a function that treats every lane alike.
 #[inline(always)]
-pub(super) fn map_tiles<S: Pod, D: Pod>(src: &[u8], dst: &mut Room, convert: impl Fn(Tile<S>) -> Tile<D>) -> usize {
+pub(super) fn map_tiles<S: Pod, D: Pod>(
+    cpu: impl Cpu,
+    src: &[u8],
+    dst: &mut Room,
+    convert: impl Fn(Tile<S>) -> Tile<D>,
+) -> usize {
     let count = src.len() / size_of::<S>();
     let (src, dst) = (&src[..count * size_of::<S>()], &mut dst[..count * size_of::<D>()]);
     map_whole_tiles(
@@ -41,18 +46,26 @@ pub(super) fn map_tiles<S: Pod, D: Pod>(src: &[u8], dst: &mut Room, convert: imp
     if !count.is_multiple_of(TILE) {
         // Not masked loads and stores: beside a page that is not mapped in, they take hundreds of nanoseconds.
         let mut tile = [S::zeroed(); TILE];
-        let bytes: &mut [u8] = bytemuck::must_cast_slice_mut(&mut tile);
         cover_end::<S>(
             count,
             #[inline(always)]
-            |place, lanes| bytes[lanes].copy_from_slice(&src[place]),
+            |pieces| {
+                for (place, lanes) in pieces {
+                    bytemuck::must_cast_slice_mut::<S, u8>(&mut tile)[lanes].copy_from_slice(&src[place]);
+                }
+                tile = in_vectors(cpu, tile);
+            },
         );
-        let results = convert(tile);
+        let results = in_vectors(cpu, convert(tile));
         let bytes: &[u8] = bytemuck::must_cast_slice(&results);
         cover_end::<D>(
             count,
             #[inline(always)]
-            |place, lanes| _ = dst[place].write_copy_of_slice(&bytes[lanes]),
+            |pieces| {
+                for (place, lanes) in pieces {
+                    dst[place].write_copy_of_slice(&bytes[lanes]);
+                }
+            },
         );
     }
     dst.len()
@@ -61,21 +74,32 @@ pub(super) fn map_tiles<S: Pod, D: Pod>(src: &[u8], dst: &mut Room, convert: imp
 /// Covers the end of `count` elements with one tile, or all of them with two pieces of one, which may overlap. It gives
 /// each piece's bytes in the array and in the tile. The latter are constants, so the tile can stay in registers.
 #[inline(always)]
-fn cover_end<T>(count: usize, mut copy: impl FnMut(Range<usize>, Range<usize>)) {
+fn cover_end<T>(count: usize, mut copy: impl FnMut([(Range<usize>, Range<usize>); 2])) {
     let end = count * size_of::<T>();
     if count >= TILE {
-        return copy(end - size_of::<Tile<T>>()..end, 0..size_of::<Tile<T>>());
+        return copy([(0..0, 0..0), (end - size_of::<Tile<T>>()..end, 0..size_of::<Tile<T>>())]);
     }
     macro_rules! try_lengths {
         ($($elements:literal),+) => {$(
             if count >= $elements {
                 let length = $elements * size_of::<T>();
-                copy(0..length, 0..length);
-                return copy(end - length..end, length..2 * length);
+                return copy([(0..length, 0..length), (end - length..end, length..2 * length)]);
             }
         )+};
     }
     try_lengths!(16, 8, 4, 2, 1);
+}
+
+/// [`Cpu::in_vectors`] for a tile of any type.
+#[inline(always)]
+pub(super) fn in_vectors<T: Pod>(cpu: impl Cpu, mut tile: Tile<T>) -> Tile<T> {
+    for bytes in bytemuck::must_cast_slice_mut::<T, u8>(&mut tile).chunks_mut(64) {
+        let mut row = [0u8; 64];
+        row[..bytes.len()].copy_from_slice(bytes);
+        row = cast(cpu.in_vectors(cast(row)));
+        bytes.copy_from_slice(&row[..bytes.len()]);
+    }
+    tile
 }
 
 /// A float that is narrower than f32.
@@ -127,14 +151,18 @@ impl<F: Float<Code = u8>> SmallFloat for F {
 
     #[inline(always)]
     fn decode<C: Cpu>(cpu: C, tile: Tile<u8>) -> Tile<u32> {
-        decode_by_f16::<C, F>(cpu, tile, Self::has_unusual::<C>(&tile))
+        decode_by_f16::<C, F>(
+            cpu,
+            tile,
+            tile.iter().fold(false, |any, &code| any | (decode::distance_to_hidden_nan::<F>(code) == 0)),
+        )
     }
 
     #[inline(always)]
     fn has_unusual<C: Cpu>(codes: &[u8]) -> bool {
-        C::WIDENS_F16
-            && decode::fits_f16::<F>()
-            && codes.iter().fold(false, |any, &code| any | decode::is_hidden_nan::<F>(code))
+        let nearest =
+            codes.iter().fold(u8::MAX, |nearest, &code| nearest.min(decode::distance_to_hidden_nan::<F>(code)));
+        C::WIDENS_F16 && decode::fits_f16::<F>() && nearest == 0
     }
 
     #[inline(always)]
@@ -149,7 +177,7 @@ fn decode_by_f16<C: Cpu, F: Float<Code = u8>>(cpu: C, tile: Tile<u8>, has_hidden
     if !(C::WIDENS_F16 && decode::fits_f16::<F>()) {
         return each(tile, decode::decode::<F>);
     }
-    let mut scaled: Tile<u16> = cast(cpu.in_vectors(cast(each(tile, decode::scaled_f16::<F>))));
+    let mut scaled = in_vectors(cpu, each(tile, decode::scaled_f16::<F>));
     if has_hidden_nan {
         scaled = each(scaled, decode::reveal_nan::<F>);
     }
@@ -181,6 +209,7 @@ unsafe impl<C: Cpu, F: SmallFloat> Loop<C> for Decode<F> {
         }
         written
             + map_tiles(
+                cpu,
                 src,
                 &mut dst[written..],
                 #[inline(always)]
@@ -197,6 +226,7 @@ unsafe impl<C: Cpu, F: SmallFloat> Loop<C> for Encode<F> {
     #[inline(always)]
     fn run(cpu: C, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
         map_tiles(
+            cpu,
             src,
             dst,
             #[inline(always)]
@@ -215,6 +245,7 @@ unsafe impl<C: Cpu, F: SmallFloat> Loop<C> for EncodeAdjusted<F> {
         let ties_away = rules.rounding == Rounding::NearestAway;
         let adjustment = Adjustment::new(F::FORMAT, ties_away, rules.saturate, rules.canonical_nan);
         map_tiles(
+            cpu,
             src,
             dst,
             #[inline(always)]

@@ -37,7 +37,7 @@ impl<'s> ShortTensor<'s> {
         let block = if block == 0 { columns } else { block.min(columns) };
         let is_shared = block.is_power_of_two() && block >= Factors::SHORTEST_BLOCK && columns & (block - 1) == 0;
         let (shift, block_count) = match () {
-            _ if block == count || scheme.block == [0; 3] => (SCALED_STRIP.ilog2(), 1),
+            _ if block == count || scheme.block == [0; 3] => (Factors::ONE_BLOCK, 1),
             _ if is_shared && (batch, rows) == (1, 1) => (block.ilog2(), count >> block.ilog2()),
             _ => return None,
         };

@@ -48,14 +48,14 @@ impl<'a> Scales<'a> {
         let (mut start, mut row_start) = (elements.start, self.geometry.first_block(row));
         while start < elements.end {
             let (first, offset) = divide(column, block);
-            let mut len = SCALED_STRIP.min(row_len - column).min(elements.end - start);
-            let shift = if is_shared && offset == 0 {
-                Some(block.trailing_zeros())
-            } else if is_shared || block >= LONG_BLOCK || offset + len <= block {
-                len = len.min(block - offset);
-                Some(SCALED_STRIP.ilog2())
+            // One read of the scales serves as many elements as it can.
+            let rest = (row_len - column).min(elements.end - start);
+            let (len, shift) = if is_shared && offset == 0 {
+                (rest.min(SCALED_STRIP.saturating_mul(block)), Some(block.trailing_zeros()))
+            } else if is_shared || block >= LONG_BLOCK || offset + rest <= block {
+                (rest.min(block - offset), Some(Factors::ONE_BLOCK))
             } else {
-                None
+                (rest.min(SCALED_STRIP), None)
             };
             let count = shift.map_or_else(|| (offset + len).div_ceil(block), |shift| ((len - 1) >> shift) + 1);
             let first = row_start + first - self.first_block;
@@ -78,7 +78,9 @@ impl<'a> Scales<'a> {
                         repeat_each(factors.zero_points, block, offset..offset + len, zero_points.room());
                 }
             }
-            visit(start..start + len, &mut factors);
+            for done in (0..len).step_by(SCALED_STRIP) {
+                visit(start + done..start + len.min(done + SCALED_STRIP), &mut factors.skip(done));
+            }
 
             (start, column) = (start + len, column + len);
             if column == row_len {

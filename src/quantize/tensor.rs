@@ -103,7 +103,9 @@ impl<'s> Tensor<'s> {
             return self.encode_all(&encoder, &unsafe { finder.found(0..block_count) }, options.threads, loss);
         };
         // While one part is encoded, the next comes in.
-        encoder.lookahead = part_len;
+        if part_len <= 8 * PART {
+            encoder.lookahead = part_len;
+        }
         execute_with_loss(self.workload(source.dtype(), part_len), options.threads, loss, |parts, access, mut loss| {
             for part in parts {
                 let blocks = span(part..part + 1, part_blocks, block_count);
@@ -180,24 +182,28 @@ impl<'s> Tensor<'s> {
         let scales = Scales::new(self.scheme, &self.geometry, stored.scales, stored.zero_points, 0);
         let dequantize = ScaledKernel::new(Scaling::Dequantize(code_type));
         let unpack = if code_type.is_packed() { Stage::Unpack(code_type).kernel() } else { None };
-        let task = Task::new(self.workload(sink.output.dtype, SCALED_STRIP), |parts, access| {
-            scales.for_each_strip(span(parts, SCALED_STRIP, self.geometry.count), |strip, factors| {
-                let mut scratch = UnpackedScratch::new();
-                let (mut codes, lead) = code_type.groups_of(stored.codes, strip.clone());
-                access.will_read(codes);
-                if let Some(unpack) = unpack {
-                    codes = &unpack.convert(codes, scratch.room(), &Rules::default_for(code_type), 0)[lead..]
-                        [..strip.len()];
-                }
-                // The kernel spreads out the prefetches of so long a write.
-                if access != Access::Streamed {
-                    factors.upcoming = sink.output.upcoming(strip.clone(), SCALED_STRIP);
-                }
-                let access = if access == Access::Streamed { access } else { Access::Cached };
-                // SAFETY: each part runs once, starts on a byte, and has ascending strips.
-                unsafe { sink.write(strip, access, |room| dequantize.run(codes, room, factors)) };
-            });
-        });
+        let task = Task::new(
+            self.workload(sink.output.dtype, SCALED_STRIP),
+            #[inline(never)]
+            |parts, access| {
+                scales.for_each_strip(span(parts, SCALED_STRIP, self.geometry.count), |strip, factors| {
+                    let mut scratch = UnpackedScratch::new();
+                    let (mut codes, lead) = code_type.groups_of(stored.codes, strip.clone());
+                    access.will_read(codes);
+                    if let Some(unpack) = unpack {
+                        codes = &unpack.convert(codes, scratch.room(), &Rules::default_for(code_type), 0)[lead..]
+                            [..strip.len()];
+                    }
+                    // The kernel spreads out the prefetches of so long a write.
+                    if access != Access::Streamed {
+                        factors.upcoming = sink.output.upcoming(strip.clone(), SCALED_STRIP);
+                    }
+                    let access = if access == Access::Streamed { access } else { Access::Cached };
+                    // SAFETY: each part runs once, starts on a byte, and has ascending strips.
+                    unsafe { sink.write(strip, access, |room| dequantize.run(codes, room, factors)) };
+                });
+            },
+        );
         // SAFETY: the arrays are borrowed.
         unsafe { execute(&task, threads, &mut ()) };
     }

@@ -1,4 +1,4 @@
-//! From f32 or f64 to the code of a narrower float.
+//! From a float to the code of a narrower one.
 
 use super::float::{Carrier, F32_INFINITY, F32_NAN, F32_SIGN, Float, normal_to_f32};
 use super::rounding::{Rounder, Rounding};
@@ -15,6 +15,12 @@ pub(crate) struct Ceilings<W> {
 }
 
 impl<W: Word> Ceilings<W> {
+    /// For a nearest mode without saturation.
+    #[inline(always)]
+    pub fn none() -> Self {
+        Self { positive: W::of(0), negative: W::of(0) }
+    }
+
     #[inline(always)]
     pub fn new<S: Carrier<Code = W>>(rounding: Rounding, saturate: bool) -> Self {
         let infinity = S::FORMAT.overflow();
@@ -30,11 +36,7 @@ impl<W: Word> Ceilings<W> {
 
 /// Any rounding mode, in integer arithmetic.
 #[inline(always)]
-pub(crate) fn encode<S: Carrier, D: Float>(
-    bits: S::Code,
-    rounder: impl Rounder,
-    ceilings: Ceilings<S::Code>,
-) -> D::Code {
+pub(crate) fn encode<S: Float, D: Float>(bits: S::Code, rounder: impl Rounder, ceilings: Ceilings<S::Code>) -> D::Code {
     let (from, to, word) = (S::FORMAT, D::FORMAT, S::Code::of);
     let (is_negative, magnitude) = (bits.has_top_bit(), bits & S::Code::SIGNED_MAX);
     let point = word(from.mantissa_bits.into());
@@ -81,8 +83,9 @@ pub(crate) fn encode_saturated<D: Float>(value: f32) -> D::Code {
     let to = D::FORMAT;
     let largest = f32::from_bits(normal_to_f32(to, to.max_finite() as u32));
     // A NaN fails the comparison and stays. The integer minimum then gives it the magnitude of the target's NaN.
-    let magnitude = (if value.abs() > largest { largest } else { value.abs() }).to_bits() as i32;
-    let magnitude = if to.has_nan() { magnitude.min(normal_to_f32(to, to.nan() as u32) as i32) } else { magnitude };
+    let magnitude = if to.has_nan() & (value.abs() > largest) { largest } else { value.abs() };
+    let limit = normal_to_f32(to, to.nan().max(to.max_finite()) as u32);
+    let magnitude = (magnitude.to_bits() as i32).min(limit as i32);
     attach_sign::<f32, D>(value.to_bits(), round_magnitude::<D>(magnitude))
 }
 
@@ -135,7 +138,7 @@ pub(crate) fn clamp_finite<S: Carrier>(bits: S::Code, largest: S::Code) -> S::Co
 
 /// Completes the `magnitude`, in the low bits, that the source `bits` rounded to. A NaN must have overflowed.
 #[inline(always)]
-fn attach_sign_and_nan<S: Carrier, D: Float>(bits: S::Code, magnitude: S::Code) -> D::Code {
+fn attach_sign_and_nan<S: Float, D: Float>(bits: S::Code, magnitude: S::Code) -> D::Code {
     let (from, to, word) = (S::FORMAT, D::FORMAT, S::Code::of);
     let payload = (bits >> word((from.mantissa_bits - to.mantissa_bits).into())) & word(to.mantissa_mask());
     let is_nan = (bits & S::Code::SIGNED_MAX).exceeds(word(from.overflow()));
@@ -144,7 +147,7 @@ fn attach_sign_and_nan<S: Carrier, D: Float>(bits: S::Code, magnitude: S::Code) 
 }
 
 #[inline(always)]
-fn attach_sign<S: Carrier, D: Float>(bits: S::Code, magnitude: S::Code) -> D::Code {
+fn attach_sign<S: Float, D: Float>(bits: S::Code, magnitude: S::Code) -> D::Code {
     let (from, to, word) = (S::FORMAT, D::FORMAT, S::Code::of);
     let magnitude = if to.bits() < 8 { magnitude & word(to.sign_mask() - 1) } else { magnitude };
     let sign = (bits >> word((from.bits() - to.bits()).into())) & word(to.sign_mask());

@@ -61,7 +61,7 @@ const NOTHING: u32 = 0;
 const HALF: u32 = 1 << 30;
 const ALMOST_ONE: u32 = u32::MAX >> 1;
 
-/// A 31-bit fraction in a word of 32 bits or more, with `rest` in the bits that follow.
+/// A 31-bit fraction in a word of any width, with `rest` in the bits that follow.
 #[inline(always)]
 fn fraction<W: Word>(first: u32, rest: u32) -> W {
     W::of(((u64::from(first) << 32) | u64::from(rest)) >> (64 - W::BITS))

@@ -75,6 +75,12 @@ impl Cpu for Avx2 {
     }
 
     #[inline(always)]
+    fn join_bytes(self, low: Tile<u8>, high: Tile<u8>) -> Tile<u16> {
+        // SAFETY: as above.
+        cast(unsafe { join_bytes(cast(low), cast(high)) })
+    }
+
+    #[inline(always)]
     fn has_nan(self, tile: Tile<f32>) -> bool {
         let [a, b, c, d] = cast(tile);
         // SAFETY: as above.
@@ -119,6 +125,14 @@ impl Cpu for Avx2 {
         // SAFETY: as above.
         cast(unsafe { maxima(cast(rows)) })
     }
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+pub(super) fn join_bytes(low: __m256i, high: __m256i) -> [__m256i; 2] {
+    let (low, high) = (in_register(low), in_register(high));
+    let (even, odd) = (_mm256_unpacklo_epi8(low, high), _mm256_unpackhi_epi8(low, high));
+    [_mm256_permute2x128_si256::<0x20>(even, odd), _mm256_permute2x128_si256::<0x31>(even, odd)]
 }
 
 #[inline]

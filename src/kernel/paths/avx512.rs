@@ -14,6 +14,7 @@ impl Cpu for Avx512 {
     const WIDENS_F16: bool = true;
     const HAS_FMA: bool = true;
     const SHUFFLES_BYTES: bool = true;
+    const SHIFTS_SHORTS: bool = true;
     // Their float instructions suppress all exceptions (`sae`), and take no notice of the other controls.
     const SHIELDED_STAGES: &[Stage] =
         &[Stage::Decode(DType::BF16), Stage::Encode(DType::BF16), Stage::Decode(DType::F16), Stage::Encode(DType::F16)];
@@ -47,6 +48,12 @@ impl Cpu for Avx512 {
             let has_nan = _mm512_cmp_round_ps_mask::<_CMP_UNORD_Q, _MM_FROUND_NO_EXC>(a, b) != 0;
             cast(if has_nan { round_to_bf16(cut_nans(a), cut_nans(b)) } else { round_to_bf16(a, b) })
         }
+    }
+
+    #[inline(always)]
+    fn join_bytes(self, low: Tile<u8>, high: Tile<u8>) -> Tile<u16> {
+        // SAFETY: as above, and it includes AVX2.
+        cast(unsafe { super::avx2::join_bytes(cast(low), cast(high)) })
     }
 
     #[inline(always)]
@@ -118,11 +125,7 @@ fn narrow_to_f16(floats: __m512) -> __m256i {
 #[target_feature(enable = "avx512f")]
 fn maxima(rows: [__m512i; 8]) -> __m256i {
     // Hidden, or the compiler splits the caller's arithmetic into short vectors to suit the shuffles below.
-    let [a, b, c, d, e, f, g, h] = each(rows, |mut row| {
-        // SAFETY: it is no instruction.
-        unsafe { asm!("/* {0} */", inout(zmm_reg) row, options(pure, nomem, nostack, preserves_flags)) };
-        row
-    });
+    let [a, b, c, d, e, f, g, h] = each(rows, |row| in_register(row));
     let pairs = |a, b| _mm512_max_epi32(_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b));
     let fours = |a, b| _mm512_max_epi32(_mm512_unpacklo_epi64(a, b), _mm512_unpackhi_epi64(a, b));
     let (first, last) = (fours(pairs(a, b), pairs(c, d)), fours(pairs(e, f), pairs(g, h)));

@@ -28,6 +28,7 @@ unsafe impl Loop<Avx512Bf16> for EncodeBf16 {
     #[inline(always)]
     fn run(cpu: Avx512Bf16, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
         map_tiles(
+            cpu.base(),
             src,
             dst,
             #[inline(always)]

@@ -37,15 +37,16 @@ struct F64ToF16;
 // SAFETY: `map_tiles` counts what it writes.
 unsafe impl Loop<Avx512Fp16> for F64ToF16 {
     #[inline(always)]
-    fn run(_: Avx512Fp16, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
+    fn run(cpu: Avx512Fp16, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
         map_tiles(
+            cpu.base(),
             src,
             dst,
             #[inline(always)]
             |tile: Tile<f64>| -> Tile<u16> {
                 let [a, b, c, d] = cast(tile);
                 let (narrow, bits) = (_mm512_cvtpd_ph, _mm_castph_si128);
-                // SAFETY: the first argument proves the instruction set.
+                // SAFETY: `cpu` proves the instruction set.
                 cast(unsafe { [bits(narrow(a)), bits(narrow(b)), bits(narrow(c)), bits(narrow(d))] })
             },
         )
@@ -57,14 +58,15 @@ struct ShortToF16<const SIGNED: bool>;
 // SAFETY: `map_tiles` counts what it writes.
 unsafe impl<const SIGNED: bool> Loop<Avx512Fp16> for ShortToF16<SIGNED> {
     #[inline(always)]
-    fn run(_: Avx512Fp16, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
+    fn run(cpu: Avx512Fp16, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
         map_tiles(
+            cpu.base(),
             src,
             dst,
             #[inline(always)]
             |tile: Tile<u16>| -> Tile<u16> {
                 let shorts = cast(tile);
-                // SAFETY: the first argument proves the instruction set.
+                // SAFETY: `cpu` proves the instruction set.
                 cast(unsafe {
                     _mm512_castph_si512(if SIGNED { _mm512_cvtepi16_ph(shorts) } else { _mm512_cvtepu16_ph(shorts) })
                 })

@@ -31,6 +31,7 @@ impl Cpu for Neon {
     const WIDENS_F16: bool = true;
     const HAS_FMA: bool = true;
     const SHUFFLES_BYTES: bool = true;
+    const SHIFTS_SHORTS: bool = true;
 
     #[inline(always)]
     fn f32_to_f16(self, tile: Tile<u32>) -> Tile<u16> {

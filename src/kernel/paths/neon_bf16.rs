@@ -26,14 +26,15 @@ struct EncodeBf16;
 // SAFETY: `map_tiles` counts what it writes.
 unsafe impl Loop<NeonBf16> for EncodeBf16 {
     #[inline(always)]
-    fn run(_: NeonBf16, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
+    fn run(cpu: NeonBf16, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
         map_tiles(
+            cpu.base(),
             src,
             dst,
             #[inline(always)]
             |tile: Tile<u32>| -> Tile<u16> {
                 let [a, b, c, d] = cast(tile);
-                // SAFETY: the first argument proves the instruction set.
+                // SAFETY: `cpu` proves the instruction set.
                 cast(unsafe { [to_bf16(a), to_bf16(b), to_bf16(c), to_bf16(d)] })
             },
         )

@@ -35,7 +35,7 @@ pub(crate) struct ScaledKernel {
 }
 
 impl ScaledKernel {
-    #[inline]
+    #[inline(always)]
     pub fn new(scaling: Scaling) -> Self {
         active_path().select(scaling).expect("every path has every code type")
     }
@@ -63,9 +63,9 @@ impl ScaledKernel {
         };
         let count = src.len() >> self.src_size.trailing_zeros();
         let first = count - count % TILE;
-        let [scales, zero_points] =
-            [factors.scales, factors.zero_points].map(|values| padded(&values[4 * (first >> factors.shift)..]));
-        let factors = Factors { scales: &scales, zero_points: &zero_points, ..*factors };
+        let factors = factors.skip(first);
+        let [scales, zero_points] = [factors.scales, factors.zero_points].map(padded);
+        let factors = Factors { scales: &scales, zero_points: &zero_points, ..factors };
         let mut results = [std::mem::MaybeUninit::uninit(); TILE_BYTES];
         self.kernel.run(&padded(&src[first * self.src_size..])[..TILE * self.src_size], &mut results, &factors, 0);
         let rest = &mut dst[first * self.dst_size..count * self.dst_size];

@@ -31,6 +31,16 @@ impl<'a> Factors<'a> {
     /// The fewest neighbours that can share a scale with no copy of it for each.
     pub const SHORTEST_BLOCK: usize = TILE / 2;
 
+    /// The shift at which all elements share a scale.
+    pub const ONE_BLOCK: u32 = usize::BITS - 1;
+
+    /// For the elements after the first `count`, which are whole tiles.
+    #[inline(always)]
+    pub fn skip(&self, count: usize) -> Self {
+        let bytes = size_of::<f32>() * (count >> self.shift);
+        Self { scales: &self.scales[bytes..], zero_points: &self.zero_points[bytes..], ..*self }
+    }
+
     /// With no zero points, and nothing upcoming.
     #[inline(always)]
     pub fn new(scales: &'a [u8], shift: u32, code_type: DType, blanks_nan: bool) -> Self {
@@ -57,7 +67,7 @@ impl<'a, const PER_ELEMENT: bool> Spread<'a, PER_ELEMENT> {
     #[inline(always)]
     pub fn new(values: &'a [u8], shift: u32, count: usize) -> Self {
         assert!(PER_ELEMENT == (shift == 0) && (PER_ELEMENT || shift >= Factors::SHORTEST_BLOCK.ilog2()));
-        let values = &elements(values)[..count.div_ceil(1 << shift)];
+        let values = &elements(values)[..(count + ((1 << shift) - 1)) >> shift];
         Self { values, shift, second: usize::from(1 << shift == Factors::SHORTEST_BLOCK) }
     }
 

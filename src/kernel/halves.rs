@@ -1,0 +1,119 @@
+//! Between 16-bit floats and narrower ones, in narrow lanes. By way of f32 it would take twice as many vectors.
+
+use super::cpu::{Cpu, Tile, each, each_at};
+use super::entry::{Kernel, Loop, Room};
+use super::tiles::map_tiles;
+use super::with::with;
+use crate::dtype::DType;
+use crate::scalar::encode::{Ceilings, encode, encode_bf16, encode_nearest};
+use crate::scalar::float::{Bf16, F16, Float};
+use crate::scalar::{Rules, TiesToEven, decode};
+use std::marker::PhantomData;
+
+/// The kernel of a whole conversion by the default rules, where these loops can do it and this CPU gains by them.
+pub(super) fn shortcut<C: Cpu>(cpu: C, from: DType, to: DType) -> Option<Kernel> {
+    macro_rules! half {
+        ($H:ident = $dtype:expr, $body:expr) => {
+            with!($H = $dtype, [DType::F16 => F16, DType::BF16 => Bf16], $body)
+        };
+    }
+    half!(
+        H = from,
+        with!(T = tiny(to), {
+            if const { C::SHIFTS_SHORTS && T::FORMAT.bias <= H::FORMAT.bias } {
+                Some(Kernel::new::<C, Narrow<H, T>>(cpu))
+            } else {
+                None
+            }
+        })
+    )
+    .or_else(|| {
+        half!(
+            H = to,
+            with!(T = tiny(from), {
+                if const { C::SHUFFLES_BYTES && T::FORMAT.has_negative_zero() } {
+                    Some(Kernel::new::<C, Widen<T, H>>(cpu))
+                } else {
+                    None
+                }
+            })
+        )
+    })
+}
+
+struct Narrow<H, T>(PhantomData<(H, T)>);
+
+// SAFETY: `map_tiles` counts what it writes.
+unsafe impl<C: Cpu, H: Float<Code = u16>, T: Float<Code = u8>> Loop<C> for Narrow<H, T> {
+    #[inline(always)]
+    fn run(cpu: C, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
+        map_tiles(
+            cpu,
+            src,
+            dst,
+            #[inline(always)]
+            |tile| each(tile, |bits| encode::<H, T>(bits, TiesToEven, Ceilings::none())),
+        )
+    }
+}
+
+/// A normal code widens by a shift and a change of bias, a byte at a time. The others are the highest and the lowest
+/// magnitudes, which are neighbours when they wrap round, so one table of 16 corrects them all.
+struct Widen<T, H>(PhantomData<(T, H)>);
+
+impl<T: Float<Code = u8>, H: Float<Code = u16>> Widen<T, H> {
+    const MAGNITUDE: u8 = T::FORMAT.sign_mask() as u8 - 1;
+    const NOT_FINITE: u8 = Self::MAGNITUDE - T::FORMAT.max_finite() as u8;
+
+    /// The low and the high byte of a normal magnitude.
+    #[inline(always)]
+    fn shifted(magnitude: u8) -> [u8; 2] {
+        let (from, to) = (T::FORMAT, H::FORMAT);
+        let shift = to.mantissa_bits - from.mantissa_bits;
+        let rebias = ((to.bias - from.bias) << to.mantissa_bits >> 8) as u8;
+        // One format shifts by more than a byte.
+        match shift {
+            ..8 => [magnitude << shift, (magnitude >> (8 - shift)) + rebias],
+            _ => [0, (magnitude << (shift - 8)) + rebias],
+        }
+    }
+
+    /// What to flip in one byte of each of the first magnitudes after the wrap. The last entry serves all the rest.
+    #[inline(always)]
+    fn corrections(byte: usize) -> [u8; 16] {
+        each_at(
+            [(); 16],
+            #[inline(always)]
+            |(), entry| {
+                let magnitude = (entry as u8).wrapping_sub(Self::NOT_FINITE) & Self::MAGNITUDE;
+                let bits = decode::decode::<T>(magnitude);
+                let code =
+                    if H::FORMAT.bias == Bf16::FORMAT.bias { encode_bf16(bits) } else { encode_nearest::<H>(bits) };
+                code.to_le_bytes()[byte] ^ Self::shifted(magnitude)[byte]
+            },
+        )
+    }
+}
+
+// SAFETY: `map_tiles` counts what it writes.
+unsafe impl<C: Cpu, T: Float<Code = u8>, H: Float<Code = u16>> Loop<C> for Widen<T, H> {
+    #[inline(always)]
+    fn run(cpu: C, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
+        let tables = [Self::corrections(0), Self::corrections(1)];
+        map_tiles(
+            cpu,
+            src,
+            dst,
+            #[inline(always)]
+            |codes: Tile<u8>| {
+                let entries = each(codes, |code| (code.wrapping_add(Self::NOT_FINITE) & Self::MAGNITUDE).min(15));
+                let (low, high) = (cpu.look_up(tables[0], entries), cpu.look_up(tables[1], entries));
+                let low = each_at(codes, |code, lane| Self::shifted(code & Self::MAGNITUDE)[0] ^ low[lane]);
+                let high = each_at(codes, |code, lane| {
+                    (Self::shifted(code & Self::MAGNITUDE)[1] ^ high[lane]) | (code << (8 - T::FORMAT.bits()) & 0x80)
+                });
+                cpu.join_bytes(low, high)
+            },
+        )
+    }
+}
