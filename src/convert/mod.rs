@@ -16,7 +16,6 @@ pub use crate::scalar::Rounding;
 pub(crate) use meter::Meter;
 pub use options::{ByteOrder, ConvertOptions, Nan, Overflow};
 pub(crate) use plan::Plan;
-pub(crate) use span::WORTH_ALIGNING;
 
 use crate::dtype::{DType, Element};
 use crate::error::{Result, ensure};

@@ -15,10 +15,8 @@ pub(super) const MOST_STAGES: usize = 6;
 #[derive(Clone, Copy, PartialEq)]
 #[repr(u8)]
 pub(super) enum Form {
-    /// One kernel, which no floating-point control can affect.
-    Shielded = 1,
-    /// As `Shielded`, and it leaves the bits as they are.
-    Copy,
+    /// One kernel, which leaves the bits as they are.
+    Copy = 1,
     OneKernel,
     Chain,
 }
@@ -59,7 +57,6 @@ impl Pipeline {
         }
         let form = match list.all() {
             [Stage::Copy] => Form::Copy,
-            [stage] if stage.is_shielded() => Form::Shielded,
             [_] => Form::OneKernel,
             _ => Form::Chain,
         };

@@ -2,12 +2,11 @@
 //! and so every error.
 
 use super::options::ConvertOptions;
-use super::pipeline::Form;
 use super::span::Span;
 use super::table::Entry;
 use crate::dtype::{DType, by_dtype};
 use crate::execute::ALWAYS_CACHED;
-use crate::kernel::{DefaultFloatEnv, Kernel, Room};
+use crate::kernel::{DefaultFloatEnv, Kernel, Room, RowConverter};
 use crate::scalar::Rules;
 use crate::scalar::single::convert_one;
 
@@ -17,7 +16,7 @@ const SHORT: usize = ALWAYS_CACHED / (2 * size_of::<u64>());
 /// The span of a short run whose sides are apart, and neither null nor near the end of the address space.
 #[inline(always)]
 fn short_span(src: *const u8, from: DType, count: usize, dst: *mut u8, to: DType) -> Option<Span> {
-    let has_room = |start: usize| (1..usize::MAX - ALWAYS_CACHED).contains(&start);
+    let has_room = |start: usize| start.wrapping_add(ALWAYS_CACHED) > ALWAYS_CACHED;
     if count > SHORT || !has_room(src.addr()) || !has_room(dst.addr()) {
         return None;
     }
@@ -49,16 +48,16 @@ pub(crate) struct Direct {
 impl Direct {
     #[inline(always)]
     pub fn find(from: DType, to: DType) -> Option<Self> {
-        Some(Self {
-            kernel: if from == to { None } else { Some(default_entry(from, to).kernel_up_to(Form::OneKernel)?) },
-            to,
-        })
+        Some(Self { kernel: if from == to { None } else { Some(default_entry(from, to).only_kernel()?) }, to })
     }
 
     /// The results, which are `src` itself where the types are the same.
     #[inline(always)]
     pub fn view<'a>(self, src: &'a [u8], scratch: &'a mut Room) -> &'a [u8] {
-        self.kernel.map_or(src, |kernel| kernel.convert(src, scratch, default_rules(self.to), 0))
+        match self.kernel {
+            None => src,
+            Some(kernel) => kernel.convert(src, scratch, default_rules(self.to), 0),
+        }
     }
 
     /// Writes `dst` from the sources that `make` writes, and gives what it wrote.
@@ -71,6 +70,24 @@ impl Direct {
     }
 }
 
+/// Converts a row of one of the four converters, and gives the status.
+///
+/// # Safety
+/// As for [`try_one_kernel`], and `converter` is for these types.
+#[inline(always)]
+pub(crate) unsafe fn try_row(
+    converter: &RowConverter,
+    src: *const u8,
+    from: DType,
+    count: usize,
+    dst: *mut u8,
+    to: DType,
+) -> Option<i32> {
+    let span = RowConverter::LENGTHS.contains(&count).then(|| short_span(src, from, count, dst, to))??;
+    // SAFETY: the caller's promise, and the sides are apart.
+    unsafe { converter.run(span.source(), span.destination()) }
+}
+
 /// Converts a short run by the default rules.
 ///
 /// # Safety
@@ -80,9 +97,9 @@ pub(crate) unsafe fn try_one_kernel(src: *const u8, from: DType, count: usize, d
     let Some(span) = short_span(src, from, count, dst, to).filter(|span| span.unaligned_head() == 0) else {
         return false;
     };
-    let entry = default_entry(from, to);
-    let unshielded = || entry.kernel_up_to(Form::OneKernel).filter(|_| DefaultFloatEnv::is_in_force());
-    let Some(kernel) = entry.kernel_up_to(Form::Copy).or_else(unshielded) else { return false };
+    let Some(kernel) = default_entry(from, to).only_kernel().filter(|_| DefaultFloatEnv::is_in_force()) else {
+        return false;
+    };
     // SAFETY: the caller's promise, and the sides are apart.
     unsafe { kernel.run(span.source(), span.destination(), default_rules(to), 0) };
     true

@@ -22,9 +22,6 @@ pub(super) struct Span {
 // SAFETY: it is only addresses; those who use them keep their parts apart.
 unsafe impl Sync for Span {}
 
-/// Shorter runs gain less from starting on a cache line than a second call costs.
-pub(crate) const WORTH_ALIGNING: usize = 1024;
-
 /// So many elements of any type fill whole bytes.
 const ANY_GROUP: usize = 4;
 
@@ -69,6 +66,8 @@ impl Span {
     /// How many elements to convert apart, so that the vectors of the rest do not straddle the wider side's lines.
     #[inline(always)]
     pub fn unaligned_head(self) -> usize {
+        /// Shorter runs gain less than a second call costs.
+        const WORTH_ALIGNING: usize = 1024;
         if self.count < WORTH_ALIGNING {
             return 0;
         }

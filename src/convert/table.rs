@@ -32,13 +32,13 @@ impl Entry {
     #[inline(always)]
     pub fn form(&self) -> Option<Form> {
         let form = self.form.load(Ordering::Acquire);
-        [Form::Shielded, Form::Copy, Form::OneKernel, Form::Chain].into_iter().find(|&known| known as u8 == form)
+        [Form::Copy, Form::OneKernel, Form::Chain].into_iter().find(|&known| known as u8 == form)
     }
 
-    /// The kernel of a pipeline whose form is `form` or an earlier one.
+    /// The kernel of a pipeline that has just one.
     #[inline(always)]
-    pub fn kernel_up_to(&self, form: Form) -> Option<Kernel> {
-        if self.form.load(Ordering::Acquire).wrapping_sub(1) < form as u8 { self.stage(0) } else { None }
+    pub fn only_kernel(&self) -> Option<Kernel> {
+        if self.form.load(Ordering::Acquire).wrapping_sub(1) < Form::OneKernel as u8 { self.stage(0) } else { None }
     }
 
     #[inline(always)]

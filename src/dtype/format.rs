@@ -100,6 +100,22 @@ impl FloatFormat {
         }
     }
 
+    /// The code in the `wider` format, which holds every value of this one, of a positive code. A NaN becomes quiet.
+    pub const fn widen(self, code: u64, wider: Self) -> u64 {
+        let shift = wider.mantissa_bits - self.mantissa_bits;
+        if code > self.max_finite {
+            let is_infinite = self.has_infinity() && code == self.overflow();
+            let payload = if self.has_infinity() { (code & self.mantissa_mask()) << shift } else { 0 };
+            return payload | if is_infinite { wider.overflow() } else { wider.nan() };
+        }
+        // A subnormal moves up, as far as it must or can, and its exponent down.
+        let (mut code, mut exponent) = (code, wider.bias.saturating_sub(self.bias) as u64);
+        while code <= self.mantissa_mask() && exponent > 0 {
+            (code, exponent) = (code << 1, exponent - 1);
+        }
+        (code << shift) + (exponent << wider.mantissa_bits)
+    }
+
     /// The code of 2<sup>`exponent`</sup>, which the format must hold.
     pub const fn power_of_two(self, exponent: i32) -> u64 {
         let biased = exponent + self.bias as i32;

@@ -5,10 +5,11 @@ use super::dtype::{dtb_dtype, read_dtype};
 use super::loss::{add_loss, dtb_loss};
 use super::options::{dtb_convert_options, known_convert_options, read_convert_options};
 use super::status::{DTB_OK, dtb_status};
-use crate::convert::short::{try_one_element, try_one_kernel};
-use crate::convert::{ConvertOptions, Plan, WORTH_ALIGNING};
+use crate::convert::short::{try_one_element, try_one_kernel, try_row};
+use crate::convert::{ConvertOptions, Plan};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
+use crate::kernel::RowConverter;
 use std::ffi::c_void;
 use std::ptr;
 
@@ -26,13 +27,16 @@ fn sides(src: *const c_void, from: DType, count: usize, dst: *mut c_void, to: DT
     Ok((src.cast().as_ptr(), dst.cast().as_ptr()))
 }
 
-/// The body of one of the four converters. A row goes straight through, and all else is a jump away.
+/// The body of one of the four converters. It only jumps: to the kernel of a row, or to `others`.
+/// Neither unwinds, and the converters are `C-unwind` only because a guard against that would make the jump a call.
 macro_rules! converter {
     ($name:literal, $src:ident as $from:ident, $count:ident, $dst:ident as $to:ident) => {{
-        #[cold]
+        static ROW: RowConverter = RowConverter::new(DType::$from, DType::$to);
+
         #[inline(never)]
         unsafe extern "C" fn others(src: *const u8, count: usize, dst: *mut u8) -> dtb_status {
             let (from, to) = (DType::$from, DType::$to);
+            ROW.prepare();
             // SAFETY: the promise of the converter's caller.
             unsafe {
                 let is_done = match count {
@@ -47,15 +51,8 @@ macro_rules! converter {
             }
         }
         let (src, dst) = ($src.cast(), $dst.cast());
-        let is_row = (2..WORTH_ALIGNING).contains(&$count);
         // SAFETY: as above.
-        unsafe {
-            if is_row && try_one_kernel(src, DType::$from, $count, dst, DType::$to) {
-                DTB_OK
-            } else {
-                others(src, $count, dst)
-            }
-        }
+        unsafe { try_row(&ROW, src, DType::$from, $count, dst, DType::$to).unwrap_or_else(|| others(src, $count, dst)) }
     }};
 }
 
@@ -106,7 +103,7 @@ unsafe fn one_element(
 /// # Safety
 /// `src` holds `count` floats, and `dst` has room for 2 * `count` bytes.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn convert_f32_to_f16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
+pub unsafe extern "C-unwind" fn convert_f32_to_f16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
     converter!("convert_f32_to_f16", src as F32, count, dst as F16)
 }
 
@@ -115,7 +112,7 @@ pub unsafe extern "C" fn convert_f32_to_f16(src: *const f32, count: usize, dst: 
 /// # Safety
 /// `src` holds 2 * `count` bytes, and `dst` has room for `count` floats.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn convert_f16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
+pub unsafe extern "C-unwind" fn convert_f16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
     converter!("convert_f16_to_f32", src as F16, count, dst as F32)
 }
 
@@ -125,7 +122,7 @@ pub unsafe extern "C" fn convert_f16_to_f32(src: *const c_void, count: usize, ds
 /// # Safety
 /// `src` holds `count` floats, and `dst` has room for 2 * `count` bytes.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn convert_f32_to_bf16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
+pub unsafe extern "C-unwind" fn convert_f32_to_bf16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
     converter!("convert_f32_to_bf16", src as F32, count, dst as BF16)
 }
 
@@ -134,7 +131,7 @@ pub unsafe extern "C" fn convert_f32_to_bf16(src: *const f32, count: usize, dst:
 /// # Safety
 /// `src` holds 2 * `count` bytes, and `dst` has room for `count` floats.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn convert_bf16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
+pub unsafe extern "C-unwind" fn convert_bf16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
     converter!("convert_bf16_to_f32", src as BF16, count, dst as F32)
 }
 

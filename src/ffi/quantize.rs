@@ -187,12 +187,17 @@ pub unsafe extern "C" fn dtb_quantize(
 ) -> dtb_status {
     // SAFETY: the caller's promise, and the checks.
     guard("dtb_quantize", || unsafe {
-        let quantize = |tensor: &ShortTensor, from, [src, codes, scales]: [Bytes; 3]| {
-            tensor.quantize(src.as_ref(), from, room(codes), room(scales))
-        };
         if zero_points.is_null()
             && loss.is_null()
-            && try_short((scheme, shape, rank), [src, codes, scales], src_type, options, quantize).is_some()
+            && try_short(
+                (scheme, shape, rank),
+                [src, codes, scales],
+                src_type,
+                options,
+                #[inline(always)]
+                |tensor, from, [src, codes, scales]| tensor.quantize(src.as_ref(), from, room(codes), room(scales)),
+            )
+            .is_some()
         {
             return Ok(());
         }
@@ -232,12 +237,19 @@ pub unsafe extern "C" fn dtb_quantize_with_scales(
 ) -> dtb_status {
     // SAFETY: the caller's promise, and the checks.
     guard("dtb_quantize_with_scales", || unsafe {
-        let quantize = |tensor: &ShortTensor, from, [src, codes, scales]: [Bytes; 3]| {
-            tensor.quantize_with_scales(src.as_ref(), from, room(codes), scales.as_ref())
-        };
         if zero_points.is_null()
             && loss.is_null()
-            && try_short((scheme, shape, rank), [src, codes, scales], src_type, options, quantize).is_some()
+            && try_short(
+                (scheme, shape, rank),
+                [src, codes, scales],
+                src_type,
+                options,
+                #[inline(always)]
+                |tensor, from, [src, codes, scales]| {
+                    tensor.quantize_with_scales(src.as_ref(), from, room(codes), scales.as_ref())
+                },
+            )
+            .is_some()
         {
             return Ok(());
         }
@@ -279,11 +291,16 @@ pub unsafe extern "C" fn dtb_dequantize(
 ) -> dtb_status {
     // SAFETY: the caller's promise, and the checks.
     guard("dtb_dequantize", || unsafe {
-        let dequantize = |tensor: &ShortTensor, to, [dst, codes, scales]: [Bytes; 3]| {
-            tensor.dequantize(codes.as_ref(), scales.as_ref(), room(dst), to)
-        };
         if zero_points.is_null()
-            && try_short((scheme, shape, rank), [dst, codes, scales], dst_type, options, dequantize).is_some()
+            && try_short(
+                (scheme, shape, rank),
+                [dst, codes, scales],
+                dst_type,
+                options,
+                #[inline(always)]
+                |tensor, to, [dst, codes, scales]| tensor.dequantize(codes.as_ref(), scales.as_ref(), room(dst), to),
+            )
+            .is_some()
         {
             return Ok(());
         }

@@ -3,7 +3,6 @@
 use super::entry::{InstructionSet, Kernel};
 use super::stage::Stage;
 use super::vector::Vector;
-use crate::dtype::DType;
 use crate::scalar::float::F16;
 use crate::scalar::{decode, encode};
 use bytemuck::Pod;
@@ -18,14 +17,19 @@ pub(super) trait Cpu: InstructionSet {
     /// Whether `f16_to_f32` is an instruction.
     const WIDENS_F16: bool = false;
     const HAS_FMA: bool = false;
-    /// Whether `shuffle_bytes` is an instruction.
+    /// Whether `shuffle_bytes` and `shuffle` are instructions.
     const SHUFFLES_BYTES: bool = false;
     /// Whether the instructions that convert between floats and 64-bit integers beat bit tricks on vectors.
     const CONVERTS_WIDE: bool = true;
     /// Whether each lane of 16 bits can shift by its own amount.
     const SHIFTS_SHORTS: bool = false;
-    /// The stages that no floating-point control can affect or trap. Reading the controls can cost more than a short run.
-    const SHIELDED_STAGES: &[Stage] = &[Stage::Decode(DType::BF16)];
+    /// Whether no floating-point control affects or traps the two narrowings and [`Cpu::f16_to_f32_suppressed`].
+    const SUPPRESSES_EXCEPTIONS: bool = false;
+
+    /// The kernel of a stage that it does better with a loop of its own.
+    fn special_kernel(self, _: Stage) -> Option<Kernel> {
+        None
+    }
 
     #[inline(always)]
     fn f32_to_f16(self, tile: Tile<u32>) -> Tile<u16> {
@@ -35,6 +39,12 @@ pub(super) trait Cpu: InstructionSet {
     #[inline(always)]
     fn f16_to_f32(self, tile: Tile<u16>) -> Tile<u32> {
         each(tile, decode::decode::<F16>)
+    }
+
+    /// See [`Cpu::SUPPRESSES_EXCEPTIONS`]. It may be a little slower in a long loop.
+    #[inline(always)]
+    fn f16_to_f32_suppressed(self, tile: Tile<u16>) -> Tile<u32> {
+        self.f16_to_f32(tile)
     }
 
     #[inline(always)]
@@ -124,7 +134,7 @@ pub(super) unsafe trait Extension: InstructionSet {
         unsafe { Self::Base::assume() }
     }
 
-    /// The kernel of a stage that these instructions do better. It is shielded wherever that of `Base` is.
+    /// The kernel of a stage that these instructions do better.
     fn own_kernel(self, stage: Stage) -> Option<Kernel>;
 }
 

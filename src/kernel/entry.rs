@@ -1,6 +1,7 @@
 //! How a loop becomes a kernel for an instruction set.
 
 use crate::scalar::Rules;
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
@@ -35,7 +36,7 @@ impl Signature for Converting {
 /// `run` must be `#[inline(always)]`, so that it is compiled with its caller's instruction set.
 ///
 /// # Safety
-/// A loop that is given [`Room`] returns a number of bytes, and has written that many from its start.
+/// A loop that is given [`Room`] and returns a `usize` has written that many bytes from its start.
 pub(super) unsafe trait Loop<C, S: Signature = Converting> {
     fn run<'a>(cpu: C, src: &[u8], dst: &mut S::Dst, params: &'a S::Params<'a>, index: u64) -> S::Output;
 }
@@ -80,23 +81,22 @@ impl<S: Signature> Clone for Kernel<S> {
 
 impl<S: Signature> Copy for Kernel<S> {}
 
-/// The kernel of one stage, remembered after its first look-up.
-pub(crate) struct KernelCell(AtomicPtr<()>);
+/// A kernel, remembered after its first look-up.
+pub(crate) struct KernelCell<S: Signature = Converting>(AtomicPtr<()>, PhantomData<Kernel<S>>);
 
-impl KernelCell {
+impl<S: Signature> KernelCell<S> {
     pub const fn new() -> Self {
-        Self(AtomicPtr::new(std::ptr::null_mut()))
+        Self(AtomicPtr::new(std::ptr::null_mut()), PhantomData)
     }
 
     #[inline(always)]
-    pub fn get(&self) -> Option<Kernel> {
+    pub fn get(&self) -> Option<Kernel<S>> {
         let address = self.0.load(Ordering::Relaxed);
         // SAFETY: `set` stored this very type of function.
-        (!address.is_null())
-            .then(|| Kernel::<Converting>(unsafe { std::mem::transmute::<*mut (), Entry<Converting>>(address) }))
+        (!address.is_null()).then(|| Kernel::<S>(unsafe { std::mem::transmute::<*mut (), Entry<S>>(address) }))
     }
 
-    pub fn set(&self, kernel: Kernel) {
+    pub fn set(&self, kernel: Kernel<S>) {
         self.0.store(kernel.0 as *mut (), Ordering::Relaxed);
     }
 }

@@ -5,9 +5,9 @@ use super::entry::{Kernel, Loop, Room};
 use super::tiles::map_tiles;
 use super::with::with;
 use crate::dtype::DType;
-use crate::scalar::encode::{Ceilings, encode, encode_bf16, encode_nearest};
+use crate::scalar::encode::{Ceilings, encode};
 use crate::scalar::float::{Bf16, F16, Float};
-use crate::scalar::{Rules, TiesToEven, decode};
+use crate::scalar::{Rules, TiesToEven};
 use std::marker::PhantomData;
 
 /// The kernel of a whole conversion by the default rules, where these loops can do it and this CPU gains by them.
@@ -59,7 +59,7 @@ unsafe impl<C: Cpu, H: Float<Code = u16>, T: Float<Code = u8>> Loop<C> for Narro
 
 /// A normal code widens by a shift and a change of bias, a byte at a time. The others are the highest and the lowest
 /// magnitudes, which are neighbours when they wrap round, so one table of 16 corrects them all.
-struct Widen<T, H>(PhantomData<(T, H)>);
+pub(super) struct Widen<T, H>(PhantomData<(T, H)>);
 
 impl<T: Float<Code = u8>, H: Float<Code = u16>> Widen<T, H> {
     const MAGNITUDE: u8 = T::FORMAT.sign_mask() as u8 - 1;
@@ -67,39 +67,36 @@ impl<T: Float<Code = u8>, H: Float<Code = u16>> Widen<T, H> {
 
     /// The low and the high byte of a normal magnitude.
     #[inline(always)]
-    fn shifted(magnitude: u8) -> [u8; 2] {
+    pub const fn shifted(magnitude: u8) -> [u8; 2] {
         let (from, to) = (T::FORMAT, H::FORMAT);
         let shift = to.mantissa_bits - from.mantissa_bits;
-        let rebias = ((to.bias - from.bias) << to.mantissa_bits >> 8) as u8;
-        // One format shifts by more than a byte.
+        let rebias = (to.bias.saturating_sub(from.bias) << to.mantissa_bits >> 8) as u8;
         match shift {
             ..8 => [magnitude << shift, (magnitude >> (8 - shift)) + rebias],
             _ => [0, (magnitude << (shift - 8)) + rebias],
         }
     }
 
-    /// What to flip in one byte of each of the first magnitudes after the wrap. The last entry serves all the rest.
-    #[inline(always)]
-    fn corrections(byte: usize) -> [u8; 16] {
-        each_at(
-            [(); 16],
-            #[inline(always)]
-            |(), entry| {
-                let magnitude = (entry as u8).wrapping_sub(Self::NOT_FINITE) & Self::MAGNITUDE;
-                let bits = decode::decode::<T>(magnitude);
-                let code =
-                    if H::FORMAT.bias == Bf16::FORMAT.bias { encode_bf16(bits) } else { encode_nearest::<H>(bits) };
-                code.to_le_bytes()[byte] ^ Self::shifted(magnitude)[byte]
-            },
-        )
-    }
+    /// What to flip in the low and in the high byte of the first magnitudes after the wrap. The last entry, which flips
+    /// nothing, serves all the rest.
+    pub const CORRECTIONS: [[u8; 16]; 2] = {
+        let (mut tables, mut entry) = ([[0; 16]; 2], 0);
+        while entry < 16 {
+            let magnitude = (entry as u8).wrapping_sub(Self::NOT_FINITE) & Self::MAGNITUDE;
+            let (right, shifted) =
+                (T::FORMAT.widen(magnitude as u64, H::FORMAT).to_le_bytes(), Self::shifted(magnitude));
+            (tables[0][entry], tables[1][entry]) = (right[0] ^ shifted[0], right[1] ^ shifted[1]);
+            entry += 1;
+        }
+        tables
+    };
 }
 
 // SAFETY: `map_tiles` counts what it writes.
 unsafe impl<C: Cpu, T: Float<Code = u8>, H: Float<Code = u16>> Loop<C> for Widen<T, H> {
     #[inline(always)]
     fn run(cpu: C, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
-        let tables = [Self::corrections(0), Self::corrections(1)];
+        let tables = Self::CORRECTIONS;
         map_tiles(
             cpu,
             src,

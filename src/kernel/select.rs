@@ -14,28 +14,13 @@ impl Stage {
     pub(crate) fn kernel(self) -> Option<Kernel> {
         active_path().own_kernel(self).or_else(|| active_path().select(self))
     }
-
-    /// Whether no floating-point control can affect its kernel.
-    pub(crate) fn is_shielded(self) -> bool {
-        active_path().select(IsShielded(self))
-    }
-}
-
-struct IsShielded(Stage);
-
-impl Select for IsShielded {
-    type Kernel = bool;
-
-    fn select<C: Cpu>(self, _: C) -> bool {
-        C::SHIELDED_STAGES.contains(&self.0)
-    }
 }
 
 impl Select for Stage {
     type Kernel = Option<Kernel>;
 
     fn select<C: Cpu>(self, cpu: C) -> Option<Kernel> {
-        kernel(cpu, self)
+        cpu.special_kernel(self).or_else(|| kernel(cpu, self))
     }
 }
 

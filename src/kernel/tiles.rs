@@ -92,7 +92,7 @@ fn cover_end<T>(count: usize, mut copy: impl FnMut([(Range<usize>, Range<usize>)
 
 /// [`Cpu::in_vectors`] for a tile of any type.
 #[inline(always)]
-pub(super) fn in_vectors<T: Pod>(cpu: impl Cpu, mut tile: Tile<T>) -> Tile<T> {
+fn in_vectors<T: Pod>(cpu: impl Cpu, mut tile: Tile<T>) -> Tile<T> {
     for bytes in bytemuck::must_cast_slice_mut::<T, u8>(&mut tile).chunks_mut(64) {
         let mut row = [0u8; 64];
         row[..bytes.len()].copy_from_slice(bytes);
@@ -106,17 +106,6 @@ pub(super) fn in_vectors<T: Pod>(cpu: impl Cpu, mut tile: Tile<T>) -> Tile<T> {
 pub(super) trait SmallFloat: Float {
     fn encode(cpu: impl Cpu, tile: Tile<u32>) -> Tile<Self::Code>;
     fn decode<C: Cpu>(cpu: C, tile: Tile<Self::Code>) -> Tile<u32>;
-
-    /// Whether some of these codes are beyond [`SmallFloat::decode_usual`].
-    #[inline(always)]
-    fn has_unusual<C: Cpu>(_codes: &[u8]) -> bool {
-        false
-    }
-
-    #[inline(always)]
-    fn decode_usual<C: Cpu>(cpu: C, tile: Tile<Self::Code>) -> Tile<u32> {
-        Self::decode(cpu, tile)
-    }
 }
 
 impl SmallFloat for F16 {
@@ -151,70 +140,32 @@ impl<F: Float<Code = u8>> SmallFloat for F {
 
     #[inline(always)]
     fn decode<C: Cpu>(cpu: C, tile: Tile<u8>) -> Tile<u32> {
-        decode_by_f16::<C, F>(
-            cpu,
-            tile,
-            tile.iter().fold(false, |any, &code| any | (decode::distance_to_hidden_nan::<F>(code) == 0)),
-        )
+        // The CPU's f16 instruction normalises the subnormals, where it has one and that serves the format.
+        if !(C::WIDENS_F16 && decode::fits_f16::<F>()) {
+            return each(tile, decode::decode::<F>);
+        }
+        let mut scaled = in_vectors(cpu, each(tile, decode::scaled_f16::<F>));
+        if tile.iter().fold(false, |any, &code| any | decode::is_hidden_nan::<F>(code)) {
+            scaled = each(scaled, decode::reveal_nan::<F>);
+        }
+        each(cpu.f16_to_f32(scaled), |bits| (f32::from_bits(bits) * decode::f16_scale::<F>()).to_bits())
     }
-
-    #[inline(always)]
-    fn has_unusual<C: Cpu>(codes: &[u8]) -> bool {
-        let nearest =
-            codes.iter().fold(u8::MAX, |nearest, &code| nearest.min(decode::distance_to_hidden_nan::<F>(code)));
-        C::WIDENS_F16 && decode::fits_f16::<F>() && nearest == 0
-    }
-
-    #[inline(always)]
-    fn decode_usual<C: Cpu>(cpu: C, tile: Tile<u8>) -> Tile<u32> {
-        decode_by_f16::<C, F>(cpu, tile, false)
-    }
-}
-
-/// Lets the CPU's f16 instruction normalise the subnormals, where it has one and that serves the format.
-#[inline(always)]
-fn decode_by_f16<C: Cpu, F: Float<Code = u8>>(cpu: C, tile: Tile<u8>, has_hidden_nan: bool) -> Tile<u32> {
-    if !(C::WIDENS_F16 && decode::fits_f16::<F>()) {
-        return each(tile, decode::decode::<F>);
-    }
-    let mut scaled = in_vectors(cpu, each(tile, decode::scaled_f16::<F>));
-    if has_hidden_nan {
-        scaled = each(scaled, decode::reveal_nan::<F>);
-    }
-    each(cpu.f16_to_f32(scaled), |bits| (f32::from_bits(bits) * decode::f16_scale::<F>()).to_bits())
 }
 
 /// To f32.
 pub(super) struct Decode<F>(PhantomData<F>);
 
-// SAFETY: the two maps count what they write, with no gap between.
+// SAFETY: `map_tiles` counts what it writes.
 unsafe impl<C: Cpu, F: SmallFloat> Loop<C> for Decode<F> {
     #[inline(always)]
-    fn run(cpu: C, mut src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
-        /// One look at so many codes costs less than a look at each tile.
-        const STRIP: usize = 1024;
-        let mut written = 0;
-        if F::FORMAT.has_nan() && !F::FORMAT.has_infinity() {
-            while let Some((strip, rest)) =
-                src.split_first_chunk::<STRIP>().filter(|(strip, _)| !F::has_unusual::<C>(*strip))
-            {
-                written += map_whole_tiles(
-                    strip,
-                    &mut dst[written..],
-                    #[inline(always)]
-                    |tile, _| F::decode_usual(cpu, tile),
-                );
-                src = rest;
-            }
-        }
-        written
-            + map_tiles(
-                cpu,
-                src,
-                &mut dst[written..],
-                #[inline(always)]
-                |tile| F::decode(cpu, tile),
-            )
+    fn run(cpu: C, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
+        map_tiles(
+            cpu,
+            src,
+            dst,
+            #[inline(always)]
+            |tile| F::decode(cpu, tile),
+        )
     }
 }
 

@@ -144,10 +144,10 @@ impl<'a> Finder<'a> {
 }
 
 /// How far each of a strip of blocks reaches.
-type Reaches = Scratch<{ 4 * FLOAT_STRIP }>;
+pub(super) type Reaches = Scratch<{ 4 * FLOAT_STRIP }>;
 
 #[inline(always)]
-fn zeroed(scratch: &mut Reaches, count: usize) -> &mut [i32] {
+pub(super) fn zeroed(scratch: &mut Reaches, count: usize) -> &mut [i32] {
     // A first line of constant length spares short calls the C library's `memset`.
     const LINE: usize = 64;
     let room = scratch.room();

@@ -1,6 +1,7 @@
 //! The quick way for a row or a few, where setting up jobs would cost several times the arithmetic. It runs the same
 //! kernels on one strip, and declines all else.
 
+use super::find::{Reaches, zeroed};
 use super::scheme::Scheme;
 use super::strips::UnpackedScratch;
 use crate::convert::floats::FloatScratch;
@@ -51,14 +52,24 @@ impl<'s> ShortTensor<'s> {
         let rule = Some(self.scheme.rule()).filter(|rule| matches!(rule, ScaleRule::AbsMax | ScaleRule::Mx))?;
         let (widen, widen_scales) = (Direct::find(src_type, DType::F32)?, Direct::find(scale_type, DType::F32)?);
         let narrow_scales = Direct::find(DType::F32, scale_type)?;
-        let (_env, mut floats, mut maxima) = (DefaultFloatEnv::enter(), FloatScratch::new(), [0; MOST_BLOCKS]);
-        let (values, maxima) = (widen.view(src, floats.room()), &mut maxima[..self.block_count]);
+        let (_env, mut floats, mut maxima) = (DefaultFloatEnv::enter(), FloatScratch::new(), Reaches::new());
+        let (values, maxima) = (widen.view(src, floats.room()), zeroed(&mut maxima, self.block_count));
         Maxima::new().raise(maxima, values, 1 << self.shift, Side::BOTH);
         let facts = BlockFacts { below: &ZEROS, rule, code_type, scale_type, tensor_scale: self.scheme.multiplier() };
         let mut found = ScaleScratch::new();
-        let scales = narrow_scales
-            .fill(scales, found.room(), |room| Finding::Scales.run(bytemuck::must_cast_slice(maxima), room, &facts));
-        self.with_factors(widen_scales, scales, true, |factors| self.encode(values, codes, factors));
+        let scales = narrow_scales.fill(
+            scales,
+            found.room(),
+            #[inline(always)]
+            |room| Finding::Scales.run(bytemuck::must_cast_slice(maxima), room, &facts),
+        );
+        self.with_factors(
+            widen_scales,
+            scales,
+            true,
+            #[inline(always)]
+            |factors| self.encode(values, codes, factors),
+        );
         Some(())
     }
 
@@ -67,9 +78,13 @@ impl<'s> ShortTensor<'s> {
         let (widen, widen_scales) =
             (Direct::find(src_type, DType::F32)?, Direct::find(self.scheme.scale_type, DType::F32)?);
         let (_env, mut floats) = (DefaultFloatEnv::enter(), FloatScratch::new());
-        self.with_factors(widen_scales, scales, false, |factors| {
-            self.encode(widen.view(src, floats.room()), codes, factors)
-        });
+        self.with_factors(
+            widen_scales,
+            scales,
+            false,
+            #[inline(always)]
+            |factors| self.encode(widen.view(src, floats.room()), codes, factors),
+        );
         Some(())
     }
 
@@ -82,11 +97,20 @@ impl<'s> ShortTensor<'s> {
         let codes = unpack.map_or(codes, |unpack| {
             &unpack.convert(codes, unpacked.room(), &Rules::default_for(code_type), 0)[..self.count]
         });
-        self.with_factors(widen_scales, scales, false, |factors| {
-            narrow.fill(dst, floats.room(), |room| {
-                ScaledKernel::new(Scaling::Dequantize(code_type)).run(codes, room, factors)
-            });
-        });
+        self.with_factors(
+            widen_scales,
+            scales,
+            false,
+            #[inline(always)]
+            |factors| {
+                narrow.fill(
+                    dst,
+                    floats.room(),
+                    #[inline(always)]
+                    |room| ScaledKernel::new(Scaling::Dequantize(code_type)).run(codes, room, factors),
+                );
+            },
+        );
         Some(())
     }
 

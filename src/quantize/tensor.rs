@@ -16,8 +16,8 @@ use crate::scalar::Rules;
 use crate::scalar::scale::ScaleRule;
 use std::ops::Range;
 
-/// A part's elements stay in the first-level cache between finding their scales and encoding them.
-const PART: usize = 4096;
+/// A part's elements stay in a core's own caches between finding their scales and encoding them.
+const PART: usize = 8192;
 
 /// Every array that the jobs are given has the length that [`Tensor::byte_counts`] states.
 pub(crate) struct Tensor<'s> {
@@ -103,7 +103,7 @@ impl<'s> Tensor<'s> {
             return self.encode_all(&encoder, &unsafe { finder.found(0..block_count) }, options.threads, loss);
         };
         // While one part is encoded, the next comes in.
-        if part_len <= 8 * PART {
+        if part_len <= 4 * PART {
             encoder.lookahead = part_len;
         }
         execute_with_loss(self.workload(source.dtype(), part_len), options.threads, loss, |parts, access, mut loss| {

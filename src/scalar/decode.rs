@@ -55,13 +55,13 @@ pub(crate) fn scaled_f16<F: Float<Code = u8>>(code: u8) -> u16 {
     extended & (0x8000 | ((format.sign_mask() as u16 - 1) << shift))
 }
 
-/// Zero only for a NaN that [`scaled_f16`] takes for a number.
+/// Whether this is a NaN that [`scaled_f16`] takes for a number.
 #[inline(always)]
-pub(crate) fn distance_to_hidden_nan<F: Float<Code = u8>>(code: u8) -> u8 {
+pub(crate) fn is_hidden_nan<F: Float<Code = u8>>(code: u8) -> bool {
     match F::FORMAT.specials {
-        Specials::NanOnly => !code & 0x7f,
-        Specials::NanAtNegativeZero => code ^ 0x80,
-        _ => 1,
+        Specials::NanOnly => code & 0x7f == 0x7f,
+        Specials::NanAtNegativeZero => code == 0x80,
+        _ => false,
     }
 }
 

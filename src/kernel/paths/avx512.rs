@@ -1,8 +1,9 @@
 //! AVX-512 as Skylake-X, Zen 4 and later have it.
 
+use super::avx512_e4m3::DecodeByTables;
 use crate::dtype::DType;
 use crate::kernel::cpu::{Cpu, TILE, Tile, each};
-use crate::kernel::entry::define_cpu;
+use crate::kernel::entry::{Kernel, define_cpu};
 use crate::kernel::stage::Stage;
 use bytemuck::must_cast as cast;
 use std::arch::asm;
@@ -15,9 +16,11 @@ impl Cpu for Avx512 {
     const HAS_FMA: bool = true;
     const SHUFFLES_BYTES: bool = true;
     const SHIFTS_SHORTS: bool = true;
-    // Their float instructions suppress all exceptions (`sae`), and take no notice of the other controls.
-    const SHIELDED_STAGES: &[Stage] =
-        &[Stage::Decode(DType::BF16), Stage::Encode(DType::BF16), Stage::Decode(DType::F16), Stage::Encode(DType::F16)];
+    const SUPPRESSES_EXCEPTIONS: bool = true;
+
+    fn special_kernel(self, stage: Stage) -> Option<Kernel> {
+        (stage == Stage::Decode(DType::F8E4M3Fn)).then(|| Kernel::new::<Self, DecodeByTables>(self))
+    }
 
     #[inline(always)]
     fn f32_to_f16(self, tile: Tile<u32>) -> Tile<u16> {
@@ -28,6 +31,15 @@ impl Cpu for Avx512 {
 
     #[inline(always)]
     fn f16_to_f32(self, tile: Tile<u16>) -> Tile<u32> {
+        let [a, b] = cast(tile);
+        // Unlike `_mm512_cvtph_ps`, this form can take its operand from memory, which saves a shuffle.
+        let widen = _mm512_cvt_roundph_ps::<_MM_FROUND_CUR_DIRECTION>;
+        // SAFETY: as above.
+        cast(unsafe { [widen(a), widen(b)] })
+    }
+
+    #[inline(always)]
+    fn f16_to_f32_suppressed(self, tile: Tile<u16>) -> Tile<u32> {
         let [a, b] = cast(tile);
         let widen = _mm512_cvt_roundph_ps::<_MM_FROUND_NO_EXC>;
         // SAFETY: as above.
@@ -98,7 +110,7 @@ impl Cpu for Avx512 {
 
 #[inline]
 #[target_feature(enable = "avx512f")]
-fn in_register(mut vector: __m512i) -> __m512i {
+pub(super) fn in_register(mut vector: __m512i) -> __m512i {
     // SAFETY: it is no instruction.
     unsafe { asm!("/* {0} */", inout(zmm_reg) vector, options(pure, nomem, nostack, preserves_flags)) };
     vector

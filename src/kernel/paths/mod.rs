@@ -7,6 +7,8 @@ mod avx512;
 #[cfg(target_arch = "x86_64")]
 mod avx512_bf16;
 #[cfg(target_arch = "x86_64")]
+mod avx512_e4m3;
+#[cfg(target_arch = "x86_64")]
 mod avx512_fp16;
 #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
 mod neon;

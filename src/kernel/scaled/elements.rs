@@ -3,7 +3,7 @@
 use super::factors::{Factors, Spread};
 use crate::dtype::DType;
 use crate::kernel::cpu::{Cpu, TILE, Tile, each, each_at};
-use crate::kernel::entry::{Kernel, Loop, Room, Signature};
+use crate::kernel::entry::{Kernel, KernelCell, Loop, Room, Signature};
 use crate::kernel::paths::{Select, active_path};
 use crate::kernel::tiles::{SmallFloat, map_whole_tiles};
 use crate::kernel::with::with;
@@ -37,7 +37,25 @@ pub(crate) struct ScaledKernel {
 impl ScaledKernel {
     #[inline(always)]
     pub fn new(scaling: Scaling) -> Self {
-        active_path().select(scaling).expect("every path has every code type")
+        #[cold]
+        fn look_up(scaling: Scaling, cell: &KernelCell<Scaling>) -> Kernel<Scaling> {
+            let kernel = active_path().select(scaling).expect("every path has every code type");
+            cell.set(kernel);
+            kernel
+        }
+        static CELLS: [[KernelCell<Scaling>; DType::COUNT]; 4] = [const { [const { KernelCell::new() }; _] }; _];
+        let (row, from, to) = match scaling {
+            Scaling::Quantize(codes) => (0, DType::F32, codes),
+            Scaling::Dequantize(codes) => (1, codes, DType::F32),
+            Scaling::Divide => (2, DType::F32, DType::F32),
+            Scaling::Level => (3, DType::F32, DType::F32),
+        };
+        let cell = &CELLS[row][(if from == DType::F32 { to } else { from }).row_number()];
+        Self {
+            kernel: cell.get().unwrap_or_else(|| look_up(scaling, cell)),
+            src_size: from.size(),
+            dst_size: to.size(),
+        }
     }
 
     /// Converts `src` into the start of `dst`, and gives what it wrote.
@@ -81,12 +99,11 @@ impl Signature for Scaling {
 }
 
 impl Select for Scaling {
-    type Kernel = Option<ScaledKernel>;
+    type Kernel = Option<Kernel<Self>>;
 
     fn select<C: Cpu>(self, cpu: C) -> Self::Kernel {
-        fn of<C: Cpu, T: TileOperation>(cpu: C) -> Option<ScaledKernel> {
-            let kernel = Kernel::new::<C, Scaled<T>>(cpu);
-            Some(ScaledKernel { kernel, src_size: size_of::<T::Src>(), dst_size: size_of::<T::Dst>() })
+        fn of<C: Cpu, T: TileOperation>(cpu: C) -> Option<Kernel<Scaling>> {
+            Some(Kernel::new::<C, Scaled<T>>(cpu))
         }
         use DType::{I4, I8, I16, U4, U8, U16};
         match self {

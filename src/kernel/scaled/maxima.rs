@@ -29,7 +29,7 @@ impl Side {
 pub(crate) struct Maxima(Kernel<Reaching>);
 
 impl Maxima {
-    #[inline]
+    #[inline(always)]
     pub fn new() -> Self {
         Self(active_path().select(Reaching))
     }

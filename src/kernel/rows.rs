@@ -1,0 +1,139 @@
+//! The four converters for one row. At this length the way in costs more than the loop, so each has a kernel that an
+//! export can jump to, and that reads the floating-point controls only if they can affect it.
+
+use super::cpu::{Cpu, TILE, Tile};
+use super::entry::{Kernel, KernelCell, Loop, Room, Signature};
+use super::float_env::DefaultFloatEnv;
+use super::paths::{Select, active_path};
+use super::tiles::SmallFloat;
+use super::unaligned::Unaligned;
+use crate::dtype::DType;
+use crate::scalar::float::{Bf16, F16};
+use bytemuck::Pod;
+use std::marker::PhantomData;
+use std::ops::Range;
+
+/// A conversion between f32 and f16 or bf16, whose kernel is looked up once.
+pub(crate) struct RowConverter {
+    pair: Pair,
+    kernel: KernelCell<Pair>,
+}
+
+impl RowConverter {
+    /// The lengths that it takes. Longer runs gain from starting on a cache line.
+    pub const LENGTHS: Range<usize> = TILE..1024;
+
+    pub const fn new(from: DType, to: DType) -> Self {
+        Self { pair: Pair(from, to), kernel: KernelCell::new() }
+    }
+
+    #[inline(always)]
+    pub fn prepare(&self) {
+        #[cold]
+        fn look_up(converter: &RowConverter) {
+            converter.kernel.set(active_path().select(converter.pair));
+        }
+        if self.kernel.get().is_none() {
+            look_up(self);
+        }
+    }
+
+    /// Gives 0, which is a status, or `None` until it is prepared.
+    ///
+    /// # Safety
+    /// Both sides hold the same number of elements, which is one of [`Self::LENGTHS`].
+    #[inline(always)]
+    pub unsafe fn run(&self, src: &[u8], dst: &mut Room) -> Option<i32> {
+        Some(self.kernel.get()?.run(src, dst, &(), 0))
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Pair(DType, DType);
+
+impl Signature for Pair {
+    type Dst = Room;
+    type Params<'a> = ();
+    type Output = i32;
+}
+
+impl Select for Pair {
+    type Kernel = Kernel<Self>;
+
+    fn select<C: Cpu>(self, cpu: C) -> Self::Kernel {
+        match self {
+            Self(_, DType::F16) => Kernel::new::<C, NarrowRow<F16>>(cpu),
+            Self(_, DType::BF16) => Kernel::new::<C, NarrowRow<Bf16>>(cpu),
+            Self(DType::F16, _) => Kernel::new::<C, WidenF16Row>(cpu),
+            Self(..) => Kernel::new::<C, WidenBf16Row>(cpu),
+        }
+    }
+}
+
+struct NarrowRow<F>(PhantomData<F>);
+
+// SAFETY: it counts no bytes.
+unsafe impl<C: Cpu, F: SmallFloat> Loop<C, Pair> for NarrowRow<F> {
+    #[inline(always)]
+    fn run(cpu: C, src: &[u8], dst: &mut Room, _: &(), _: u64) -> i32 {
+        map_row(
+            src,
+            dst,
+            !C::SUPPRESSES_EXCEPTIONS,
+            #[inline(always)]
+            |tile| F::encode(cpu, tile),
+        )
+    }
+}
+
+struct WidenF16Row;
+
+// SAFETY: it counts no bytes.
+unsafe impl<C: Cpu> Loop<C, Pair> for WidenF16Row {
+    #[inline(always)]
+    fn run(cpu: C, src: &[u8], dst: &mut Room, _: &(), _: u64) -> i32 {
+        map_row(
+            src,
+            dst,
+            !C::SUPPRESSES_EXCEPTIONS,
+            #[inline(always)]
+            |tile| cpu.f16_to_f32_suppressed(tile),
+        )
+    }
+}
+
+struct WidenBf16Row;
+
+// SAFETY: it counts no bytes.
+unsafe impl<C: Cpu> Loop<C, Pair> for WidenBf16Row {
+    #[inline(always)]
+    fn run(cpu: C, src: &[u8], dst: &mut Room, _: &(), _: u64) -> i32 {
+        map_row(
+            src,
+            dst,
+            false,
+            #[inline(always)]
+            |tile| Bf16::decode(cpu, tile),
+        )
+    }
+}
+
+/// The last tile overlaps the one before it, so there is no tail.
+#[inline(always)]
+fn map_row<S: Pod, D: Pod>(src: &[u8], dst: &mut Room, needs_env: bool, convert: impl Fn(Tile<S>) -> Tile<D>) -> i32 {
+    // The arithmetic cannot move out of this environment, because the loads and stores that it depends on cannot.
+    let _env = needs_env.then(DefaultFloatEnv::enter);
+    let (count, mut next) = (src.len() / size_of::<S>(), 0);
+    loop {
+        let first = next.min(count - TILE);
+        // SAFETY: only `RowConverter::run` gets here, and its caller promises at least a tile on both sides.
+        unsafe {
+            let tile = src.as_ptr().cast::<S>().add(first).cast::<Unaligned<Tile<S>>>().read().0;
+            dst.as_mut_ptr().cast::<D>().add(first).cast::<Unaligned<Tile<D>>>().write(Unaligned(convert(tile)));
+        }
+        next += TILE;
+        if next >= count {
+            return 0;
+        }
+    }
+}
