@@ -5,7 +5,7 @@ use std::ops::Range;
 
 impl DType {
     /// The code of the element at `index` of a numeric array that starts with `bytes`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read_code(self, bytes: &[u8], index: usize) -> u64 {
         fn element<const N: usize>(bytes: &[u8], index: usize) -> [u8; N] {
             bytes.as_chunks().0[index]

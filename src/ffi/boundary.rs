@@ -105,10 +105,11 @@ pub(super) unsafe fn output<T>(out: *mut T, produce: impl FnOnce() -> Result<T>)
     Ok(())
 }
 
-/// The meaning of a C enumeration's `value`, given each of its constants with its meaning.
+/// The meaning of a C enumeration's `value`, given each of its constants, from 0 up, with its meaning.
 #[inline(always)]
 pub(super) fn meaning<T: Copy>(value: u32, constants: &[(u32, T)]) -> Option<T> {
-    constants.iter().find(|(constant, _)| *constant == value).map(|&(_, meaning)| meaning)
+    debug_assert!(constants.iter().zip(0..).all(|(&(constant, _), number)| constant == number));
+    constants.get(value as usize).map(|&(_, meaning)| meaning)
 }
 
 /// As [`meaning`], for the argument `name`.
