@@ -1,4 +1,4 @@
-//! A model's `config.json`, and the reading and writing of JSON files.
+//! A model's `config.json`, and the reading of JSON files.
 
 use crate::format::Float;
 use crate::header::MAX_JSON_BYTES;
@@ -40,10 +40,6 @@ fn with_infinities_as_numbers(json: &str) -> String {
     result
 }
 
-pub fn to_json(value: &impl Serialize) -> Result<String> {
-    Ok(serde_json::to_string_pretty(value)? + "\n")
-}
-
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Config(Object);
@@ -67,6 +63,10 @@ impl Config {
     /// The names of the architectures of the model and its parts.
     pub fn architectures(&self) -> impl Iterator<Item = &str> {
         self.values(&["model_type"]).filter_map(Value::as_str)
+    }
+
+    pub fn is_encoder_decoder(&self) -> bool {
+        self.values(&["is_encoder_decoder"]).any(|value| value == true)
     }
 
     /// The type that the model is loaded in.

@@ -4,11 +4,13 @@
 //! numbered blocks, under a name that linear layers are known to have. The loader expects scales for all of its own
 //! linear layers but those that the config tells it to ignore, and goes on without them if they are missing.
 
-use crate::architectures::{REARRANGED, RENAMED, UNTRANSPOSED_GPT, find_in};
+use crate::architectures::{NEED_PLAIN_WEIGHTS, REARRANGED, RENAMED, UNTRANSPOSED_GPT, find_in};
+use crate::config::Config;
 use crate::convention::split_name;
 use crate::format::Quantization;
 use crate::weights::{MAX_STRIP, Weights};
 use anyhow::{Result, bail, ensure};
+use serde_json::Value;
 use std::collections::{BTreeSet, HashSet};
 use std::iter;
 
@@ -61,6 +63,7 @@ impl Kept {
 pub struct Layers<'a> {
     quantization: Quantization,
     architectures: Vec<&'a str>,
+    is_encoder_decoder: bool,
     linear_names: HashSet<&'static str>,
 }
 
@@ -92,7 +95,8 @@ pub fn fused_set(name: &str) -> (&str, &str) {
 }
 
 impl<'a> Layers<'a> {
-    pub fn new(quantization: Quantization, architectures: Vec<&'a str>, weights: &[Weights]) -> Result<Self> {
+    pub fn new(quantization: Quantization, config: Option<&'a Config>, weights: &[Weights]) -> Result<Self> {
+        let architectures: Vec<_> = config.into_iter().flat_map(Config::architectures).collect();
         if let Some(architecture) = find_in(REARRANGED, &architectures) {
             bail!(
                 "cannot quantise a {architecture} model: transformers rearranges its linear layers as it loads them, \
@@ -104,11 +108,12 @@ impl<'a> Layers<'a> {
             linear_names.extend(GPT_NAMES);
         } else if let Some(Weights { name, .. }) = weights.iter().find(|each| each.name.ends_with(".c_attn.weight")) {
             bail!(
-                "cannot quantise this model: {name:?} is one of GPT-2's Conv1D layers, whose weights are transposed \
-                 and for which loaders read no scales; a cast to bf16 or f16 works"
+                "cannot quantise this model: {name:?} is named as GPT-2's Conv1D layers are, whose weights are \
+                 transposed and for which loaders read no scales; a cast to bf16 or f16 works"
             );
         }
-        Ok(Self { quantization, architectures, linear_names })
+        let is_encoder_decoder = config.is_some_and(Config::is_encoder_decoder);
+        Ok(Self { quantization, architectures, is_encoder_decoder, linear_names })
     }
 
     fn is_linear(&self, weights: &Weights) -> bool {
@@ -131,29 +136,22 @@ impl<'a> Layers<'a> {
         (self.quantization.block()[0].min(rows) * columns > MAX_STRIP).then_some(Kept::TooWide)
     }
 
-    /// The config's `ignore`, or an error if no config would make the model load right.
-    pub fn ignore_list(&self, quantized: &[&Weights], kept: &[(&Weights, Kept)]) -> Result<Vec<String>> {
+    /// The `quantization_config`, or an error if none would make the model load right.
+    pub fn config(&self, quantized: &[&Weights], kept: &[(&Weights, Kept)]) -> Result<Value> {
         let kept_linear: Vec<_> = kept.iter().copied().filter(|(weights, _)| self.is_linear(weights)).collect();
         self.check_loadable(quantized, &kept_linear)?;
-
-        // Loaders add and drop prefixes, so a module in a block is also listed by its shortest distinct ending.
-        let taken: HashSet<_> = quantized.iter().filter_map(|each| module_of(each.name)).flat_map(endings).collect();
-        let (mut names, mut patterns) = (BTreeSet::from(["lm_head"]), BTreeSet::new());
-        for (weights, _) in kept {
-            let Some(module) = module_of(weights.name) else { continue };
-            // A loader would take these for a pattern and a class.
-            if !module.starts_with("re:") && !matches!(module, "Linear" | "Module") {
-                names.insert(module);
-            }
-            if weights.shape().len() == 2 && is_in_block(module) {
-                patterns.insert(pattern_for(module, endings(module).find(|ending| !taken.contains(ending))));
-            }
+        let mut config = self.quantization.config(ignore_list(quantized, kept));
+        // transformers otherwise dequantises when the whole model is first called. That is too late for some, and
+        // `generate` calls an encoder by itself.
+        let is_packed = self.quantization.codes().per_element > 1;
+        if self.is_encoder_decoder || (is_packed && find_in(NEED_PLAIN_WEIGHTS, &self.architectures).is_some()) {
+            config["dequantize"] = true.into();
         }
-        Ok(names.into_iter().chain([OUTSIDE_BLOCKS]).map(String::from).chain(patterns).collect())
+        Ok(config)
     }
 
     fn check_loadable(&self, quantized: &[&Weights], kept_linear: &[(&Weights, Kept)]) -> Result<()> {
-        use Quantization::{Fp8, Int4, Mxfp4};
+        use Quantization::{Fp8, Fp8Block, Int4, Mxfp4, Mxfp8};
         let format = self.quantization.name();
         if let (Some(architecture), [(Weights { name, .. }, kept), ..]) =
             (find_in(RENAMED, &self.architectures), kept_linear)
@@ -183,7 +181,7 @@ impl<'a> Layers<'a> {
             if let Some((Weights { name, .. }, kept)) = kept_linear.iter().find(|(each, _)| is_expert(each.name)) {
                 let keeps_all = !quantized.iter().any(|each| is_expert(each.name));
                 ensure!(
-                    keeps_all && matches!(self.quantization, Fp8 | Quantization::Fp8Block | Quantization::Mxfp8),
+                    keeps_all && matches!(self.quantization, Fp8 | Fp8Block | Mxfp8),
                     "cannot keep the expert {name:?} ({}) in a {format} model: transformers would not load it",
                     kept.reason()
                 );
@@ -191,6 +189,23 @@ impl<'a> Layers<'a> {
         }
         Ok(())
     }
+}
+
+fn ignore_list(quantized: &[&Weights], kept: &[(&Weights, Kept)]) -> Vec<String> {
+    // Loaders add and drop prefixes, so a module in a block is also listed by its shortest distinct ending.
+    let taken: HashSet<_> = quantized.iter().filter_map(|each| module_of(each.name)).flat_map(endings).collect();
+    let (mut names, mut patterns) = (BTreeSet::from(["lm_head"]), BTreeSet::new());
+    for (weights, _) in kept {
+        let Some(module) = module_of(weights.name) else { continue };
+        // A loader would take these for a pattern and a class.
+        if !module.starts_with("re:") && !matches!(module, "Linear" | "Module") {
+            names.insert(module);
+        }
+        if weights.shape().len() == 2 && is_in_block(module) {
+            patterns.insert(pattern_for(module, endings(module).find(|ending| !taken.contains(ending))));
+        }
+    }
+    names.into_iter().chain([OUTSIDE_BLOCKS]).map(String::from).chain(patterns).collect()
 }
 
 /// A Python regular expression for modules with that ending, or else for the module alone.

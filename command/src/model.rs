@@ -44,9 +44,9 @@ pub struct Tensor {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Index {
+pub struct Index<ShardName> {
     pub metadata: Option<Map<String, Value>>,
-    pub weight_map: BTreeMap<String, PathBuf>,
+    pub weight_map: BTreeMap<String, ShardName>,
 }
 
 impl Tensor {
@@ -109,7 +109,7 @@ impl Model {
 
     fn open_shards(&mut self, index_name: &Path) -> Result<()> {
         let index_path = self.path.join(index_name);
-        let index: Index = read_json(&InputFile::open(&index_path)?)?;
+        let index: Index<PathBuf> = read_json(&InputFile::open(&index_path)?)?;
         ensure!(!index.weight_map.is_empty(), "the index {index_path:?} lists no tensors");
         let mut contents = BTreeMap::<PathBuf, Vec<String>>::new();
         for (tensor, shard) in index.weight_map {

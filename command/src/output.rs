@@ -3,8 +3,9 @@
 use crate::cleanup::{note_unfinished, remove_unfinished};
 use crate::input_file::InputFile;
 use anyhow::{Context, Result, bail, ensure};
+use serde::Serialize;
 use std::fs::{self, File, Permissions};
-use std::io::ErrorKind;
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
@@ -100,10 +101,16 @@ impl Output {
         Ok(OutputFile { file: created.with_context(|| format!("cannot create {destination:?}"))?, destination })
     }
 
-    pub fn write_file(&self, name: &Path, contents: &[u8]) -> Result<()> {
-        let file = self.create_file(name)?;
-        file.write(0, contents)?;
-        file.finish()
+    pub fn write_json(&self, name: &Path, value: &impl Serialize) -> Result<()> {
+        let output = self.create_file(name)?;
+        let write = || {
+            let mut text = BufWriter::new(&output.file);
+            serde_json::to_writer_pretty(&mut text, value)?;
+            writeln!(text)?;
+            text.flush()
+        };
+        output.named(write())?;
+        output.finish()
     }
 
     /// The rename fails if a folder at the destination has gained files meanwhile.
@@ -116,7 +123,7 @@ impl Output {
     }
 }
 
-fn if_found<T>(result: std::io::Result<T>, path: &Path) -> Result<Option<T>> {
+fn if_found<T>(result: io::Result<T>, path: &Path) -> Result<Option<T>> {
     match result {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         other => other.map(Some).with_context(|| format!("cannot create {path:?}")),
@@ -130,11 +137,15 @@ pub struct OutputFile {
 
 impl OutputFile {
     pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
-        self.file.write_all_at(bytes, offset).with_context(|| format!("cannot write {:?}", self.destination))
+        self.named(self.file.write_all_at(bytes, offset))
     }
 
     /// Waits for the disk, so that a power cut cannot leave the name without the contents.
     pub fn finish(self) -> Result<()> {
-        self.file.sync_data().with_context(|| format!("cannot write {:?}", self.destination))
+        self.named(self.file.sync_data())
+    }
+
+    fn named(&self, result: io::Result<()>) -> Result<()> {
+        result.with_context(|| format!("cannot write {:?}", self.destination))
     }
 }

@@ -63,8 +63,7 @@ impl<'a> Plan<'a> {
             // No loader computes in a narrow type, so such weights are widened to the type that the model had.
             Format::Cast(float) => (if float.is_narrow() { input_type } else { float }, None),
             Format::Quantized(quantization) => {
-                let architectures = model.config.iter().flat_map(Config::architectures).collect();
-                let layers = Layers::new(quantization, architectures, &weights)?;
+                let layers = Layers::new(quantization, model.config.as_ref(), &weights)?;
                 (if quantization.needs_bf16() { Float::BF16 } else { input_type }, Some(layers))
             }
         };
@@ -74,10 +73,10 @@ impl<'a> Plan<'a> {
         let tasks: Vec<_> = weights.into_iter().map(task).collect();
 
         let mut quantization_config = None;
-        if let (Format::Quantized(quantization), Some(layers)) = (arguments.format, layers) {
+        if let Some(layers) = layers {
             let quantized: Vec<_> = tasks.iter().filter(|task| task.kept.is_none()).map(|task| &task.weights).collect();
             let kept: Vec<_> = tasks.iter().filter_map(|task| Some((&task.weights, task.kept?))).collect();
-            quantization_config = Some(quantization.config(layers.ignore_list(&quantized, &kept)?));
+            quantization_config = Some(layers.config(&quantized, &kept)?);
         }
         Ok(Self { tasks, model_type, quantization_config, unmatched_patterns })
     }

@@ -1,7 +1,6 @@
 //! A conversion from start to end: the shards, the files around them, and the report.
 
 use crate::arguments::Arguments;
-use crate::config::to_json;
 use crate::header::is_own_hash;
 use crate::model::{CONFIG_NAME, Index, Model};
 use crate::output::{Output, OutputFile};
@@ -13,12 +12,12 @@ use dtypebuf::Loss;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 /// For the buffers of all threads together.
-const BUFFER_BUDGET: usize = 64 << 20;
+const BUFFER_BUDGET: usize = 32 << 20;
 
 pub fn convert(arguments: &Arguments) -> Result<()> {
     let model = Model::open(&arguments.input)?;
@@ -29,25 +28,29 @@ pub fn convert(arguments: &Arguments) -> Result<()> {
         (false, false) => Some(Output::file(&arguments.output, &model.shards[0].file)?),
     };
     let written = write_shards(&model, &plan, arguments, output.as_ref())?;
-    let report = Report::new(&model, &plan, arguments, &written.losses, written.file_bytes);
     if let Some(output) = &output {
         write_other_files(&model, &plan, written.weight_map, written.data_bytes, output)?;
     }
     model.shards.iter().try_for_each(|shard| shard.file.check_unchanged())?;
     output.map_or(Ok(()), Output::commit)?;
-    report.print(arguments.json)
+    Report::new(&model, &plan, arguments, &written.losses, written.file_bytes).print(arguments.json)
 }
 
 #[derive(Default)]
-struct Written {
+struct Written<'a> {
     /// One for each task.
     losses: Vec<Loss>,
-    weight_map: BTreeMap<String, PathBuf>,
+    weight_map: BTreeMap<String, &'a Path>,
     data_bytes: u64,
     file_bytes: u64,
 }
 
-fn write_shards(model: &Model, plan: &Plan, arguments: &Arguments, output: Option<&Output>) -> Result<Written> {
+fn write_shards<'a>(
+    model: &'a Model,
+    plan: &Plan,
+    arguments: &Arguments,
+    output: Option<&Output>,
+) -> Result<Written<'a>> {
     let progress = ProgressBar::new(plan.tasks.iter().map(|task| task.weights.count() as u64).sum())
         .with_style(ProgressStyle::with_template("{wide_bar} {percent:>3}%, {eta} left")?)
         .with_finish(ProgressFinish::AndClear);
@@ -70,7 +73,7 @@ fn write_shards(model: &Model, plan: &Plan, arguments: &Arguments, output: Optio
         file.map_or(Ok(()), OutputFile::finish)?;
         written.data_bytes += layout.data_bytes;
         written.file_bytes += layout.header.len() as u64 + layout.data_bytes;
-        written.weight_map.extend(layout.names.into_iter().map(|name| (name, shard.name.clone())));
+        written.weight_map.extend(layout.names.into_iter().map(|name| (name, shard.name.as_path())));
     }
     Ok(written)
 }
@@ -110,7 +113,7 @@ fn run_tasks(
 fn write_other_files(
     model: &Model,
     plan: &Plan,
-    weight_map: BTreeMap<String, PathBuf>,
+    weight_map: BTreeMap<String, &Path>,
     data_bytes: u64,
     output: &Output,
 ) -> Result<()> {
@@ -119,11 +122,11 @@ fn write_other_files(
         metadata.retain(|key, _| !is_own_hash(key));
         metadata.insert("total_size".into(), data_bytes.into());
         metadata.entry("dtype").and_modify(|dtype| *dtype = plan.model_type.dtype.name().into());
-        output.write_file(name, to_json(&Index { metadata: Some(metadata), weight_map })?.as_bytes())?;
+        output.write_json(name, &Index { metadata: Some(metadata), weight_map })?;
     }
     if let Some(config) = &model.config {
         let config = config.converted(plan.model_type, plan.quantization_config.as_ref());
-        output.write_file(Path::new(CONFIG_NAME), to_json(&config)?.as_bytes())?;
+        output.write_json(Path::new(CONFIG_NAME), &config)?;
     }
     model.side_files.iter().try_for_each(|side_files| side_files.copy_to(output))
 }

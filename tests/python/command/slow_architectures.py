@@ -66,6 +66,21 @@ def mismatches(model, folder):
     return scaled ^ {name for name, _ in match_named_modules(model, ["Linear"], ignore)}
 
 
+def can_load_packed(model, folder):
+    """Whether the model's initialisation, which is part of loading, gets by without its quantised layers' weights."""
+    config = config_of(folder)["quantization_config"]
+    if not config.get("dequantize"):
+        for tensor in [*model.parameters(), *model.buffers()]:
+            tensor._is_hf_initialized = True
+        for _, module in match_named_modules(model, ["Linear"], config["ignore"]):
+            del module.weight
+        try:
+            model.initialize_weights()
+        except AttributeError:
+            return False
+    return True
+
+
 def test_every_architecture(tmp_path):
     counts, failures = Counter(), {}
     for architecture, class_name in CLASSES.items():
@@ -73,18 +88,22 @@ def test_every_architecture(tmp_path):
             counts["not built"] += 1
             continue
         model, checkpoint = built
-        tensors = {name: np.ones([1] * tensor.ndim, np.float32) for name, tensor in checkpoint.items()}
+        tensors = {
+            name: np.ones([1, 32] if tensor.ndim == 2 else [1], np.float32) for name, tensor in checkpoint.items()
+        }
         source = save_model(tmp_path / architecture, tensors, {"model_type": model.config.model_type})
         # First with nothing kept, and then with one block of each stack.
         blocks = dict(match.groups() for name in tensors if (match := re.match(r"(\D*\.)(\d+)\.", name)))
         for number, keep in enumerate([[], *(["--keep", f"{glob.escape(stack)}{i}.*"] for stack, i in blocks.items())]):
             output = tmp_path / f"{architecture}.{number}"
-            done = run(source, output, "fp8", *keep)
+            done = run(source, output, "int4", *keep)
             assert done.returncode in (0, 1), done.stderr
             counts["refused" if done.returncode else "quantised"] += not keep
             if done.returncode == 0 and (wrong := mismatches(model, output)):
                 failures[architecture] = (keep, min(wrong))
                 break
+        if (output := tmp_path / f"{architecture}.0").exists() and not can_load_packed(model, output):
+            failures[architecture] = "needs plain weights"
     print(f"\nArchitectures: {dict(counts)}")
     assert not failures, "\n".join(map(str, failures.items()))
     assert counts["quantised"] > 400

@@ -158,6 +158,10 @@ def test_small_models_load_right_or_are_refused(tmp_path, architecture, format, 
     if done.returncode != 0:
         assert has_experts and "expert" in done.stderr
         return
+    if config.is_encoder_decoder:
+        loader.from_pretrained(tmp_path / "out").generate(
+            torch.tensor([[3]]), max_new_tokens=1, decoder_start_token_id=0
+        )
     inputs = ["input_ids", "decoder_input_ids"][: 1 + config.is_encoder_decoder]
     load_checked(loader, tmp_path / "out", **dict.fromkeys(inputs, torch.tensor([[3, 4]])))
 

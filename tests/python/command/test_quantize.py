@@ -153,6 +153,19 @@ def test_zeros_and_nans_stay_in_their_blocks(tmp_path, format):
     assert np.linalg.norm(back[UP][128:] - rest) < 0.15 * np.linalg.norm(rest)
 
 
+@pytest.mark.parametrize(
+    ("config", "format", "expected"),
+    [
+        ({"vision_config": {"model_type": "siglip_vision_model"}}, "int4", True),
+        ({"model_type": "falcon"}, "fp8", None),
+        ({"is_encoder_decoder": True}, "fp8", True),
+    ],
+)
+def test_some_models_are_dequantised_as_they_load(tmp_path, config, format, expected):
+    convert(save_model(tmp_path / "in", llama(), config), tmp_path / "out", format)
+    assert config_of(tmp_path / "out")["quantization_config"].get("dequantize") is expected
+
+
 EXPERTS = ["layers.0.mlp.experts.0.up_proj", "layers.0.mlp.experts.1.up_proj", "layers.0.self_attn.q_proj"]
 
 
