@@ -6,7 +6,7 @@
 #include "support/conversion.h"
 #include "support/fenced.h"
 
-enum { LONGEST = 1025, MARGIN = 128, UNTOUCHED = 0xa5 };
+enum { LONGEST = 1100, MARGIN = 128, UNTOUCHED = 0xa5 };
 
 static samples inputs;
 static uint64_t source[LONGEST], expected[LONGEST];
@@ -34,13 +34,15 @@ static void check_at(const conversion *c, size_t count, unsigned char *src, unsi
         FAIL_IN(c, "a call of %zu elements wrote outside %p", count, (void *)dst);
 }
 
-/* Lengths 0 to 300, and those around the library's strips: against each guard page, at odd addresses and in place. */
+/* Against each guard page, at odd addresses and in place: lengths 0 to 300, those around the library's strips, and for
+ * the named converters, which have kernels for rows, all the others too. */
 static void check_lengths(conversion c, uint32_t thin) {
     store_source(&c, inputs.codes, LONGEST, source);
     predict(&c, inputs.codes, LONGEST, expected, NULL);
     dtb_loss loss = NO_LOSS;
+    size_t stride = thinning(7);
     for (size_t count = 0; count <= LONGEST; count++) {
-        bool is_wanted = count <= 300 || (count + 1) % 512 <= 2;
+        bool is_wanted = count <= 300 || (count + 1) % 512 <= 2 || (c.entry == NAMED_CONVERTER && count % stride == 0);
         if (is_wanted && (count == LONGEST || random_below(thin) == 0)) {
             size_t src_bytes = bytes_of(c.from, count), dst_bytes = bytes_of(c.to, count);
             size_t src_offset = random_below(64), dst_offset = random_below(64);
@@ -85,7 +87,7 @@ static void test(void) {
     for (size_t which = 0; which < COUNT_OF(NAMED_PAIRS); which++) {
         conversion c = named_converter(which);
         start_with_mixture(&inputs, c.from, c.to, LONGEST, 50);
-        check_lengths(c, 1);
+        check_lengths(c, 1); /* Its first calls choose the kernels, and the later ones find them chosen. */
         check_lone_landmarks(c, thinning(7));
         start_with_mixture(&inputs, c.from, c.to, LONGEST, 2);
         for (c.float_state = 0; c.float_state < COUNT_OF(FLOAT_STATES); c.float_state++) check_lengths(c, thinning(50));

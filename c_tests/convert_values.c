@@ -37,6 +37,22 @@ static void check_chunk(conversion c, const uint64_t *codes, size_t count, bool 
     add_loss_to_digest(&first_loss);
 }
 
+/* A call of one element has code of its own. This takes one in `thin`, in any byte orders. */
+static void check_one_by_one(conversion c, const uint64_t *codes, size_t count, uint32_t thin) {
+    uint64_t first_index = c.options.first_index;
+    for (size_t i = random_below(thin); i < count; i += thin) {
+        uint64_t src = UINT64_MAX, dst = UINT64_MAX, expected = 0;
+        uint32_t orders = random_below(2) ? 0 : random_below(9);
+        c.options.src_byte_order = orders % 3, c.options.dst_byte_order = orders / 3;
+        c.options.first_index = first_index + i;
+        c.float_state = random_below(2) ? 0 : next_hostile_state();
+        store_source(&c, &codes[i], 1, &src);
+        predict(&c, &codes[i], 1, &expected, NULL);
+        run(&c, &src, 1, &dst);
+        check_results(&c, &src, 1, &dst, &expected);
+    }
+}
+
 /* Each rounding mode meets each chunk under `overflow_rules` of the three, which take turns. */
 static void check_rules(const samples *s, dtb_nan nan, uint32_t overflow_rules, bool has_landmarks) {
     enum { ALL = DTB_OVERFLOW_SATURATE_FINITE + 1 };
@@ -56,6 +72,7 @@ static void check_rules(const samples *s, dtb_nan nan, uint32_t overflow_rules, 
                 c.options.overflow = (first + turn) % ALL;
                 bool is_default = !c.options.rounding && !c.options.overflow && !nan;
                 check_chunk(c, s->codes + start, count, is_default && has_landmarks);
+                check_one_by_one(c, s->codes + start, count, count > 200 ? 23 : thinning(5));
             }
         }
     }

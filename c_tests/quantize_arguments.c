@@ -3,7 +3,9 @@
 #include "support/scaling.h"
 
 static unsigned char memory[1024];
-static const size_t SHAPE[] = {3, 5};
+/* One row with no loss report has a quicker way through the library, which must refuse the same. */
+static bool is_one_row;
+static const size_t MATRIX[] = {3, 5}, ROW[] = {1, 15};
 static const dtb_scheme INT4_BY_ROW = DTB_SCHEME_BY_ROW(DTB_I4);
 
 enum { VALUES, CODES, SCALES, ZERO_POINTS, ARRAY_COUNT };
@@ -19,7 +21,8 @@ typedef struct {
 } arguments;
 
 static arguments valid(void) {
-    return (arguments){INT4_BY_ROW, {0}, SHAPE, 2, DTB_F32, {memory + 100, memory + 300, memory + 500, NULL}};
+    const size_t *shape = is_one_row ? ROW : MATRIX;
+    return (arguments){INT4_BY_ROW, {0}, shape, 2, DTB_F32, {memory + 100, memory + 300, memory + 500, NULL}};
 }
 
 static arguments valid_with_zero_points(void) {
@@ -30,15 +33,15 @@ static arguments valid_with_zero_points(void) {
 
 static dtb_status make_call(int call, const arguments *a) {
     unsigned char *const *at = a->arrays;
-    dtb_loss loss = NO_LOSS;
+    dtb_loss loss = NO_LOSS, *report = is_one_row ? NULL : &loss;
     for (size_t i = 0; i < sizeof memory; i++) memory[i] = (unsigned char)i;
     dtb_status status;
     if (call == FIND)
         status = dtb_quantize(at[VALUES], a->type, a->shape, a->rank, &a->scheme, at[CODES], at[SCALES],
-                              at[ZERO_POINTS], NULL, &loss);
+                              at[ZERO_POINTS], NULL, report);
     else if (call == GIVE)
         status = dtb_quantize_with_scales(at[VALUES], a->type, a->shape, a->rank, &a->scheme, at[CODES], at[SCALES],
-                                          at[ZERO_POINTS], NULL, &loss);
+                                          at[ZERO_POINTS], NULL, report);
     else
         status = dtb_dequantize(at[CODES], at[SCALES], at[ZERO_POINTS], &a->scheme, a->shape, a->rank, at[VALUES],
                                 a->type, NULL);
@@ -134,7 +137,10 @@ static void shapes(void) {
     EXPECT_OF_SCHEME((a.shape = batch_wraps, a.rank = 4), TOO_LARGE, "shape");
     EXPECT_OF_ALL((a.shape = bytes_wrap, a.rank = 1), TOO_LARGE, "shape");
     EXPECT_OF_SCHEME((a.shape = NULL, a.rank = 0), ACCEPTED, "shape");
-    EXPECT_OF_ALL(a.arrays[SCALES] = (void *)(UINTPTR_MAX - 3), TOO_LARGE, "scales");
+    EXPECT_OF_ALL(a.arrays[SCALES] = (void *)(UINTPTR_MAX - 1), TOO_LARGE, "scales");
+    EXPECT_OF_ALL(a.arrays[SCALES] = NULL, MISSING, "scales");
+    EXPECT_OF_ALL(a.arrays[VALUES] = NULL, MISSING, call == DEQUANTIZE ? "dst" : "src");
+    EXPECT_OF_SCHEME(a.shape = NULL, MISSING, "shape");
 
     /* With no elements there are no blocks, however long the other axes are. */
     const size_t empty[][2] = {{0, 5}, {3, 0}, {SIZE_MAX / 16, 0}};
@@ -147,19 +153,19 @@ static void shapes(void) {
 
 /* Every distance between two arrays, of which the call writes at least one, from just apart to just apart. */
 static void overlap(int call, int fixed, int moved) {
-    static const ptrdiff_t sizes[] = {[VALUES] = 60, [CODES] = 8, [SCALES] = 12, [ZERO_POINTS] = 2};
+    const ptrdiff_t sizes[] = {60, 8, is_one_row ? 4 : 12, is_one_row ? 1 : 2};
     static const char *const names[] = {[CODES] = "codes", [SCALES] = "scales", [ZERO_POINTS] = "zero_points"};
     static const unsigned written[] = {[FIND] = ~(1u << VALUES), [GIVE] = 1 << CODES, [DEQUANTIZE] = 1 << VALUES};
     if (!(written[call] & (1u << fixed | 1u << moved))) return;
     for (ptrdiff_t distance = -sizes[moved]; distance <= sizes[fixed]; distance++) {
-        arguments a = valid_with_zero_points();
+        arguments a = moved == ZERO_POINTS ? valid_with_zero_points() : valid();
         a.arrays[moved] = a.arrays[fixed] + distance;
         bool are_apart = distance == -sizes[moved] || distance == sizes[fixed];
         EXPECT(make_call(call, &a), are_apart ? ACCEPTED : OVERLAPPING, names[moved]);
     }
 }
 
-int main(void) {
+static void test(void) {
     types();
     other_fields();
     zero_points();
@@ -167,5 +173,11 @@ int main(void) {
     for (int call = 0; call < CALL_COUNT; call++)
         for (int fixed = 0; fixed < ARRAY_COUNT; fixed++)
             for (int moved = fixed + 1; moved < ARRAY_COUNT; moved++) overlap(call, fixed, moved);
+}
+
+int main(void) {
+    test();
+    is_one_row = true;
+    test();
     return 0;
 }

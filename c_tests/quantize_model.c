@@ -132,6 +132,16 @@ static void choose_type_and_options(scaling *s) {
     o->first_index = one_in(2) ? roll_bits() : (UINT64_C(1) << 32) - roll(1000);
 }
 
+/* A row or a few, with default options and no zero points, for which the library has a quicker way. */
+static void make_short(scaling *s) {
+    const size_t length = ONE_OF(0, 0, 16, 32, 128), rows = length ? 1 + roll(4) : 1;
+    s->rank = 2, s->shape[0] = rows;
+    s->shape[1] = length ? length * (1 + roll(256 / length)) : 1 + roll(one_in(2) ? 1100 : 200);
+    s->scheme.block[0] = s->scheme.block[1] = 1, s->scheme.block[2] = length;
+    if (s->scheme.scale_rule == DTB_SCALE_RANGE) s->scheme.scale_rule = DTB_SCALE_DEFAULT;
+    s->options = (dtb_convert_options){.struct_size = sizeof s->options};
+}
+
 /* A zero, an extreme, or whatever follows the largest value: an infinity or a NaN, in types that have them. */
 static uint64_t special_code(dtb_dtype type) {
     const format *f = &FORMATS[type];
@@ -195,19 +205,19 @@ static void check_all_margins(const scaling *s) {
     check_margins(s, &zero_points, "zero_points");
 }
 
-/* With the loss, without it, and with no codes: three ways through the library. */
+/* With the loss, without it, and with no codes. The first call fills tables that the second one's quicker ways need. */
 static void check_quantize(const scaling *s, scaled_arrays a) {
     dtb_loss reported = NO_LOSS, dry = NO_LOSS;
     for (int turn = 0; turn < 3; turn++) {
         if (s->finds_scales) fill_with_noise(&scales), fill_with_noise(&zero_points);
         if (turn < 2) memset(codes.start, turn ? 0xff : UNTOUCHED, (size_t)(codes.end - codes.start));
         scaled_arrays given = {turn < 2 ? a.codes : NULL, a.scales, a.zero_points};
-        run_quantize(s, source.start, given, turn == 1 ? &reported : turn == 2 && !one_in(4) ? &dry : NULL);
+        run_quantize(s, source.start, given, turn == 0 ? &reported : turn == 2 && !one_in(4) ? &dry : NULL);
         check_all_margins(s);
         if (s->finds_scales) check_scales(s, values, a);
         if (turn == 2) break;
         dtb_loss expected = check_codes(s, values, a, 1);
-        if (turn == 1 && !loss_agrees(&reported, &expected)) fail_with_scaled_loss(s, &reported, &expected);
+        if (turn == 0 && !loss_agrees(&reported, &expected)) fail_with_scaled_loss(s, &reported, &expected);
     }
     if (!same_loss(&dry, &NO_LOSS) && !same_loss(&dry, &reported)) fail_with_scaled_loss(s, &dry, &reported);
     add_loss_to_digest(&reported);
@@ -217,6 +227,7 @@ static void one_round(void) {
     scaling s = {.scheme = any_scheme()};
     choose_shape(&s);
     choose_type_and_options(&s);
+    if (one_in(4)) make_short(&s);
     s.finds_scales = !one_in(3);
     const dtb_scheme *scheme = &s.scheme;
     const blocking b = blocking_in(&s);
@@ -247,9 +258,11 @@ static void one_round(void) {
     if (one_in(2)) fill_with_noise(&codes), spoil_some_scales(&s, &b);
     s.finds_scales = false;
     choose_type_and_options(&s);
-    run_dequantize(&s, a, place(&results, s.type, b.count));
-    check_dequantized(&s, a, results.start, 1);
-    check_margins(&s, &results, "dst");
+    for (int turn = 0; turn < (b.count <= 1100 ? 2 : 1); turn++) {
+        run_dequantize(&s, a, place(&results, s.type, b.count));
+        check_dequantized(&s, a, results.start, 1);
+        check_margins(&s, &results, "dst");
+    }
     check_all_margins(&s);
 }
 

@@ -56,15 +56,22 @@ static inline void describe(const conversion *c) {
 
 #define FAIL_IN(c, ...) (describe(c), FAIL(__VA_ARGS__))
 
+/* Half of the time, default options are given as NULL, for which the library has quicker ways. */
+static inline const dtb_convert_options *as_passed(const dtb_convert_options *o) {
+    static uint64_t calls;
+    bool are_default = !(o->rounding | o->overflow | o->nan | o->src_byte_order | o->dst_byte_order | o->threads);
+    return are_default && mix(++calls) % 2 ? NULL : o;
+}
+
 /* The loss stays empty unless the entry reports it. */
 static inline dtb_loss run(const conversion *c, const void *src, size_t count, void *dst) {
     dtb_loss loss = NO_LOSS;
     dtb_status status;
     set_float_control(FLOAT_STATES[c->float_state]);
     uint32_t before = float_control(); /* a CPU ignores the settings that it lacks */
-    if (c->entry == CONVERT) status = dtb_convert(src, c->from, count, dst, c->to, &c->options);
+    if (c->entry == CONVERT) status = dtb_convert(src, c->from, count, dst, c->to, as_passed(&c->options));
     else if (c->entry == CONVERT_WITH_LOSS)
-        status = dtb_convert_with_loss(src, c->from, count, dst, c->to, &c->options, &loss);
+        status = dtb_convert_with_loss(src, c->from, count, dst, c->to, as_passed(&c->options), &loss);
     else if (c->to == DTB_F16) status = convert_f32_to_f16(src, count, dst);
     else if (c->to == DTB_BF16) status = convert_f32_to_bf16(src, count, dst);
     else if (c->from == DTB_F16) status = convert_f16_to_f32(src, count, dst);

@@ -62,15 +62,15 @@ static inline void describe_scaling(const scaling *s) {
 static inline void run_quantize(const scaling *s, const void *src, scaled_arrays a, dtb_loss *loss) {
     if (s->finds_scales)
         CHECK_SCALING_CALL(s, dtb_quantize(src, s->type, s->shape, s->rank, &s->scheme, a.codes, a.scales,
-                                           a.zero_points, &s->options, loss));
+                                           a.zero_points, as_passed(&s->options), loss));
     else
         CHECK_SCALING_CALL(s, dtb_quantize_with_scales(src, s->type, s->shape, s->rank, &s->scheme, a.codes, a.scales,
-                                                       a.zero_points, &s->options, loss));
+                                                       a.zero_points, as_passed(&s->options), loss));
 }
 
 static inline void run_dequantize(const scaling *s, scaled_arrays a, void *dst) {
     CHECK_SCALING_CALL(s, dtb_dequantize(a.codes, a.scales, a.zero_points, &s->scheme, s->shape, s->rank, dst, s->type,
-                                         &s->options));
+                                         as_passed(&s->options)));
 }
 
 /* The source as the arithmetic sees it. */
@@ -154,7 +154,7 @@ static inline void check_abs_max(const scaling *s, const void *src, const float 
     float actual = -1, expected = 0;
     for (size_t i = 0; i < count; i++)
         if (isnan(values[i]) || fabsf(values[i]) > expected) expected = fabsf(values[i]);
-    CHECK_SCALING_CALL(s, dtb_abs_max(src, s->type, count, &s->options, &actual));
+    CHECK_SCALING_CALL(s, dtb_abs_max(src, s->type, count, as_passed(&s->options), &actual));
     if (bits_of_float(actual) != result_bits(expected))
         FAIL_SCALING(s, "dtb_abs_max gave %#x, not %#x", bits_of_float(actual), result_bits(expected));
 }
