@@ -19,7 +19,7 @@ impl Tiles<'_> {
     /// Each tile's largest magnitude.
     #[inline(always)]
     pub fn magnitudes(self, cpu: impl Cpu) -> Batch<f32> {
-        cast(self.largest(cpu, |bits| bits & !F32_SIGN))
+        cast(self.largest(cpu, |a, b| (a & !F32_SIGN).max(b & !F32_SIGN)))
     }
 
     /// Each tile's first element of the largest magnitude, or +0 among zeros of any sign.
@@ -35,8 +35,12 @@ impl Tiles<'_> {
     #[inline(always)]
     pub fn extremes(self, cpu: impl Cpu) -> [Batch<f32>; 2] {
         let [above, below] = self.farthest(cpu);
+        // Weights lie on both sides of zero, and then these are the answer.
+        if each_at(above, |above, number| u32::from((above < F32_SIGN) & (below[number] > F32_SIGN))) == [1; BATCH] {
+            return cast([below, above]);
+        }
         // Where all have one sign, this is the nearest to zero.
-        let nearest = each(self.largest(cpu, |bits| !bits), |key| !key);
+        let nearest = each(self.largest(cpu, |a, b| !(a as i32).min(b as i32) as u32), |key| !key);
         let lowest = each_at(below, |below, number| if below >= F32_SIGN { below } else { nearest[number] });
         let highest = each_at(above, |above, number| if above < F32_SIGN { above } else { nearest[number] });
         [self.settle_signs(lowest, each(lowest, |bits| u32::from(bits == F32_SIGN))), cast(highest)]
@@ -45,17 +49,18 @@ impl Tiles<'_> {
     /// Each tile's element that lies farthest above zero, and farthest below. With one sign only, they are the same.
     #[inline(always)]
     fn farthest(self, cpu: impl Cpu) -> [Batch<u32>; 2] {
-        [self.largest(cpu, |bits| bits), each(self.largest(cpu, |bits| bits ^ F32_SIGN), |key| key ^ F32_SIGN)]
+        let above = self.largest(cpu, |a, b| (a as i32).max(b as i32) as u32);
+        [above, each(self.largest(cpu, |a, b| a.max(b) ^ F32_SIGN), |key| key ^ F32_SIGN)]
     }
 
-    /// The key in each tile that is the largest as a signed integer.
+    /// Makes a key of each pair of elements, and gives each tile's largest as a signed integer.
     #[inline(always)]
-    fn largest(self, cpu: impl Cpu, key: impl Fn(u32) -> u32) -> Batch<u32> {
+    fn largest(self, cpu: impl Cpu, key: impl Fn(u32, u32) -> u32) -> Batch<u32> {
         // Hidden, or the compiler copies the batch to the stack between one reduction and the next.
         let tiles = black_box(self.0);
         let rows = unrolled!(|number| {
             let [low, high]: [[u32; 16]; 2] = cast(tiles[number].0);
-            each_at(low, |bits, lane| (key(bits) as i32).max(key(high[lane]) as i32))
+            each_at(low, |bits, lane| key(bits, high[lane]) as i32)
         });
         cast(cpu.maxima(rows))
     }
