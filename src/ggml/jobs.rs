@@ -93,14 +93,13 @@ impl Sides {
     #[inline(never)]
     fn quantize_strips(self, encoder: Kernel<Encoding>, src: &[u8], blocks: &mut Room, options: &ConvertOptions) {
         let (source, output) = (Source::new(src, self.dtype, options.src_byte_order), self.output(blocks));
-        let job = Task::new(self.workload(), |parts, access| {
+        let job = Task::new(self.workload(), |parts, _| {
             let mut floats = FloatScratch::new();
-            let length = if access == Access::Cached { source.longest_read().min(DIRECT_STRIP) } else { FLOAT_STRIP };
-            for (elements, bytes) in self.strips(parts, length) {
+            for (elements, bytes) in self.strips(parts, source.longest_read().min(DIRECT_STRIP)) {
                 let params = (source.upcoming(elements.clone(), LOOKAHEAD), None);
                 let sources = source.read(elements, &mut floats);
                 // SAFETY: the bytes are in the array, and are this thread's alone.
-                unsafe { output.write(bytes, unstreamed(access), |room| encoder.convert(sources, room, &params, 0)) };
+                unsafe { output.write(bytes, Access::Cached, |room| encoder.convert(sources, room, &params, 0)) };
             }
         });
         // SAFETY: the job borrows its memory.
@@ -119,7 +118,7 @@ impl Sides {
     ) {
         let (source, output) =
             (Source::new(src, self.dtype, options.src_byte_order), blocks.map(|room| self.output(room)));
-        let job = Task::new(self.workload(), |parts, access| {
+        let job = Task::new(self.workload(), |parts, _| {
             let (decoder, meter, overflowed) = (self.ggml_type.decoder(), FloatMeter::new(), Cell::new(0));
             let (mut floats, mut results) = (FloatScratch::new(), FloatScratch::new());
             let (mut encoded, mut total) = (Scratch::<{ 2 * FLOAT_STRIP }>::new(), Loss::default());
@@ -130,7 +129,7 @@ impl Sides {
                 total += meter.measure(sources, decoder.convert(blocks, results.room(), &upcoming, 0));
                 if let Some(output) = output {
                     // SAFETY: the bytes are in the array, and are this thread's alone.
-                    unsafe { output.write(bytes, unstreamed(access), |room| room.write_copy_of_slice(blocks)) };
+                    unsafe { output.write(bytes, Access::Cached, |room| room.write_copy_of_slice(blocks)) };
                 }
             }
             Loss { overflowed: overflowed.get(), ..total }
@@ -139,6 +138,7 @@ impl Sides {
         unsafe { execute(&job, options.threads, loss) };
     }
 
+    /// Blocks are so small a share of the traffic that neither prefetching nor streaming them gains.
     #[inline(always)]
     fn output(self, blocks: &mut Room) -> Output<'_> {
         assert_eq!(blocks.len(), self.offset(self.count));
@@ -171,10 +171,4 @@ impl Sides {
             (start..end, self.offset(start)..self.offset(end))
         })
     }
-}
-
-/// A strip's blocks cover too few whole cache lines to gain by streaming.
-#[inline(always)]
-fn unstreamed(access: Access) -> Access {
-    if access == Access::Streamed { Access::Prefetched } else { access }
 }
