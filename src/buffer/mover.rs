@@ -2,8 +2,9 @@
 
 use super::cell::Cell;
 use super::layout::MAX_RANK;
-use super::walk::{PerAxis, for_each_offset};
-use crate::kernel::{Grid, Spacing, VECTOR};
+use super::walk::{for_each_offset, inner_run};
+use crate::kernel::{Distances, Grid, Pair, VECTOR, look_ahead};
+use std::mem;
 
 /// A loop shorter than this costs more to start than to run.
 const SHORT_LOOP: usize = 8;
@@ -22,71 +23,92 @@ impl<'a> Mover<'a> {
     /// For `count` elements of `size` bytes, in patches of at most the lengths `patch`.
     #[inline]
     pub fn new(patch: &[usize], sides: [&'a [isize]; 2], size: usize, count: usize) -> Self {
-        let has_wide_runs = matches!(sides, [[0 | 1, ..], [1, ..]]) && patch[0] * size >= VECTOR;
-        let cell = if count < WORTH_A_CELL || has_wide_runs { None } else { Cell::find(patch, sides, size) };
-        Self { sides, size, cell }
+        let needs_cell = count >= WORTH_A_CELL && Unit::of(patch, sides).len * size < VECTOR;
+        Self { sides, size, cell: if needs_cell { Cell::find(patch, sides, size) } else { None } }
     }
 
+    /// Meanwhile it asks for the patch that lies `ahead` by so many elements on each side.
+    ///
     /// # Safety
-    /// The patch is readable at `src` and writable at `dst`, and the two are apart.
-    pub unsafe fn run(&self, patch: &[usize], src: *const u8, dst: *mut u8) {
-        let mut lens = [0; MAX_RANK];
-        let lens = &mut lens[..patch.len()];
-        lens.copy_from_slice(patch);
+    /// From `first`, the patch is readable in the source and writable in the destination, and the two are apart.
+    pub unsafe fn run(&self, patch: &[usize], first: Pair, ahead: [isize; 2]) {
+        let ahead = ahead.map(|elements| elements.wrapping_mul(self.size as isize));
         let fits = |cell: &&Cell| patch.iter().zip(&cell.lens).all(|(patch, cell)| patch >= cell);
         // SAFETY: the caller's promise; the cells and the margins that they leave make up the patch.
         unsafe {
-            let Some(cell) = self.cell.as_ref().filter(fits) else { return self.run_without_cells(lens, src, dst) };
-            for axis in (0..patch.len()).filter(|&axis| cell.lens[axis] > 1) {
-                let margin = patch[axis] % cell.lens[axis];
+            let Some(cell) = self.cell.as_ref().filter(fits) else { return self.run_by_units(patch, first, ahead) };
+            let mut lens = [0; MAX_RANK];
+            let lens = &mut lens[..patch.len()];
+            lens.copy_from_slice(patch);
+            for (axis, (&len, &side)) in patch.iter().zip(&cell.lens).enumerate() {
+                let margin = len - times_within(side, len) * side;
                 if margin > 0 {
                     lens[axis] = margin;
-                    let [from, to] = self.distances(axis, patch[axis] - margin);
-                    self.run_without_cells(lens, src.offset(from), dst.offset(to));
-                    lens[axis] = patch[axis] - margin;
+                    self.run_by_units(lens, first.moved(len - margin, self.distances(axis)), ahead);
+                    lens[axis] = len - margin;
                 }
             }
-            self.for_each_grid(lens, &cell.lens, src, dst, &|grid| cell.rearrangement.run(grid));
+            self.for_each_grid(lens, &cell.lens, first, ahead, &|grid| cell.rearrangement.run(grid));
         }
     }
 
-    unsafe fn run_without_cells(&self, lens: &[usize], src: *const u8, dst: *mut u8) {
-        let (mut unit, size, len) = ([1; MAX_RANK], self.size, lens[0] * self.size);
+    unsafe fn run_by_units(&self, lens: &[usize], first: Pair, ahead: Distances) {
+        let Unit { axes, len, repeats } = Unit::of(lens, self.sides);
+        let (size, len) = (self.size, len * self.size);
         // SAFETY: as for `run`.
-        let (unit_len, work): (usize, &dyn Fn(Grid)) = unsafe {
-            match self.sides {
-                [[1, ..], [1, ..]] => (lens[0], &|grid| grid.copy(len)),
-                [[0, ..], [1, ..]] => (lens[0], &|grid| grid.repeat(size, len)),
-                _ => (1, &|grid| grid.copy(size)),
-            }
-        };
-        unit[0] = unit_len;
-        self.for_each_grid(lens, &unit, src, dst, work);
+        let work = |grid: Grid| unsafe { if repeats { grid.repeat(size, len) } else { grid.copy(len) } };
+        self.for_each_grid(lens, &lens[..axes], first, ahead, &work);
     }
 
-    /// In bytes, on both sides.
-    fn distances(&self, axis: usize, elements: usize) -> [isize; 2] {
-        self.sides.map(|strides| strides[axis].wrapping_mul((elements * self.size) as isize))
+    /// Between neighbours on an axis.
+    fn distances(&self, axis: usize) -> Distances {
+        self.sides.map(|strides| strides[axis].wrapping_mul(self.size as isize))
     }
 
-    /// Covers a box with grids of units, whose lengths divide its own. Each grid takes the two best axes for a loop.
-    fn for_each_grid(&self, lens: &[usize], unit: &PerAxis<usize>, src: *const u8, dst: *mut u8, work: &dyn Fn(Grid)) {
+    /// Covers a box with grids of smaller boxes, whose `sides` divide its lengths; any that are left out are 1.
+    /// A grid takes the two innermost axes that are long enough for a loop, or else the longest.
+    fn for_each_grid(&self, lens: &[usize], sides: &[usize], first: Pair, ahead: Distances, work: &dyn Fn(Grid)) {
+        let side = |axis: usize| sides.get(axis).copied().unwrap_or(1);
+        let apart = |axis| self.distances(axis).map(|distance| distance.wrapping_mul(side(axis) as isize));
         let mut counts = [0; MAX_RANK];
         let counts = &mut counts[..lens.len()];
-        for ((count, &len), &unit) in counts.iter_mut().zip(lens).zip(unit) {
-            *count = if unit > 1 { len / unit } else { len };
+        for (axis, count) in counts.iter_mut().enumerate() {
+            *count = times_within(side(axis), lens[axis]);
         }
         let mut take_best = || {
             let is_better = |axis: usize, best: usize| counts[best] < counts[axis].min(SHORT_LOOP);
             let axis = (1..counts.len()).fold(0, |best, axis| if is_better(axis, best) { axis } else { best });
-            let [src, dst] = self.distances(axis, unit[axis]);
-            Spacing { count: std::mem::replace(&mut counts[axis], 1), src, dst }
+            (mem::replace(&mut counts[axis], 1), apart(axis))
         };
         let (columns, rows) = (take_best(), take_best());
-        for_each_offset(
-            counts,
-            |axis| self.distances(axis, unit[axis]),
-            |[from, to]| work(Grid { src: src.wrapping_offset(from), dst: dst.wrapping_offset(to), rows, columns }),
-        );
+        let ahead = look_ahead(columns, ahead);
+        for_each_offset(counts, apart, |offsets| work(Grid { first: first.moved(1, offsets), rows, columns, ahead }));
+    }
+}
+
+/// A division, but for the cases that need none: they are nearly all.
+#[inline(always)]
+fn times_within(side: usize, len: usize) -> usize {
+    match side {
+        _ if side == len => 1,
+        _ if side.is_power_of_two() => len >> side.trailing_zeros(),
+        _ => len / side,
+    }
+}
+
+/// The inner axes of a box that make one run in the destination, and one run or one repeated element in the source.
+struct Unit {
+    axes: usize,
+    /// In elements.
+    len: usize,
+    repeats: bool,
+}
+
+impl Unit {
+    #[inline(always)]
+    fn of(lens: &[usize], sides: [&[isize]; 2]) -> Self {
+        let repeats = matches!(sides, [[0, ..], [1, ..]]);
+        let (axes, len) = if repeats { (1, lens[0]) } else { inner_run(lens, &sides) };
+        Self { axes, len, repeats }
     }
 }

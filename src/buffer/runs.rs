@@ -1,15 +1,19 @@
 //! Converting the contiguous runs that a walk comes down to. A packed side may start and end inside a byte.
 
 use super::place::Place;
+use super::walk::{DST, Offsets, POSITION, SRC};
 use crate::convert::{Loss, Meter, Plan};
 use crate::execute::Access;
-use crate::kernel::{MEASURED_STRIP, Scratch};
+use crate::kernel::memory::prefetch;
+use crate::kernel::{MEASURED_STRIP, Pair, Scratch, look_ahead};
 use std::slice;
 
 /// The elements that go through the stack at a time.
 const STRIP: usize = MEASURED_STRIP / 2;
 /// The elements that are asked for at a time beyond the cache. Longer bursts of prefetches stall the CPU.
 const BURST: usize = 128;
+/// A CPU foresees the lines of a run that has so many elements.
+pub(super) const VERY_LONG_RUN: usize = 512;
 
 #[derive(Clone, Copy)]
 pub(super) struct Run {
@@ -20,19 +24,68 @@ pub(super) struct Run {
     pub position: u64,
 }
 
+/// Evenly spaced runs.
+pub(super) struct Rows {
+    pub first: Run,
+    pub count: usize,
+    pub apart: Offsets,
+    /// How many elements on the like of each run lies in later work, on each side; 0 where there is none.
+    pub ahead: [isize; 2],
+}
+
+impl Rows {
+    /// # Safety
+    /// As for [`Run::convert`], for each run.
+    #[inline(never)]
+    pub unsafe fn convert(&self, plan: &Plan, access: [Access; 2], mut tally: Option<&mut Tally>) {
+        let (mut run, types) = (self.first, [plan.src_type(), plan.dst_type()]);
+        if run.count >= VERY_LONG_RUN || tally.is_some() || run.src == run.dst || types.iter().any(|t| t.is_packed()) {
+            let access = if run.count >= VERY_LONG_RUN { access } else { [Access::Cached; 2] };
+            for _ in 0..self.count {
+                // SAFETY: the caller's promise.
+                unsafe { run.convert(plan, access, tally.as_deref_mut()) };
+                run = run.moved(plan, self.apart);
+            }
+            return;
+        }
+        // A short run takes a few nanoseconds, so all that can be is worked out before the loop.
+        let in_bytes =
+            |elements: &[isize]| [SRC, DST].map(|side| elements[side].wrapping_mul(types[side].size() as isize));
+        let (apart, ahead, lens) = (in_bytes(&self.apart), in_bytes(&self.ahead), types.map(|t| t.bytes_of(run.count)));
+        let wanted = [SRC, DST].map(|side| if ahead[side] == 0 { 0 } else { lens[side] });
+        let ahead = look_ahead((self.count, apart), ahead);
+        let mut at = Pair { src: run.src.byte, dst: run.dst.byte };
+        for _ in 0..self.count {
+            prefetch(at.moved(1, ahead).src, wanted[SRC]);
+            prefetch(at.moved(1, ahead).dst, wanted[DST]);
+            // SAFETY: the caller's promise, and the sides are apart.
+            let (src, dst) = unsafe {
+                (slice::from_raw_parts(at.src, lens[SRC]), slice::from_raw_parts_mut(at.dst.cast(), lens[DST]))
+            };
+            plan.convert(src, dst, run.count, run.position);
+            (at, run.position) = (at.moved(1, apart), run.position.wrapping_add(self.apart[POSITION] as u64));
+        }
+    }
+}
+
 /// A meter, and the sum of what it has measured.
 pub(super) type Tally<'p> = (Meter<'p>, Loss);
 
 impl Run {
+    #[inline(always)]
+    pub fn moved(self, plan: &Plan, by: Offsets) -> Self {
+        Self {
+            src: self.src.offset(by[SRC], plan.src_type()),
+            dst: self.dst.offset(by[DST], plan.dst_type()),
+            position: self.position.wrapping_add_signed(by[POSITION] as i64),
+            ..self
+        }
+    }
+
     /// The elements from the one numbered `start`, but no more than `most`.
     #[inline(always)]
-    pub fn part(self, plan: &Plan, start: usize, most: usize) -> Self {
-        Self {
-            src: self.src.offset(start as isize, plan.src_type()),
-            dst: self.dst.offset(start as isize, plan.dst_type()),
-            count: most.min(self.count - start),
-            position: self.position + start as u64,
-        }
+    fn part(self, plan: &Plan, start: usize, most: usize) -> Self {
+        Self { count: most.min(self.count - start), ..self.moved(plan, [start as isize; 3]) }
     }
 
     /// `access` is how to reach the source, and how the destination.

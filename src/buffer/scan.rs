@@ -4,13 +4,14 @@ use super::handle::Buffer;
 use super::layout::MAX_RANK;
 use super::mover::Mover;
 use super::place::Place;
+use super::strided::LONG_RUN;
 use super::walk::{DST, Order, Walk, for_each_offset, inner_run};
 use crate::convert::{ConvertOptions, Plan};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::execute::{self, ALWAYS_CACHED, Access, Outcome, Task, Workload, execute};
 use crate::kernel::memory::LINE;
-use crate::kernel::{Scratch, count_nonzero, fill_run, repeated};
+use crate::kernel::{Grid, Pair, Scratch, count_nonzero, fill_run, look_ahead, repeated};
 use std::ops::Range;
 use std::{array, slice};
 
@@ -53,9 +54,11 @@ impl Buffer {
             if let Some(start) = walk.as_run() {
                 return fill_contiguous(self.at_offset(start[DST]), self.count() * size, size, word);
             }
-            walk.cut(4 * PATCH_BYTES / size, [8; 3]);
+            walk.cut(PATCH_BYTES / size, [8; 3]);
             let mover = Mover::new(walk.patch_lens(), [&[0; MAX_RANK], walk.strides(DST)], size, 0);
-            for_each_patch(&walk, self.dtype, data, |lens, dst| mover.run(lens, (&raw const word).cast(), dst));
+            for_each_patch(&walk, self.dtype, data, |lens, dst, ahead| {
+                mover.run(lens, Pair { src: (&raw const word).cast(), dst }, [0, ahead])
+            });
         }
     }
 
@@ -88,13 +91,17 @@ impl Buffer {
             }
             walk.cut(PATCH_BYTES / size, [8; 3]);
             let (patch, strides) = (walk.patch_lens(), walk.strides(DST));
+            if strides[0] > 1 && patch[0] >= LONG_RUN {
+                let count_patch = |lens: &[usize], src, ahead| count_spaced(dtype, lens, strides, src, ahead);
+                return repeats * for_each_patch(&walk, dtype, data, count_patch);
+            }
             let has_short_runs = inner_run(patch, &[strides]).1 * size < PIECE;
             let gatherer = has_short_runs.then(|| Mover::new(patch, [strides, walk.gathered()], size, 0));
-            let count_patch = |lens: &[usize], mut src: *mut u8| {
+            let count_patch = |lens: &[usize], mut src: *mut u8, ahead| {
                 let (mut scratch, mut strides, mut count) = (Scratch::<PATCH_BYTES>::new(), strides, 0);
                 if let Some(gatherer) = &gatherer {
                     let gathered = scratch.room().as_mut_ptr().cast();
-                    gatherer.run(lens, src, gathered);
+                    gatherer.run(lens, Pair { src, dst: gathered }, [ahead, 0]);
                     (src, strides) = (gathered, walk.gathered());
                 }
                 let (inner, len) = inner_run(lens, &[strides]);
@@ -160,6 +167,26 @@ unsafe fn count_contiguous(data: *mut u8, dtype: DType, count: usize) -> usize {
     }
 }
 
+/// Lone elements are counted where they lie, since to gather them would take as long.
+///
+/// # Safety
+/// The patch is readable at `src`, and its elements have whole bytes.
+unsafe fn count_spaced(dtype: DType, lens: &[usize], strides: &[isize], src: *mut u8, next: isize) -> usize {
+    let distances = |elements: isize| [elements.wrapping_mul(dtype.size() as isize), 0];
+    let (columns, mut count) = ((lens[0], distances(strides[0])), 0);
+    let (first, ahead) = (Pair { src, dst: src }, look_ahead(columns, distances(next)));
+    for_each_offset(
+        &lens[1..],
+        |axis| distances(strides[1 + axis]),
+        |row| {
+            let grid = Grid { first: first.moved(1, row), rows: (1, [0; 2]), columns, ahead };
+            // SAFETY: the caller's promise.
+            count += unsafe { grid.count_nonzero(dtype) };
+        },
+    );
+    count
+}
+
 /// # Safety
 /// `count` elements are readable at `data`.
 #[inline(never)]
@@ -198,16 +225,18 @@ unsafe fn for_each_piece<O: Outcome>(
 }
 
 /// # Safety
-/// `visit` may be given the lengths and the start of each patch once.
+/// `visit` may be given each patch once: its lengths, its start, and how far on the next one starts.
 unsafe fn for_each_patch<O: Outcome>(
     walk: &Walk,
     dtype: DType,
     data: Place,
-    visit: impl Fn(&[usize], *mut u8) -> O + Sync,
+    visit: impl Fn(&[usize], *mut u8, isize) -> O + Sync,
 ) -> O {
     let visit_patches = |patches, _| {
         let mut total = O::default();
-        walk.for_each_patch(patches, |lens, start| total.absorb(visit(lens, data.offset(start[DST], dtype).byte)));
+        walk.for_each_patch(patches, |patch| {
+            total.absorb(visit(patch.lens, data.offset(patch.start[DST], dtype).byte, patch.to_next[DST]))
+        });
         total
     };
     // SAFETY: the caller's promise.

@@ -1,6 +1,7 @@
 //! The one way to visit strided elements: sort the axes, merge them, and cut them into patches that fit the cache.
 
 use super::layout::MAX_RANK;
+use crate::kernel::memory::LINE;
 use std::array;
 use std::ops::Range;
 
@@ -28,10 +29,19 @@ pub(super) struct Walk {
     strides: [PerAxis<isize>; 3],
     /// Where the walk starts, from the element at `[0, .., 0]`.
     start: Offsets,
-    /// The lengths of a *patch*, the box of elements that is worked on at a time. Those at the far edges may be short.
+    /// The lengths of a [`Patch`]. Those at the far edges may be shorter.
     patch: PerAxis<usize>,
     /// The strides of a patch that is laid out with no gaps, in the order of the walk.
     gathered: PerAxis<isize>,
+}
+
+/// The box of elements that is worked on at a time.
+#[derive(Clone, Copy)]
+pub(super) struct Patch<'a> {
+    pub lens: &'a [usize],
+    pub start: Offsets,
+    /// From its start to that of the next.
+    pub to_next: Offsets,
 }
 
 impl Walk {
@@ -85,6 +95,11 @@ impl Walk {
         &self.strides[side][..self.rank]
     }
 
+    /// Of the innermost axis.
+    pub fn inner_len(&self) -> usize {
+        self.lens[0]
+    }
+
     pub fn count(&self) -> usize {
         self.lens[..self.rank].iter().product()
     }
@@ -101,31 +116,42 @@ impl Walk {
         } else {
             self.grow_patch(capacity, bits);
         }
-        for axis in 1..self.rank {
-            self.gathered[axis] = self.gathered[axis - 1] * self.patch[axis - 1] as isize;
-        }
+        self.gather(|_| true);
+    }
+
+    /// Lays out a gathered patch with only the axes on which the source moves, and gives its elements.
+    pub fn gather_distinct(&mut self) -> usize {
+        let strides = self.strides[SRC];
+        self.gather(|axis| strides[axis] != 0)
+    }
+
+    fn gather(&mut self, keeps: impl Fn(usize) -> bool) -> usize {
+        (0..self.rank).fold(1, |count, axis| {
+            self.gathered[axis] = if keeps(axis) { count as isize } else { 0 };
+            if keeps(axis) { count * self.patch[axis] } else { count }
+        })
     }
 
     /// A patch starts as one element, and doubles along the axis on which it covers the least memory of any side. So it
     /// uses whole cache lines on both sides of a transposition, and is one long run where both sides have one.
     fn grow_patch(&mut self, capacity: usize, bits: [usize; 3]) {
-        let mut reaches = [usize::MAX; MAX_RANK];
-        // A side that repeats an element along the innermost axis is read too seldom to matter.
-        for (strides, bits) in self.strides.iter().zip(bits).filter(|(strides, _)| strides[0] != 0) {
-            for (reach, stride) in reaches.iter_mut().zip(&strides[..self.rank]).filter(|&(_, &stride)| stride != 0) {
-                *reach = stride.unsigned_abs().saturating_mul(bits).min(*reach);
-            }
-        }
-        let mut count = 1;
-        while let Some(axis) = (0..self.rank).filter(|&at| self.patch[at] < self.lens[at]).min_by_key(|&at| reaches[at])
-        {
-            let grown = self.lens[axis].min(2 * self.patch[axis]);
-            count = (count >> self.patch[axis].trailing_zeros()) * grown;
+        // A source gains little from runs of more than two lines, and nothing if its innermost axis repeats.
+        let enough = [if self.strides[SRC][0] == 0 { 0 } else { 8 * 2 * LINE }, usize::MAX, usize::MAX];
+        let reach = |axis: usize, len: usize| {
+            let on = |side: usize| self.strides[side][axis].unsigned_abs().saturating_mul(bits[side] * len);
+            (0..3).filter(|&side| (1..enough[side]).contains(&on(side))).map(on).min().unwrap_or(usize::MAX)
+        };
+        let (mut patch, mut count) = ([1; MAX_RANK], 1);
+        let mut reaches: PerAxis<usize> = array::from_fn(|axis| if axis < self.rank { reach(axis, 1) } else { 0 });
+        while let Some(axis) = (0..self.rank).filter(|&at| patch[at] < self.lens[at]).min_by_key(|&at| reaches[at]) {
+            let grown = self.lens[axis].min(2 * patch[axis]);
+            count = (count >> patch[axis].trailing_zeros()) * grown;
             if count > capacity {
-                return;
+                break;
             }
-            (self.patch[axis], reaches[axis]) = (grown, reaches[axis].saturating_mul(2));
+            (patch[axis], reaches[axis]) = (grown, reach(axis, grown));
         }
+        self.patch = patch;
     }
 
     pub fn patch_lens(&self) -> &[usize] {
@@ -144,27 +170,30 @@ impl Walk {
         &self.gathered[..self.rank]
     }
 
-    /// Gives the lengths and the start of each patch that has one of these numbers.
-    #[inline]
-    pub fn for_each_patch(&self, numbers: Range<usize>, mut visit: impl FnMut(&[usize], Offsets)) {
-        let (mut index, mut lens, mut rest) = ([0; MAX_RANK], self.patch, numbers.start);
+    /// Visits the patches that have these numbers.
+    #[inline(always)]
+    pub fn for_each_patch(&self, numbers: Range<usize>, mut visit: impl FnMut(Patch)) {
+        let (mut index, mut lens, mut start, mut rest) = ([0; MAX_RANK], [0; MAX_RANK], self.start, numbers.start);
         for axis in 0..self.rank {
             if rest > 0 {
                 let patches = self.lens[axis].div_ceil(self.patch[axis]);
                 (index[axis], rest) = (rest % patches * self.patch[axis], rest / patches);
+                start = advanced(start, index[axis] as isize, self.strides_of(axis));
             }
         }
         for _ in numbers {
-            let (mut start, mut carries) = (self.start, true);
+            let (mut to_next, mut carries) = ([0; 3], true);
             for axis in 0..self.rank {
                 lens[axis] = self.patch[axis].min(self.lens[axis] - index[axis]);
-                start = advanced(start, index[axis] as isize, self.strides_of(axis));
                 if carries {
                     carries = index[axis] + lens[axis] == self.lens[axis];
-                    index[axis] = if carries { 0 } else { index[axis] + lens[axis] };
+                    let next = if carries { 0 } else { index[axis] + lens[axis] };
+                    to_next = advanced(to_next, next as isize - index[axis] as isize, self.strides_of(axis));
+                    index[axis] = next;
                 }
             }
-            visit(&lens[..self.rank], start);
+            visit(Patch { lens: &lens[..self.rank], start, to_next });
+            start = advanced(start, 1, to_next);
         }
     }
 }

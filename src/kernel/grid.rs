@@ -1,64 +1,87 @@
-//! Copying and repeating bytes at many places. No byte between the places is read or written.
+//! Copying, repeating and counting at many places. No byte between the places is read or written.
 
-use super::memory::{LINE, prefetch_after};
-use super::vector::{VECTOR, Vector};
+use super::lanes::IsNonzero;
+use super::lines;
+use super::memory::{LINE, prefetch};
+use super::vector::Vector;
+use super::with::with;
+use crate::dtype::DType;
+use crate::scalar::Word;
 use bytemuck::{Pod, must_cast};
-
-/// Places along one direction, with the distances between them in bytes.
-#[derive(Clone, Copy)]
-pub(crate) struct Spacing {
-    pub count: usize,
-    pub src: isize,
-    pub dst: isize,
-}
-
-/// Rows and columns of places in a source, each with its place in a destination.
-#[derive(Clone, Copy)]
-pub(crate) struct Grid {
-    pub src: *const u8,
-    pub dst: *mut u8,
-    pub rows: Spacing,
-    pub columns: Spacing,
-}
+use std::hint::black_box;
 
 /// From this many bytes, the C library's routines repay their call.
-const LONG: usize = 1024;
+const LONG: usize = 512;
+/// The places that one turn of a loop takes, where each is a single load and store.
+const BATCH: usize = 4;
 
-/// Pairs of a source and a destination.
-pub(super) trait Places {
-    fn for_each(self, visit: impl FnMut(*const u8, *mut u8));
+/// A distance in the source and one in the destination, in bytes.
+pub(crate) type Distances = [isize; 2];
+
+/// A place in the source, with its place in the destination.
+#[derive(Clone, Copy)]
+pub(crate) struct Pair {
+    pub src: *const u8,
+    pub dst: *mut u8,
 }
 
-/// Sources anywhere, with destinations that follow one another.
-struct Listed<'a> {
-    sources: &'a [*const u8],
-    dst: *mut u8,
-    len: usize,
-}
-
-impl Places for Listed<'_> {
+impl Pair {
     #[inline(always)]
-    fn for_each(self, mut visit: impl FnMut(*const u8, *mut u8)) {
-        self.sources.iter().enumerate().for_each(|(at, &src)| visit(src, self.dst.wrapping_add(at * self.len)));
+    pub fn moved(self, times: usize, distances: Distances) -> Self {
+        let [src, dst] = distances.map(|distance| distance.wrapping_mul(times as isize));
+        Self { src: self.src.wrapping_offset(src), dst: self.dst.wrapping_offset(dst) }
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch(self) {
+        prefetch(self.src, 1);
+        prefetch(self.dst, 1);
     }
 }
 
-impl Places for Grid {
-    #[inline(always)]
-    fn for_each(self, mut visit: impl FnMut(*const u8, *mut u8)) {
-        let Self { mut src, mut dst, rows, columns } = self;
-        for _ in 0..rows.count {
-            let (mut from, mut to) = (src, dst);
-            for _ in 0..columns.count {
-                visit(from, to);
-                (from, to) = (from.wrapping_offset(columns.src), to.wrapping_offset(columns.dst));
-            }
-            (src, dst) = (src.wrapping_offset(rows.src), dst.wrapping_offset(rows.dst));
-        }
-    }
+/// Rows and columns of places.
+#[derive(Clone, Copy)]
+pub(crate) struct Grid {
+    pub first: Pair,
+    /// How many there are, and how far apart.
+    pub rows: (usize, Distances),
+    pub columns: (usize, Distances),
+    /// From [`look_ahead`]. The loops ask for those lines as they go, because a CPU foresees only runs that go
+    /// straight through a page.
+    pub ahead: Distances,
+}
+
+/// How far ahead a loop over these `columns` should ask for lines: a little further along, if it is long enough to
+/// get there, and otherwise in the work that comes `next`.
+#[inline(always)]
+pub(crate) fn look_ahead((count, apart): (usize, Distances), next: Distances) -> Distances {
+    const BYTES: usize = 1024;
+    const FEWEST_PLACES: usize = 6;
+    [0, 1].map(|side| {
+        let places = (BYTES >> (apart[side].unsigned_abs() | 1).ilog2()).max(FEWEST_PLACES);
+        if 4 * places <= count { apart[side].wrapping_mul(places as isize) } else { next[side] }
+    })
 }
 
 impl Grid {
+    /// Gives the places of each row `N` at a time, and any that are left one at a time.
+    #[inline(always)]
+    pub(super) fn for_each<const N: usize>(self, mut visit: impl FnMut(Pair, usize)) {
+        let (mut row, (count, apart)) = (self.first, self.columns);
+        for _ in 0..self.rows.0 {
+            let mut at = row;
+            for _ in 0..count / N {
+                visit(at, N);
+                at = at.moved(N, apart);
+            }
+            for _ in 0..count % N {
+                visit(at, 1);
+                at = at.moved(1, apart);
+            }
+            row = row.moved(1, self.rows.1);
+        }
+    }
+
     /// Copies `len` bytes at each place.
     ///
     /// # Safety
@@ -66,11 +89,66 @@ impl Grid {
     pub unsafe fn copy(self, len: usize) {
         // SAFETY: the caller's promise.
         unsafe {
-            match len {
-                LONG.. => self.for_each(|src, dst| dst.copy_from_nonoverlapping(src, len)),
-                _ => write_runs(self, len, Copied),
+            match (len, self.columns.1) {
+                (1 | 2 | 4 | 8, [0, _]) => self.repeat(len, len),
+                (2, [_, 2]) => self.gather_halves(),
+                (LONG.., _) => self.for_each::<1>(|at, _| at.dst.copy_from_nonoverlapping(at.src, len)),
+                (..=LINE, _) => write_runs(self, len, Copied),
+                _ => lines::copy(self, len),
             }
         }
+    }
+
+    /// Joins 16-bit elements into one store, since a CPU can load twice as often as it can store.
+    #[inline(never)]
+    unsafe fn gather_halves(self) {
+        let offsets = self.hidden_offsets();
+        let lane = |at: usize| if cfg!(target_endian = "little") { at } else { BATCH - 1 - at };
+        Self { columns: (self.columns.0, [self.columns.1[0], 2]), ..self }.for_each::<BATCH>(
+            #[inline(always)]
+            // SAFETY: as for `copy`, with rows that have no gaps in the destination.
+            |Pair { src, dst }, count| unsafe {
+                prefetch(src.wrapping_offset(self.ahead[0]), 1);
+                let element = |at: usize| u64::from(src.offset(offsets[at]).cast::<u16>().read_unaligned());
+                let word = (0..count).fold(0, |word, at| word | element(at) << (16 * lane(at)));
+                dst.copy_from_nonoverlapping(word.to_ne_bytes().as_ptr(), 2 * count);
+            },
+        );
+    }
+
+    /// Of a batch in the source. If the compiler sees how they relate, it finds each address by one more addition.
+    #[inline(always)]
+    fn hidden_offsets(self) -> [isize; BATCH] {
+        let [second, third, fourth] = black_box([1, 2, 3].map(|times| self.columns.1[0].wrapping_mul(times)));
+        [0, second, third, fourth]
+    }
+
+    /// How many of the source's elements, one at each place, are not zero. NaN counts, and negative zero does not.
+    ///
+    /// # Safety
+    /// The elements are readable. They have whole bytes, and their zero is code 0.
+    pub unsafe fn count_nonzero(self, dtype: DType) -> usize {
+        unsafe fn count<W: Word, const IGNORE_SIGN: bool>(grid: Grid) -> usize {
+            let (offsets, mut total) = (grid.hidden_offsets(), 0);
+            grid.for_each::<BATCH>(
+                #[inline(always)]
+                |Pair { src, .. }, count| {
+                    prefetch(src.wrapping_offset(grid.ahead[0]), 1);
+                    // SAFETY: the caller's promise.
+                    let code = |at: usize| unsafe { src.offset(offsets[at]).cast::<W>().read_unaligned() };
+                    (0..count).for_each(|at| total += usize::from(IsNonzero::<W, IGNORE_SIGN>::test(code(at))));
+                },
+            );
+            total
+        }
+        // SAFETY: the caller's promise.
+        let total = unsafe {
+            match dtype.has_negative_zero() {
+                true => with!(W = word(dtype), Some(count::<W, true>(self))),
+                false => with!(W = word(dtype), Some(count::<W, false>(self))),
+            }
+        };
+        total.unwrap_or(0)
     }
 
     /// Fills `len` bytes at each place with its source's one element, of `size` bytes.
@@ -80,10 +158,23 @@ impl Grid {
     pub unsafe fn repeat(self, size: usize, len: usize) {
         // SAFETY: the caller's promise.
         unsafe {
-            match len {
-                LONG.. => self.for_each(|src, dst| fill_run(dst, len, size, repeated(src, size))),
-                _ => write_runs(self, len, |src| Repeated(repeated(src, size))),
+            if len > 2 * LINE {
+                self.for_each::<1>(|at, _| fill_run(at.dst, len, size, repeated(at.src, size)));
+            } else if self.columns.1[0] == 0 {
+                for first in (0..self.rows.0).map(|row| self.first.moved(row, self.rows.1)) {
+                    Self { first, rows: (1, [0; 2]), ..self }.fill(len, repeated(first.src, size));
+                }
+            } else {
+                write_runs(self, len, |src| Repeated(repeated(src, size)));
             }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn fill(self, len: usize, word: u64) {
+        // SAFETY: as for `repeat`.
+        unsafe {
+            write_runs(Self { columns: (self.columns.0, [0, self.columns.1[1]]), ..self }, len, |_| Repeated(word))
         }
     }
 }
@@ -102,7 +193,7 @@ pub(crate) unsafe fn copy_listed(sources: &[*const u8], dst: *mut u8, len: usize
 /// # Safety
 /// The bytes are writable, and `size` divides `len`.
 pub(crate) unsafe fn fill_run(dst: *mut u8, len: usize, size: usize, word: u64) {
-    // SAFETY: the caller's promise. Each store starts at an element, and ends within the run.
+    // SAFETY: the caller's promise.
     unsafe {
         if len <= LINE {
             return write_runs(Listed { sources: &[dst], dst, len }, len, |_| Repeated(word));
@@ -110,15 +201,42 @@ pub(crate) unsafe fn fill_run(dst: *mut u8, len: usize, size: usize, word: u64) 
         if word == word.rotate_left(8) {
             return dst.write_bytes(word as u8, len);
         }
-        // The first and the last store overlap the others, which can then be aligned.
-        let store = |at: usize| Repeated(word).write_line(dst, at);
-        let head = (dst.addr().wrapping_neg() % LINE) & !(size - 1);
-        store(0);
-        for at in (0..(len - head) / LINE).map(|line| head + line * LINE) {
-            prefetch_after(dst.add(at), LINE);
-            store(at);
+        lines::fill(dst, len, size, word);
+    }
+}
+
+trait Places: Copy {
+    /// Visits each place, `N` to a turn of the loop.
+    fn visit<const N: usize>(self, visit: impl Fn(Pair));
+}
+
+impl Places for Grid {
+    #[inline(always)]
+    fn visit<const N: usize>(self, visit: impl Fn(Pair)) {
+        self.for_each::<N>(
+            #[inline(always)]
+            |first, count| {
+                first.moved(1, self.ahead).prefetch();
+                (0..count).for_each(|at| visit(first.moved(at, self.columns.1)));
+            },
+        );
+    }
+}
+
+/// Sources anywhere, with destinations that follow one another.
+#[derive(Clone, Copy)]
+struct Listed<'a> {
+    sources: &'a [*const u8],
+    dst: *mut u8,
+    len: usize,
+}
+
+impl Places for Listed<'_> {
+    #[inline(always)]
+    fn visit<const N: usize>(self, visit: impl Fn(Pair)) {
+        for (number, &src) in self.sources.iter().enumerate() {
+            visit(Pair { src, dst: self.dst.wrapping_add(number * self.len) });
         }
-        store(len - LINE);
     }
 }
 
@@ -129,33 +247,31 @@ pub(crate) unsafe fn fill_run(dst: *mut u8, len: usize, size: usize, word: u64) 
 #[inline(always)]
 unsafe fn write_runs<R: Run>(places: impl Places, len: usize, run_at: impl Fn(*const u8) -> R) {
     macro_rules! stores {
-        ($word:ty, $starts:expr) => {
-            places.for_each(|src, dst| {
-                let run = run_at(src);
-                for at in $starts {
-                    // SAFETY: the caller's promise, and the word ends within the run.
-                    unsafe { dst.add(at).cast::<$word>().write_unaligned(run.word(at)) };
-                }
-            })
+        ($word:ty, $starts:expr, $batch:expr) => {
+            places.visit::<$batch>(
+                #[inline(always)]
+                |Pair { src, dst }| {
+                    let run = run_at(src);
+                    for at in $starts {
+                        // SAFETY: the caller's promise, and the word ends within the run.
+                        unsafe { dst.add(at).cast::<$word>().write_unaligned(run.word(at)) };
+                    }
+                },
+            )
         };
     }
     match len {
         0 => {}
-        1 => stores!(u8, [0]),
-        2 => stores!(u16, [0]),
-        3 => stores!(u16, [0, 1]),
-        4 => stores!(u32, [0]),
-        5..8 => stores!(u32, [0, len - 4]),
-        8 => stores!(u64, [0]),
-        9..16 => stores!(u64, [0, len - 8]),
-        16..=32 => stores!(Vector, [0, len - 16]),
-        33..=64 => stores!(Vector, [0, 16, len - 32, len - 16]),
-        // SAFETY: as above.
-        _ => places.for_each(|src, dst| unsafe {
-            let run = run_at(src);
-            (0..(len - 1) / LINE).for_each(|line| run.write_line(dst, line * LINE));
-            run.write_line(dst, len - LINE);
-        }),
+        1 => stores!(u8, [0], BATCH),
+        2 => stores!(u16, [0], BATCH),
+        3 => stores!(u16, [0, 1], BATCH),
+        4 => stores!(u32, [0], BATCH),
+        5..8 => stores!(u32, [0, len - 4], BATCH),
+        8 => stores!(u64, [0], BATCH),
+        9..16 => stores!(u64, [0, len - 8], 1),
+        16..=32 => stores!(Vector, [0, len - 16], 1),
+        33..=64 => stores!(Vector, [0, 16, len - 32, len - 16], 1),
+        _ => stores!(Vector, (0..len - 16).step_by(16).chain([len - 16]), 1),
     }
 }
 
@@ -164,16 +280,6 @@ trait Run {
     /// # Safety
     /// The word starts at an element and ends within the run. It is no wider than a vector.
     unsafe fn word<W: Pod>(&self, at: usize) -> W;
-
-    /// # Safety
-    /// As for `word`, for a cache line's worth of bytes, which are writable at that distance from `dst`.
-    #[inline(always)]
-    unsafe fn write_line(&self, dst: *mut u8, at: usize) {
-        for at in (0..LINE / VECTOR).map(|vector| at + vector * VECTOR) {
-            // SAFETY: the caller's promise.
-            unsafe { dst.add(at).cast::<Vector>().write_unaligned(self.word(at)) };
-        }
-    }
 }
 
 struct Copied(*const u8);

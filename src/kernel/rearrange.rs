@@ -2,7 +2,8 @@
 
 use super::cpu::Cpu;
 use super::entry::{Kernel, Loop, Signature};
-use super::grid::{Grid, Places};
+use super::grid::{Grid, Pair};
+use super::memory::prefetch;
 use super::paths::{Select, active_path};
 use super::vector::{VECTOR, Vector, or, zip};
 use bytemuck::must_cast as cast;
@@ -82,7 +83,12 @@ impl Transposition {
             array::from_fn(|at| zip::<WIDTH>(vectors[at / 2], vectors[(at + SIDE) / 2])[at % 2])
         };
         // SAFETY: as for `Rearrangement::run`.
-        grid.for_each(|src, dst| unsafe {
+        grid.for_each::<1>(|at @ Pair { src, dst }, _| unsafe {
+            let later = at.moved(1, grid.ahead);
+            for at in 0..SIDE {
+                prefetch(later.src.wrapping_offset(sources[at]), 1);
+                prefetch(later.dst.wrapping_offset(destinations[at]), 1);
+            }
             let mut vectors = array::from_fn(|at| src.offset(sources[at]).cast::<Vector>().read_unaligned());
             for _ in 0..SIDE.ilog2() {
                 vectors = round(vectors);
@@ -141,8 +147,8 @@ impl Shuffle {
 
     /// One pass for each vector of the destination keeps its picks in registers.
     unsafe fn run(&self, mut grid: Grid) {
-        for blend in &self.blends[..self.blend_count] {
-            self.kernel.run(&[], &mut grid, blend, 0);
+        for (number, blend) in (0..).zip(&self.blends[..self.blend_count]) {
+            self.kernel.run(&[], &mut grid, blend, number);
         }
     }
 }
@@ -167,23 +173,28 @@ impl Select for Blending {
 // SAFETY: it is given no room.
 unsafe impl<C: Cpu> Loop<C, Self> for Blending {
     #[inline(always)]
-    fn run(cpu: C, _: &[u8], grid: &mut Grid, blend: &Blend, _: u64) {
+    fn run(cpu: C, _: &[u8], grid: &mut Grid, blend: &Blend, number: u64) {
         match blend.source_count {
-            1 => blend.make::<1>(cpu, *grid),
-            2 => blend.make::<2>(cpu, *grid),
-            3 => blend.make::<3>(cpu, *grid),
-            _ => blend.make::<MOST_SOURCES>(cpu, *grid),
+            1 => blend.make::<1>(cpu, *grid, number as usize),
+            2 => blend.make::<2>(cpu, *grid, number as usize),
+            3 => blend.make::<3>(cpu, *grid, number as usize),
+            _ => blend.make::<MOST_SOURCES>(cpu, *grid, number as usize),
         }
     }
 }
 
 impl Blend {
     #[inline(always)]
-    fn make<const SOURCES: usize>(self, cpu: impl Cpu, grid: Grid) {
-        grid.for_each(
+    fn make<const SOURCES: usize>(self, cpu: impl Cpu, grid: Grid, number: usize) {
+        // Blends that have the same sources take turns to ask for them.
+        let lead = self.sources[number % SOURCES];
+        grid.for_each::<1>(
             #[inline(always)]
             // SAFETY: the promise made to `Rearrangement::run`.
-            |src, dst| unsafe {
+            |at @ Pair { src, dst }, _| unsafe {
+                let later = at.moved(1, grid.ahead);
+                prefetch(later.src.wrapping_offset(lead), 1);
+                prefetch(later.dst.wrapping_offset(self.destination), 1);
                 let mut blended = cast([0u8; VECTOR]);
                 for source in 0..SOURCES {
                     let bytes = src.offset(self.sources[source]).cast::<Vector>().read_unaligned();

@@ -2,6 +2,12 @@
 
 pub(super) use hardware::{Vector, or, zip};
 
+/// Two vectors, which a path with wider registers moves as one.
+#[cfg(target_arch = "x86_64")]
+pub(super) type HalfLine = std::arch::x86_64::__m256i;
+#[cfg(not(target_arch = "x86_64"))]
+pub(super) type HalfLine = [Vector; 2];
+
 pub(crate) const VECTOR: usize = size_of::<Vector>();
 
 #[cfg(target_arch = "x86_64")]
