@@ -10,7 +10,7 @@
 #include "support/fenced.h"
 #include "support/rounds.h"
 
-enum { MOST_AXES = 14, MOST_ELEMENTS = 40000, MOST_BYTES = 24 << 20 };
+enum { MOST_AXES = 14, MOST_ELEMENTS = 100000, MOST_BYTES = 24 << 20 };
 
 typedef struct {
     size_t rank, count;
@@ -33,7 +33,7 @@ static shape any_shape(void) {
     static const int64_t usual[] = {2, 2, 2, 3, 3, 4, 4, 5, 8, 9, 16, 17, 33, 64, 100, 1000};
     size_t choices = roll(8) ? COUNT_OF(usual) : 5;
     shape s = {.count = 1};
-    while (s.count < 2500 && s.rank < MOST_AXES) {
+    for (size_t enough = roll(4) ? 2500 : 15000; s.count < enough && s.rank < MOST_AXES;) {
         int64_t length = usual[roll(choices)];
         if (s.count * (size_t)length <= MOST_ELEMENTS) s.count *= (size_t)(s.lengths[s.rank++] = length);
     }
@@ -127,7 +127,7 @@ static void check_copy(const array *src, const array *dst, const shape *s, const
     alone.threads = 1;
     CHECK_OK(dtb_buffer_copy_with_loss(src->handle, dst->handle, &alone, &loss_alone));
     CHECK(same_loss(&loss, &loss_alone));
-    add_loss_to_digest(&loss);
+    if (!options->threads) add_loss_to_digest(&loss);
 }
 
 static void check_count(const array *src, const shape *s) {
@@ -167,6 +167,16 @@ static void transpose_on_threads(dtb_dtype to, int64_t columns, dtb_rounding rou
     FREE(src.handle, dst.handle);
 }
 
+/* Enough bytes for results to go past the cache of most CPUs. */
+static void copy_long_rows(dtb_dtype to) {
+    shape s = {2, 1000 * 2001, {1000, 2001}};
+    array src = {.type = DTB_F64, .strides = {2004, 1}}, dst = {.type = to, .strides = {-2003, 1}, .first = 999 * 2003};
+    place(&src, &s, 999 * 2004 + 2001, pages[0]);
+    place(&dst, &s, 999 * 2003 + 2001, pages[1]);
+    check_copy(&src, &dst, &s, CONVERT_OPTIONS(.threads = 2));
+    FREE(src.handle, dst.handle);
+}
+
 static void take_on_threads(dtb_dtype to, size_t row_length) {
     enum { ROWS = 251, ELEMENTS = 1100000 };
     size_t count = ELEMENTS / row_length;
@@ -186,12 +196,14 @@ static void take_on_threads(dtb_dtype to, size_t row_length) {
 }
 
 static void test(void) {
-    run_rounds(one_layout, 600);
-    if (thinning(2) > 1) return;
+    run_rounds(one_layout, 400);
+    /* What follows does not depend on the path. */
+    if (thinning(2) > 1 || strcmp(dtb_cpu_path(), PATHS[supported_paths() - 1])) return;
     transpose_on_threads(DTB_F64, 1027, DTB_ROUND_DEFAULT);
     transpose_on_threads(DTB_BF16, 1027, DTB_ROUND_STOCHASTIC);
     transpose_on_threads(DTB_I4, 1027, DTB_ROUND_DEFAULT);
     transpose_on_threads(DTB_F6_E3M2, 1028, DTB_ROUND_STOCHASTIC);
+    copy_long_rows(DTB_F64), copy_long_rows(DTB_F32);
     const size_t row_lengths[] = {3, 101, 5000};
     for (size_t i = 0; i < COUNT_OF(row_lengths); i++) take_on_threads(i == 1 ? DTB_F16 : DTB_U4, row_lengths[i]);
 }
@@ -200,5 +212,5 @@ int main(void) {
     pages[0] = new_fenced(MOST_BYTES), pages[1] = new_fenced(MOST_BYTES);
     sources = new_fenced(MOST_BYTES).start, results = new_fenced(MOST_BYTES).start;
     expected = new_fenced(MOST_BYTES).start;
-    return on_every_path(test);
+    return on_every_path(test) || report_digest();
 }

@@ -147,7 +147,7 @@ class Tables:
         ours = c_timer(self.c.dtb_buffer_fill, buffer, value, code(name))
         return self.race_numpy(ours, np.ndarray.fill, array, value[0])
 
-    def blocks(self) -> Lines:
+    def fills(self) -> Lines:
         yield heading("Elements per ns", "Elements", "dtypebuf", "numpy", "Ratio")
         operations = [("Count nonzeros of", self.race_count), ("Fill", self.race_fill)]
         for (title, run), name, count in itertools.product(operations, ["f32", "f16"], [PERIOD, LARGE]):
@@ -175,7 +175,7 @@ class Tables:
 
 
 def main() -> None:
-    names = ["memory", "casts", "workspace", "blocks", "elements"]
+    names = ["memory", "casts", "workspace", "fills", "elements"]
     arguments = report.race_parser(__doc__, names).parse_args()
     tables = Tables(arguments)
     report.publish({name: getattr(tables, name) for name in names}, arguments.sections, arguments.record)

@@ -95,7 +95,7 @@ impl Buffer {
                 let count_patch = |lens: &[usize], src, ahead| count_spaced(dtype, lens, strides, src, ahead);
                 return repeats * for_each_patch(&walk, dtype, data, count_patch);
             }
-            let has_short_runs = inner_run(patch, &[strides]).1 * size < PIECE;
+            let has_short_runs = walk.run_len(DST) * size < PIECE;
             let gatherer = has_short_runs.then(|| Mover::new(patch, [strides, walk.gathered()], size, 0));
             let count_patch = |lens: &[usize], mut src: *mut u8, ahead| {
                 let (mut scratch, mut strides, mut count) = (Scratch::<PATCH_BYTES>::new(), strides, 0);

@@ -15,10 +15,12 @@ use std::ops::Range;
 
 /// A patch's sources and results together take half of a first-level cache.
 const PATCH_BYTES: usize = 16 << 10;
+/// A meter takes much of the stack itself.
+const MEASURED_PATCH_BYTES: usize = 4 << 10;
 /// Runs of fewer elements are gathered, so that one call to a kernel serves many.
 pub(super) const LONG_RUN: usize = 64;
-/// The elements of a patch that needs no room, and whose runs the CPU foresees.
-const LONG_PATCH: usize = 32 << 10;
+/// The elements of a patch that need not fit the stack.
+const LARGE_PATCH: usize = 32 << 10;
 
 /// Where the element at `[0, .., 0]` of a walk lies on each side, and its position for stochastic rounding.
 #[derive(Clone, Copy)]
@@ -38,10 +40,37 @@ pub(super) struct Conversion<'a> {
     scatterer: Option<Mover<'a>>,
     /// The most sources and results that the stack holds. Both start on a line.
     capacity: usize,
-    /// Whether a patch is no more than long runs on both sides.
-    has_long_runs: bool,
-    /// Whether a gathered patch holds once what the source repeats.
-    spreads: bool,
+    cut: Cut,
+}
+
+/// What the patches of a walk are like.
+#[derive(Clone, Copy, PartialEq)]
+enum Cut {
+    /// They fit the stack.
+    Small,
+    /// They are long runs on both sides.
+    LongRuns,
+    /// The source repeats a few elements, which are converted once and then spread.
+    Repeats,
+}
+
+impl Cut {
+    /// Cuts the walk into large patches if they need no more room than `capacity`, and else into small ones.
+    fn apply(walk: &mut Walk, plan: &Plan, capacity: usize, may_spread: bool) -> Self {
+        let bits = [plan.src_type().bits(), plan.dst_type().bits(), 8];
+        let repeats = may_spread && walk.strides(SRC).contains(&0);
+        if repeats || walk.inner_len() >= VERY_LONG_RUN {
+            walk.cut(LARGE_PATCH, bits);
+            if walk.run_len(SRC).min(walk.run_len(DST)) >= VERY_LONG_RUN && (!repeats || plan.is_copy()) {
+                return Self::LongRuns;
+            }
+            if repeats && walk.gather_distinct() <= capacity.min(walk.patch_len() / 4) {
+                return Self::Repeats;
+            }
+        }
+        walk.cut(capacity, bits);
+        Self::Small
+    }
 }
 
 /// Stochastic draws follow the positions, and so do the elements of a packed side.
@@ -55,38 +84,26 @@ impl<'a> Conversion<'a> {
     #[inline(always)]
     pub fn new(plan: &'a Plan, walk: &'a mut Walk, count: usize, is_measured: bool) -> Self {
         let (from, to) = (plan.src_type(), plan.dst_type());
-        let (bits, only_moves) = ([from.bits(), to.bits(), 8], plan.is_copy() && !from.is_packed() && !is_measured);
-        let capacity = PATCH_BYTES / (from.size() + to.size()) / LINE * LINE;
-        let has_runs_of = |len, walk: &Walk, side| inner_run(walk.patch_lens(), &[walk.strides(side)]).1 >= len;
-
-        // Elements that repeat are converted once and then spread, if all their copies have the same fate.
-        let may_spread = walk.strides(SRC).contains(&0) && order_for(plan) == Order::Any && !is_measured && !only_moves;
-        let (mut spreads, mut has_long_runs) = (false, false);
-        if may_spread || walk.inner_len() >= VERY_LONG_RUN {
-            walk.cut(LONG_PATCH, bits);
-            spreads = may_spread && walk.gather_distinct() <= capacity.min(walk.patch_len() / 4);
-            has_long_runs = has_runs_of(VERY_LONG_RUN, walk, SRC) && has_runs_of(VERY_LONG_RUN, walk, DST);
-        }
-        let is_filled = only_moves && walk.strides(SRC)[0] == 0 && walk.inner_len() >= VERY_LONG_RUN;
-        if !spreads && !has_long_runs && !is_filled {
-            walk.cut(capacity, bits);
-        }
+        let only_moves = plan.is_copy() && !from.is_packed() && !is_measured;
+        let room = if is_measured { MEASURED_PATCH_BYTES } else { PATCH_BYTES };
+        let capacity = room / (from.size() + to.size()) / LINE * LINE;
+        // Copies of one element may be rounded apart, and each is measured.
+        let cut = Cut::apply(walk, plan, capacity, order_for(plan) == Order::Any && !is_measured);
 
         let (patch, src, dst, gathered) = (walk.patch_lens(), walk.strides(SRC), walk.strides(DST), walk.gathered());
         let is_staged = |dtype: DType, side| {
-            let long_enough = LONG_RUN.min(walk.patch_len());
-            !only_moves && !dtype.is_packed() && (spreads || !has_runs_of(long_enough, walk, side))
+            let has_short_runs = walk.run_len(side) < LONG_RUN.min(walk.patch_len());
+            !only_moves && !dtype.is_packed() && (has_short_runs || cut == Cut::Repeats)
         };
-        let mover = |sides, dtype: DType| Mover::new(patch, sides, dtype.size(), if spreads { 0 } else { count });
+        let gathered_count = if cut == Cut::Repeats { 0 } else { count };
         Self {
             plan,
             walk,
-            mover: only_moves.then(|| mover([src, dst], from)),
-            gatherer: is_staged(from, SRC).then(|| mover([src, gathered], from)),
-            scatterer: is_staged(to, DST).then(|| mover([gathered, dst], to)),
+            mover: only_moves.then(|| Mover::new(patch, [src, dst], from.size(), count)),
+            gatherer: is_staged(from, SRC).then(|| Mover::new(patch, [src, gathered], from.size(), gathered_count)),
+            scatterer: is_staged(to, DST).then(|| Mover::new(patch, [gathered, dst], to.size(), count)),
             capacity,
-            has_long_runs,
-            spreads,
+            cut,
         }
     }
 
@@ -95,13 +112,15 @@ impl<'a> Conversion<'a> {
         let bytes = |dtype: DType| dtype.bytes_of(self.walk.count());
         let bytes_moved = bytes(self.plan.src_type()) + bytes(self.plan.dst_type());
         let (parts, part_len) = (self.walk.patch_count(), self.walk.patch_len());
-        Workload { parts, part_len, bytes_moved, order: execute::Order::Ascending }
+        // Each small patch asks for the lines of the next.
+        let order = if self.cut == Cut::Small { execute::Order::Ascending } else { execute::Order::Any };
+        Workload { parts, part_len, bytes_moved, order }
     }
 
     /// Whether every run of results starts on a byte if the first does, so that threads may share the patches.
     pub fn cuts_between_bytes(&self) -> bool {
         let (strides, group) = (self.walk.strides(DST), self.plan.dst_type().group_len());
-        let run = inner_run(self.walk.patch_lens(), &[strides]).1;
+        let run = self.walk.run_len(DST);
         let mut distances = strides.iter().map(|stride| stride.unsigned_abs().max(run));
         distances.all(|distance| distance.is_multiple_of(group))
     }
@@ -139,9 +158,12 @@ impl<'a> Conversion<'a> {
             // SAFETY: the caller's promise.
             unsafe {
                 // Long runs beyond the cache go the way of conversions, which can stream them.
-                match self.mover.as_ref().filter(|_| !self.has_long_runs || access == Access::Cached) {
-                    Some(mover) => mover.run(patch.lens, Pair { src: src.byte, dst: dst.byte }, ahead),
-                    None => self.convert_patch(patch.lens, first, ahead, access, tally.as_deref_mut()),
+                let mover = self.mover.as_ref().filter(|_| self.cut != Cut::LongRuns || access == Access::Cached);
+                let convert = |room, tally| self.convert_patch(patch.lens, first, ahead, access, room, tally);
+                match (mover, tally.as_deref_mut()) {
+                    (Some(mover), _) => mover.run(patch.lens, Pair { src: src.byte, dst: dst.byte }, ahead),
+                    (None, None) => with_room::<PATCH_BYTES>(|room| convert(room, None)),
+                    (None, tally) => with_room::<MEASURED_PATCH_BYTES>(|room| convert(room, tally)),
                 }
             }
         });
@@ -154,14 +176,13 @@ impl<'a> Conversion<'a> {
         first: Origin,
         ahead: [isize; 2],
         access: Access,
+        room: *mut u8,
         mut tally: Option<&mut Tally>,
     ) {
-        let (plan, walk, mut scratch) = (self.plan, self.walk, Scratch::<PATCH_BYTES>::new());
-        let from = plan.src_type();
-        let sources = scratch.room().as_mut_ptr().cast::<u8>();
-        let results = sources.wrapping_add(self.capacity * from.size());
+        let (plan, walk) = (self.plan, self.walk);
+        let (sources, results) = (room, room.wrapping_add(self.capacity * plan.src_type().size()));
         let (mut distinct, mut lens) = ([1; MAX_RANK], all);
-        if self.spreads {
+        if self.cut == Cut::Repeats {
             (0..all.len()).filter(|&axis| walk.gathered()[axis] != 0).for_each(|axis| distinct[axis] = all[axis]);
             lens = &distinct[..all.len()];
         }
@@ -181,7 +202,7 @@ impl<'a> Conversion<'a> {
         };
         let unstaged = |mover: &Option<Mover>, side: usize| if mover.is_none() { ahead[side] } else { 0 };
         let ahead_of_runs = [unstaged(&self.gatherer, SRC), unstaged(&self.scatterer, DST)];
-        // SAFETY: as for `run`, and the scratch holds a patch of sources and one of results.
+        // SAFETY: as for `run`, and the room holds a patch of sources and one of results.
         unsafe {
             if let Some(gatherer) = &self.gatherer {
                 gatherer.run(lens, Pair { src: first.src.byte, dst: sources }, [ahead[SRC], 0]);
@@ -200,4 +221,10 @@ impl<'a> Conversion<'a> {
             }
         }
     }
+}
+
+/// Not inlined, so that only those who need the room have it on their stack.
+#[inline(never)]
+fn with_room<const BYTES: usize>(work: impl FnOnce(*mut u8)) {
+    work(Scratch::<BYTES>::new().room().as_mut_ptr().cast());
 }

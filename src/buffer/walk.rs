@@ -162,6 +162,11 @@ impl Walk {
         self.patch_lens().iter().product()
     }
 
+    /// Of the runs that a patch is made of, on one side.
+    pub fn run_len(&self, side: usize) -> usize {
+        inner_run(self.patch_lens(), &[self.strides(side)]).1
+    }
+
     pub fn patch_count(&self) -> usize {
         self.lens.iter().zip(self.patch_lens()).map(|(len, &patch)| len.div_ceil(patch)).product()
     }
