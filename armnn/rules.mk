@@ -1,4 +1,5 @@
 ARMNN_HEADER := armnn/include/armnnUtils/FloatingPointConverter.hpp
+ARMNN_LINKER = $(CXX)
 
 armnn: $(LINKED)/libdtypebuf_armnn.so
 
@@ -9,8 +10,9 @@ if_supported = $(shell $(CXX) -Werror $(1) -x c++ -c /dev/null -o /dev/null 2>/d
 
 # With $ORIGIN it finds libdtypebuf beside itself, so that LD_PRELOAD is all that a user sets.
 $(LINKED)/libdtypebuf_armnn.so: armnn/FloatingPointConverter.cpp $(ARMNN_HEADER) include/dtypebuf.h $(LINKED)/$(SHARED)
-	$(CXX) -std=c++14 -O2 -Wall -Wextra $(CPPFLAGS) $(CXXFLAGS) -fPIC -shared -fvisibility-inlines-hidden \
-	    $(foreach flag,$(ALIGN_JUMPS),$(call if_supported,$(flag))) -Iinclude -Iarmnn/include $< -o $@ $(LDFLAGS) \
+	$(CXX) -std=c++14 -O2 -Wall -Wextra $(CPPFLAGS) $(CXXFLAGS) -fPIC -fvisibility-inlines-hidden \
+	    $(foreach flag,$(ALIGN_JUMPS),$(call if_supported,$(flag))) -Iinclude -Iarmnn/include -c $< -o $@.o
+	$(ARMNN_LINKER) $(CXXFLAGS) -shared $@.o -o $@ $(LDFLAGS) \
 	    -Wl,--as-needed,-soname,$(@F),-rpath,'$$ORIGIN' -L$(@D) -ldtypebuf -ldl
 
 # The header has a folder of its own, where it neither hides nor overwrites that of a real ArmNN.

@@ -28,7 +28,9 @@ $(OLD_GLIBC)/libdtypebuf.so: $(STATIC) | $(ZIG_HOME)/bin/cargo-zigbuild
 	$(call zig,cc) -shared -s -Wl,--whole-archive $< -Wl,--no-whole-archive -lunwind -o $@ \
 	    -Wl,-z,defs,-soname,libdtypebuf.so.$(MAJOR) -Wl,--version-script=$@.map
 
-$(OLD_GLIBC)/libdtypebuf_armnn.so: private override CXX = $(call zig,c++) -s
+$(OLD_GLIBC)/libdtypebuf_armnn.so: private override CXX = $(call zig,c++)
+# Linking as C spares Zig from building a C++ library that nothing uses.
+$(OLD_GLIBC)/libdtypebuf_armnn.so: private ARMNN_LINKER = $(call zig,cc) -s
 $(OLD_GLIBC)/$(COMMAND): private DTYPEBUF_CC = $(call zig,cc)
 $(OLD_GLIBC)/$(COMMAND): private COMMAND_FLAGS = -Clinker=packaging/compiler
 $(OLD_GLIBC)/$(COMMAND): | $(ZIG_HOME)/bin/cargo-zigbuild
