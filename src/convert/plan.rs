@@ -5,7 +5,7 @@ use super::pipeline::{Form, Pipeline};
 use super::table::Entry;
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::kernel::Room;
+use crate::kernel::{Room, Stage};
 
 pub(crate) struct Plan {
     pub(super) pipeline: Pipeline,
@@ -32,6 +32,15 @@ impl Plan {
             }
         };
         Self { pipeline, options: *options }
+    }
+
+    /// The same conversion by the kernel that the CPU's path has for long runs, if it has one.
+    pub(super) fn for_long_run(&self) -> Option<Self> {
+        let kernel =
+            Stage::LongRun(self.src_type(), self.dst_type()).kernel().filter(|_| self.options.give_default_results());
+        let mut pipeline = self.pipeline;
+        pipeline.stages[0] = Some(kernel?);
+        Some(Self { pipeline, ..*self })
     }
 
     #[inline(always)]

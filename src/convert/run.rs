@@ -22,9 +22,11 @@ impl Plan {
             if src == dst {
                 return execute(&InPlace { plan: self, span }, threads, &mut ());
             }
+            let long_run = if is_long { self.for_long_run() } else { None };
+            let plan = long_run.as_ref().unwrap_or(self);
             let head = if is_long { span.unaligned_dst_head() } else { span.unaligned_head() };
-            let part_len = self.pipeline.part_len();
-            execute(&Run { plan: self, span, part_len, lead: head.wrapping_neg() & (part_len - 1) }, threads, &mut ());
+            let part_len = plan.pipeline.part_len();
+            execute(&Run { plan, span, part_len, lead: head.wrapping_neg() & (part_len - 1) }, threads, &mut ());
         }
     }
 

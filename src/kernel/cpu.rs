@@ -23,7 +23,7 @@ pub(super) trait Cpu: InstructionSet {
     const CONVERTS_WIDE: bool = true;
     /// Whether each lane of 16 bits can shift by its own amount.
     const SHIFTS_SHORTS: bool = false;
-    /// Whether no floating-point control affects or traps the two narrowings and [`Cpu::f16_to_f32_suppressed`].
+    /// Whether no floating-point control affects or traps `f32_to_bf16` and the two `_suppressed` conversions.
     const SUPPRESSES_EXCEPTIONS: bool = false;
 
     /// The kernel of a stage that it does better with a loop of its own.
@@ -41,7 +41,12 @@ pub(super) trait Cpu: InstructionSet {
         each(tile, decode::decode::<F16>)
     }
 
-    /// See [`Cpu::SUPPRESSES_EXCEPTIONS`]. It may be a little slower in a long loop.
+    /// See [`Cpu::SUPPRESSES_EXCEPTIONS`]. These two may be a little slower in a long loop.
+    #[inline(always)]
+    fn f32_to_f16_suppressed(self, tile: Tile<u32>) -> Tile<u16> {
+        self.f32_to_f16(tile)
+    }
+
     #[inline(always)]
     fn f16_to_f32_suppressed(self, tile: Tile<u16>) -> Tile<u32> {
         self.f16_to_f32(tile)

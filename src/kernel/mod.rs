@@ -10,6 +10,8 @@ mod halves;
 mod lanes;
 mod lines;
 mod loss;
+#[cfg(target_arch = "x86_64")]
+pub(crate) mod machine;
 mod measure;
 pub(crate) mod memory;
 mod packing;

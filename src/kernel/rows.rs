@@ -8,9 +8,8 @@ use super::paths::{Select, active_path};
 use super::tiles::SmallFloat;
 use super::unaligned::Unaligned;
 use crate::dtype::DType;
-use crate::scalar::float::{Bf16, F16};
+use crate::scalar::float::Bf16;
 use bytemuck::Pod;
-use std::marker::PhantomData;
 use std::ops::Range;
 
 /// A conversion between f32 and f16 or bf16, whose kernel is looked up once.
@@ -62,60 +61,34 @@ impl Select for Pair {
 
     fn select<C: Cpu>(self, cpu: C) -> Self::Kernel {
         match self {
-            Self(_, DType::F16) => Kernel::new::<C, NarrowRow<F16>>(cpu),
-            Self(_, DType::BF16) => Kernel::new::<C, NarrowRow<Bf16>>(cpu),
-            Self(DType::F16, _) => Kernel::new::<C, WidenF16Row>(cpu),
-            Self(..) => Kernel::new::<C, WidenBf16Row>(cpu),
+            Self(_, DType::F16) => Kernel::new::<C, ToF16>(cpu),
+            Self(_, DType::BF16) => Kernel::new::<C, ToBf16>(cpu),
+            Self(DType::F16, _) => Kernel::new::<C, FromF16>(cpu),
+            Self(..) => Kernel::new::<C, FromBf16>(cpu),
         }
     }
 }
 
-struct NarrowRow<F>(PhantomData<F>);
+/// Defines a loop from whether the floating-point controls can affect it, and its conversion of a tile.
+macro_rules! rows {
+    ($($name:ident: $needs_env:expr, |$cpu:ident, $tile:ident| $body:expr;)+) => {$(
+        struct $name;
 
-// SAFETY: it counts no bytes.
-unsafe impl<C: Cpu, F: SmallFloat> Loop<C, Pair> for NarrowRow<F> {
-    #[inline(always)]
-    fn run(cpu: C, src: &[u8], dst: &mut Room, _: &(), _: u64) -> i32 {
-        map_row(
-            src,
-            dst,
-            !C::SUPPRESSES_EXCEPTIONS,
+        // SAFETY: it counts no bytes.
+        unsafe impl<C: Cpu> Loop<C, Pair> for $name {
             #[inline(always)]
-            |tile| F::encode(cpu, tile),
-        )
-    }
+            fn run($cpu: C, src: &[u8], dst: &mut Room, _: &(), _: u64) -> i32 {
+                map_row(src, dst, $needs_env, #[inline(always)] |$tile| $body)
+            }
+        }
+    )+};
 }
 
-struct WidenF16Row;
-
-// SAFETY: it counts no bytes.
-unsafe impl<C: Cpu> Loop<C, Pair> for WidenF16Row {
-    #[inline(always)]
-    fn run(cpu: C, src: &[u8], dst: &mut Room, _: &(), _: u64) -> i32 {
-        map_row(
-            src,
-            dst,
-            !C::SUPPRESSES_EXCEPTIONS,
-            #[inline(always)]
-            |tile| cpu.f16_to_f32_suppressed(tile),
-        )
-    }
-}
-
-struct WidenBf16Row;
-
-// SAFETY: it counts no bytes.
-unsafe impl<C: Cpu> Loop<C, Pair> for WidenBf16Row {
-    #[inline(always)]
-    fn run(cpu: C, src: &[u8], dst: &mut Room, _: &(), _: u64) -> i32 {
-        map_row(
-            src,
-            dst,
-            false,
-            #[inline(always)]
-            |tile| Bf16::decode(cpu, tile),
-        )
-    }
+rows! {
+    ToF16: !C::SUPPRESSES_EXCEPTIONS, |cpu, tile| cpu.f32_to_f16_suppressed(tile);
+    ToBf16: !C::SUPPRESSES_EXCEPTIONS, |cpu, tile| cpu.f32_to_bf16(tile);
+    FromF16: !C::SUPPRESSES_EXCEPTIONS, |cpu, tile| cpu.f16_to_f32_suppressed(tile);
+    FromBf16: false, |cpu, tile| Bf16::decode(cpu, tile);
 }
 
 /// The last tile overlaps the one before it, so there is no tail.

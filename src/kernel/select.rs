@@ -75,6 +75,7 @@ fn kernel<C: Cpu>(cpu: C, stage: Stage) -> Option<Kernel> {
             with!(R = unusual_rounder(rounding), kernel!(lanes::ToPrecision<R, false>))
         }
         Stage::ReplaceSpecials(of) => with!(W = word(of), kernel!(lanes::ReplaceSpecials<W>)),
+        Stage::LongRun(..) => None,
         Stage::Shortcut(from, to) => halves::shortcut(cpu, from, to),
     }
 }

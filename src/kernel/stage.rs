@@ -49,4 +49,6 @@ pub(crate) enum Stage {
     ReplaceSpecials(DType),
     /// A whole conversion by the default rules, which only some paths have.
     Shortcut(DType, DType),
+    /// As `Shortcut`, where a path has a better kernel for runs beyond a core's own caches.
+    LongRun(DType, DType),
 }

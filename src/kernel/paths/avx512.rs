@@ -1,10 +1,14 @@
 //! AVX-512 as Skylake-X, Zen 4 and later have it.
 
+use super::avx2::Avx2;
 use super::avx512_e4m3::DecodeByTables;
 use crate::dtype::DType;
 use crate::kernel::cpu::{Cpu, TILE, Tile, each};
-use crate::kernel::entry::{Kernel, define_cpu};
+use crate::kernel::entry::{InstructionSet, Kernel, define_cpu};
+use crate::kernel::machine::is_skylake_server;
 use crate::kernel::stage::Stage;
+use crate::kernel::tiles::{Decode, Encode};
+use crate::scalar::float::{Bf16, F16};
 use bytemuck::must_cast as cast;
 use std::arch::asm;
 use std::arch::x86_64::*;
@@ -19,13 +23,37 @@ impl Cpu for Avx512 {
     const SUPPRESSES_EXCEPTIONS: bool = true;
 
     fn special_kernel(self, stage: Stage) -> Option<Kernel> {
-        (stage == Stage::Decode(DType::F8E4M3Fn)).then(|| Kernel::new::<Self, DecodeByTables>(self))
+        match stage {
+            Stage::Decode(DType::F8E4M3Fn) => Some(Kernel::new::<Self, DecodeByTables>(self)),
+            // A light loop over more than a core's own caches hold waits on the shared cache or on memory. A Skylake
+            // server waits a tenth longer at the clock that 512-bit vectors get.
+            Stage::LongRun(from, to) if is_skylake_server() && Avx2::is_detected() => {
+                // SAFETY: it was detected.
+                let avx2 = unsafe { Avx2::assume() };
+                match (from, to) {
+                    (DType::F32, DType::F16) => Some(Kernel::new::<Avx2, Encode<F16>>(avx2)),
+                    (DType::F32, DType::BF16) => Some(Kernel::new::<Avx2, Encode<Bf16>>(avx2)),
+                    (DType::F16, DType::F32) => Some(Kernel::new::<Avx2, Decode<F16>>(avx2)),
+                    (DType::BF16, DType::F32) => Some(Kernel::new::<Avx2, Decode<Bf16>>(avx2)),
+                    _ => None,
+                }
+            }
+            _ => None,
+        }
     }
 
     #[inline(always)]
     fn f32_to_f16(self, tile: Tile<u32>) -> Tile<u16> {
         let [a, b] = cast(tile);
+        let narrow = _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>;
         // SAFETY: `self` proves the instruction set.
+        cast(unsafe { [narrow(a), narrow(b)] })
+    }
+
+    #[inline(always)]
+    fn f32_to_f16_suppressed(self, tile: Tile<u32>) -> Tile<u16> {
+        let [a, b] = cast(tile);
+        // SAFETY: as above.
         cast(unsafe { [narrow_to_f16(a), narrow_to_f16(b)] })
     }
 
@@ -120,7 +148,7 @@ pub(super) fn in_register(mut vector: __m512i) -> __m512i {
 #[target_feature(enable = "avx512f")]
 fn narrow_to_f16(floats: __m512) -> __m256i {
     let codes;
-    // From the intrinsic, the compiler folds the store into the instruction, which is slower and cannot be `sae`.
+    // From the intrinsic, the compiler folds the store into the instruction, which then cannot be `sae`.
     // SAFETY: the instruction touches only the registers named.
     unsafe {
         asm!(

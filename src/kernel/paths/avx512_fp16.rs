@@ -27,7 +27,8 @@ unsafe impl Extension for Avx512Fp16 {
             Stage::Shortcut(DType::I16, DType::F16) => Some(Kernel::new::<Self, ShortToF16<true>>(self)),
             Stage::Shortcut(DType::U16, DType::F16) => Some(Kernel::new::<Self, ShortToF16<false>>(self)),
             // SAFETY: this instruction set includes that one.
-            _ => unsafe { Avx512Bf16::assume() }.own_kernel(stage),
+            Stage::Encode(DType::BF16) => unsafe { Avx512Bf16::assume() }.own_kernel(stage),
+            _ => None,
         }
     }
 }
