@@ -45,6 +45,17 @@ static void bitcast_counts_bits(void) {
     FREE(bytes, nibbles, floats, again, reversed, vast);
 }
 
+/* So many elements have more bits than a size_t counts. */
+static void vast_shapes_keep_their_size(void) {
+    void *near_end = (void *)(SIZE_MAX - 4096);
+    dtb_buffer *nibbles = MAKE(wrap, (void *)64, DTB_I4, AXES(SIZE_MAX / 8 + 1, 2), NULL);
+    dtb_buffer *bytes = MAKE(bitcast, nibbles, DTB_U8);
+    CHECK_SHAPE(bytes, SIZE_MAX / 8 + 1);
+    CHECK_REFUSED(DTB_ERROR_OUT_OF_RANGE, "address space", wrap, near_end, DTB_I4, AXES(SIZE_MAX / 4 + 1), NULL);
+    CHECK_REFUSED(DTB_ERROR_OUT_OF_RANGE, "address space", wrap, near_end, DTB_F6_E2M3, AXES(SIZE_MAX / 6 + 2), NULL);
+    FREE(nibbles, bytes);
+}
+
 static void elements_are_added_to_and_printed(void) {
     dtb_buffer *small = counting(DTB_I4, AXES(4)), *floats = MAKE(new, DTB_F6_E3M2, AXES(3), NULL);
     CHECK_OK(dtb_buffer_add_i64(small, AXES(1), 7));
@@ -112,6 +123,7 @@ int main(void) {
     elements_lie_in_one_stream_of_bits();
     views_must_be_runs_that_start_on_a_byte();
     bitcast_counts_bits();
+    vast_shapes_keep_their_size();
     elements_are_added_to_and_printed();
     e8m0_has_no_zero();
     a_file_need_hold_only_the_last_bit();

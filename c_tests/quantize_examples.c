@@ -95,6 +95,7 @@ static void found_scales(void) {
     check_found("an MX exponent from a rounded log2", mxfp8, float_of_bits(0x42ffffff), 125, 0x7e);
     check_found("an MX scale a binade too small", mxfp4, 2.7f, 126, 7);
     check_found("MXINT8 without its six fraction bits", mxint8, -1.5f, 127, -96);
+    check_found("an MX quotient that overflows", mxint8, 0x1.4cp122f, 127 + 122, 83);
     check_found("a NaN that a maximum skips", mxfp4, NAN, 0xff, 0);
 }
 

@@ -86,7 +86,10 @@ static inline double wanted_scale(const dtb_scheme *scheme, dtb_scale_rule rule,
     float span = fmaxf(e.high, -e.low), codes = highest_of(scheme->code_type);
     if (rule == DTB_SCALE_MX) {
         float unscaled = span / tensor_scale_of(scheme);
-        return unscaled == 0 || isinf(unscaled) ? unscaled : ldexp(1, ilogb(unscaled) - ilogb(codes));
+        /* Beyond a float's range, the quotient still has a float's precision and a logarithm. */
+        int excess = isinf(unscaled) ? 160 : 0;
+        if (excess) unscaled = (float)ldexp((double)span / tensor_scale_of(scheme), -excess);
+        return unscaled == 0 ? 0 : ldexp(1, ilogb(unscaled) + excess - ilogb(codes));
     }
     if (rule == DTB_SCALE_RANGE) span = e.high - e.low, codes -= lowest_of(scheme->code_type);
     float divisor = codes * tensor_scale_of(scheme);

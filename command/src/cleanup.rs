@@ -49,12 +49,11 @@ pub fn on_signals() {
     let handler = end_by_signal as extern "C" fn(c_int) as libc::sighandler_t;
     // SAFETY: the handler makes only calls that are allowed in one.
     unsafe {
-        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGQUIT, libc::SIGXCPU, libc::SIGABRT] {
-            libc::signal(signal, handler);
-        }
-        // Under nohup, a hang-up stays ignored.
-        if libc::signal(libc::SIGHUP, libc::SIG_IGN) != libc::SIG_IGN {
-            libc::signal(libc::SIGHUP, handler);
+        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT, libc::SIGXCPU, libc::SIGABRT] {
+            // What nohup or a shell's background job ignores stays ignored.
+            if libc::signal(signal, libc::SIG_IGN) != libc::SIG_IGN {
+                libc::signal(signal, handler);
+            }
         }
         // A write beyond the limit on a file's size then fails like any other.
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN);

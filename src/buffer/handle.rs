@@ -68,13 +68,9 @@ impl Buffer {
     #[inline]
     pub(crate) unsafe fn allocate(dtype: DType, shape: &[usize], placement: Placement, zeroed: bool) -> Result<Self> {
         let layout = Layout::row_major(shape, slot_size(dtype))?;
-        let len = byte_count(dtype, &layout);
-        let storage = Storage::allocate(len, placement, zeroed || dtype == DType::Utf8)?;
-        if dtype.is_packed() && len > 0 && !zeroed {
-            // Writes keep the bits that are no element's, so those must start as zeros.
-            // SAFETY: the storage is new, and that long.
-            unsafe { storage.data().add(len - 1).write(0) };
-        }
+        // A write to a packed type reads the bytes that it shares with its neighbours.
+        let zeroed = zeroed || dtype == DType::Utf8 || dtype.is_packed();
+        let storage = Storage::allocate(byte_count(dtype, &layout), placement, zeroed)?;
         Ok(Self::over(storage, dtype, layout))
     }
 

@@ -26,7 +26,7 @@ impl Plan {
             let plan = long_run.as_ref().unwrap_or(self);
             let head = if is_long { span.unaligned_dst_head() } else { span.unaligned_head() };
             let part_len = plan.pipeline.part_len();
-            execute(&Run { plan, span, part_len, lead: head.wrapping_neg() & (part_len - 1) }, threads, &mut ());
+            execute(&Apart { plan, span, part_len, lead: head.wrapping_neg() & (part_len - 1) }, threads, &mut ());
         }
     }
 
@@ -41,8 +41,8 @@ impl Plan {
     }
 }
 
-/// With its sides apart.
-struct Run<'p> {
+/// The source and the destination do not overlap.
+struct Apart<'p> {
     plan: &'p Plan,
     span: Span,
     /// A power of two.
@@ -51,7 +51,7 @@ struct Run<'p> {
     lead: usize,
 }
 
-impl Job for Run<'_> {
+impl Job for Apart<'_> {
     type Outcome = ();
 
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! A run of source elements together with the place for their results.
 
-use crate::dtype::DType;
+use crate::dtype::{DType, bytes_for};
 use crate::execute::Order;
 use crate::kernel::Room;
 use crate::kernel::memory::LINE;
@@ -27,7 +27,7 @@ const ANY_GROUP: usize = 4;
 
 #[inline(always)]
 fn bytes(count: usize, bits: usize) -> usize {
-    ((count as u64 * bits as u64 + 7) >> 3) as usize
+    bytes_for(count, bits) as usize
 }
 
 impl Span {

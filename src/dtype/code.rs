@@ -64,7 +64,7 @@ impl DType {
     /// The byte in which the element at `index` starts, and the bit within that byte.
     #[inline(always)]
     pub(crate) const fn bit_place(self, index: usize) -> (usize, usize) {
-        let bit = index as u64 * self.bits() as u64;
+        let bit = index as u128 * self.bits() as u128;
         ((bit / 8) as usize, (bit % 8) as usize)
     }
 }

@@ -100,6 +100,15 @@ impl FloatFormat {
         }
     }
 
+    /// The value of a positive finite code, as a significand and a power of two.
+    #[inline(always)]
+    pub fn fields(self, code: u64) -> (u64, i32) {
+        // Subnormals have the exponent of the lowest normal field, and no implicit one. The unsigned format has none.
+        let field = (code >> self.mantissa_bits).max(self.has_sign().into());
+        let significand = code + (1 << self.mantissa_bits) - (field << self.mantissa_bits);
+        (significand, field as i32 - (self.bias + self.mantissa_bits) as i32)
+    }
+
     /// The code in the `wider` format, which holds every value of this one, of a positive code. A NaN becomes quiet.
     pub const fn widen(self, code: u64, wider: Self) -> u64 {
         let shift = wider.mantissa_bits - self.mantissa_bits;

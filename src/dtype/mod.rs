@@ -170,7 +170,7 @@ impl DType {
     /// As [`DType::byte_count`], for elements that are known to fit in memory.
     #[inline(always)]
     pub(crate) const fn bytes_of(self, count: usize) -> usize {
-        ((count as u64 * self.bits() as u64 + 7) >> 3) as usize
+        bytes_for(count, self.bits()) as usize
     }
 
     #[inline]
@@ -202,7 +202,7 @@ impl DType {
     /// more is an error.
     #[inline(always)]
     pub fn byte_count(self, count: usize) -> Result<usize> {
-        let bytes = (count as u128 * self.numeric("type")?.bits() as u128 + 7) >> 3;
+        let bytes = bytes_for(count, self.numeric("type")?.bits());
         ensure!(
             bytes <= isize::MAX as u128,
             OutOfRange,
@@ -212,6 +212,12 @@ impl DType {
         );
         Ok(bytes as usize)
     }
+}
+
+/// The bytes of `count` elements of so many bits, the last perhaps in part.
+#[inline(always)]
+pub(crate) const fn bytes_for(count: usize, bits: usize) -> u128 {
+    (count as u128 * bits as u128 + 7) >> 3
 }
 
 impl fmt::Display for DType {

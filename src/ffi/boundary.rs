@@ -1,6 +1,7 @@
 //! What every export shares: stopping panics, and reading and writing the caller's memory.
 
 use super::status::{DTB_OK, dtb_status, report};
+use crate::buffer::check_rank;
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure, error};
 use crate::kernel::Room;
@@ -31,6 +32,17 @@ pub(super) fn array<T>(name: &str, pointer: *const T, count: usize) -> Result<No
         return Ok(NonNull::dangling());
     }
     NonNull::new(pointer.cast_mut()).ok_or_else(move || error!(NullPointer, "{name} is NULL, but the count is {count}"))
+}
+
+/// Reads a shape, an index or a list of axes.
+///
+/// # Safety
+/// `values` is NULL or readable for `rank` entries during `'a`, if that is a possible rank.
+#[inline]
+pub(super) unsafe fn read_per_axis<'a>(name: &str, values: *const usize, rank: usize) -> Result<&'a [usize]> {
+    check_rank(rank)?;
+    // SAFETY: the caller's promise.
+    Ok(unsafe { slice::from_raw_parts(array(name, values, rank)?.as_ptr(), rank) })
 }
 
 /// Checks a pointer to `count` elements, and gives their bytes.

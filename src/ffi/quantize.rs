@@ -2,9 +2,8 @@
 
 use super::boundary::{
     Versioned, are_apart, bytes, check_apart, elements, guard, known_bytes, meaning, no_constant, non_null, output,
-    read_current, read_versioned, room,
+    read_current, read_per_axis, read_versioned, room,
 };
-use super::buffer::read_per_axis;
 use super::dtype::{dtb_dtype, read_dtype};
 use super::loss::{dtb_loss, with_optional_loss};
 use super::options::{dtb_convert_options, known_convert_options, read_convert_options};

@@ -9,11 +9,8 @@ use super::with::with;
 use crate::dtype::DType;
 use crate::scalar::Word;
 
-/// How many of the `elements`, of a numeric type of whole bytes, are not zero. NaN counts, and negative zero does not.
+/// How many of the `elements`, of a type with whole bytes and a zero, are not zero. NaN counts, and negative zero does not.
 pub(crate) fn count_nonzero(dtype: DType, elements: &[u8]) -> usize {
-    if dtype == DType::F8E8M0 {
-        return elements.len();
-    }
     active_path().select(Counting(dtype)).map_or(0, |counter| counter.run(elements, &mut (), &(), 0))
 }
 

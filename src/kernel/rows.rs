@@ -10,6 +10,7 @@ use super::unaligned::Unaligned;
 use crate::dtype::DType;
 use crate::scalar::float::Bf16;
 use bytemuck::Pod;
+use std::hint::black_box;
 use std::ops::Range;
 
 /// A conversion between f32 and f16 or bf16, whose kernel is looked up once.
@@ -37,7 +38,7 @@ impl RowConverter {
         }
     }
 
-    /// Gives 0, which is a status, or `None` until it is prepared.
+    /// Gives `None` until it is prepared. Then it gives 0, as an export does on success, so that one can end in a jump here.
     ///
     /// # Safety
     /// Both sides hold the same number of elements, which is one of [`Self::LENGTHS`].
@@ -78,7 +79,8 @@ macro_rules! rows {
         unsafe impl<C: Cpu> Loop<C, Pair> for $name {
             #[inline(always)]
             fn run($cpu: C, src: &[u8], dst: &mut Room, _: &(), _: u64) -> i32 {
-                map_row(src, dst, $needs_env, #[inline(always)] |$tile| $body)
+                // SAFETY: only `RowConverter::run` reaches these kernels.
+                unsafe { map_row(src, dst, $needs_env, #[inline(always)] |$tile| $body) }
             }
         }
     )+};
@@ -92,17 +94,27 @@ rows! {
 }
 
 /// The last tile overlaps the one before it, so there is no tail.
+///
+/// # Safety
+/// As for [`RowConverter::run`].
 #[inline(always)]
-fn map_row<S: Pod, D: Pod>(src: &[u8], dst: &mut Room, needs_env: bool, convert: impl Fn(Tile<S>) -> Tile<D>) -> i32 {
-    // The arithmetic cannot move out of this environment, because the loads and stores that it depends on cannot.
+unsafe fn map_row<S: Pod, D: Pod>(
+    src: &[u8],
+    dst: &mut Room,
+    needs_env: bool,
+    convert: impl Fn(Tile<S>) -> Tile<D>,
+) -> i32 {
     let _env = needs_env.then(DefaultFloatEnv::enter);
     let (count, mut next) = (src.len() / size_of::<S>(), 0);
+    // Hiding the addresses pins the loads and the stores, and so the arithmetic, within that environment.
+    let (src, dst) = (src.as_ptr(), dst.as_mut_ptr());
+    let (src, dst) = if needs_env { black_box((src, dst)) } else { (src, dst) };
     loop {
         let first = next.min(count - TILE);
-        // SAFETY: only `RowConverter::run` gets here, and its caller promises at least a tile on both sides.
+        // SAFETY: the caller's promise of at least a tile on both sides.
         unsafe {
-            let tile = src.as_ptr().cast::<S>().add(first).cast::<Unaligned<Tile<S>>>().read().0;
-            dst.as_mut_ptr().cast::<D>().add(first).cast::<Unaligned<Tile<D>>>().write(Unaligned(convert(tile)));
+            let tile = src.cast::<S>().add(first).cast::<Unaligned<Tile<S>>>().read().0;
+            dst.cast::<D>().add(first).cast::<Unaligned<Tile<D>>>().write(Unaligned(convert(tile)));
         }
         next += TILE;
         if next >= count {

@@ -43,7 +43,7 @@ impl<'a> Encoder<'a> {
             },
             first_index: options.first_index,
             quantize: ScaledKernel::new(Scaling::Quantize(target)),
-            pack: if target.is_packed() { Stage::Pack(target).kernel() } else { None },
+            pack: scheme.packing(),
             lookahead: SCALED_STRIP,
         }
     }
@@ -69,7 +69,7 @@ impl<'a> Encoder<'a> {
     #[inline(never)]
     unsafe fn run_with_loss(&self, elements: Range<usize>, scales: &Scales, access: Access, total: &mut Loss) {
         // SAFETY: as for `run`.
-        unsafe { self.run_strips(elements, scales, access, Some((&Meter::new(&self.rules), total))) }
+        unsafe { self.run_strips(elements, scales, access, Some((&CodeMeter::new(&self.rules), total))) }
     }
 
     #[inline(never)]
@@ -78,7 +78,7 @@ impl<'a> Encoder<'a> {
         elements: Range<usize>,
         scales: &Scales,
         access: Access,
-        mut meter: Option<(&Meter, &mut Loss)>,
+        mut meter: Option<(&CodeMeter, &mut Loss)>,
     ) {
         scales.for_each_strip(
             elements,
@@ -162,14 +162,14 @@ impl<'a> Encoder<'a> {
     }
 }
 
-struct Meter {
+struct CodeMeter {
     floats: FloatMeter,
     dequantize: ScaledKernel,
     level: ScaledKernel,
     clamped: ClampCounter,
 }
 
-impl Meter {
+impl CodeMeter {
     fn new(rules: &Rules) -> Self {
         let is_float = rules.target.float_format().is_some();
         Self {

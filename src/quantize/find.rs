@@ -7,6 +7,7 @@ use super::strips::Scales;
 use crate::convert::floats::{FLOAT_STRIP, FloatScratch, Output, Sink, Source};
 use crate::convert::{ByteOrder, ConvertOptions, Rounding};
 use crate::execute::{ALWAYS_CACHED, Access};
+use crate::kernel::memory::LINE;
 use crate::kernel::scaled::{BlockFacts, Finding, Maxima, Side, ZEROS};
 use crate::kernel::{Room, Scratch};
 use crate::scalar::scale::ScaleRule;
@@ -149,7 +150,6 @@ pub(super) type Reaches = Scratch<{ 4 * FLOAT_STRIP }>;
 #[inline(always)]
 pub(super) fn zeroed(scratch: &mut Reaches, count: usize) -> &mut [i32] {
     // A first line of constant length spares short calls the C library's `memset`.
-    const LINE: usize = 64;
     let room = scratch.room();
     room[..LINE].write_copy_of_slice(&[0; LINE]);
     if 4 * count > LINE {

@@ -93,9 +93,9 @@ impl Geometry {
         Ok(Self { batch, rows, columns, count, block_count: batch.blocks * rows.blocks * columns.blocks })
     }
 
-    /// The elements and the blocks of a *slab*: the shortest run of memory that is whole blocks and that repeats.
+    /// The elements and the blocks of a *period*: the shortest run of memory that is whole blocks and that repeats.
     #[inline(always)]
-    pub fn slab(&self) -> (usize, usize) {
+    pub fn period(&self) -> (usize, usize) {
         let Self { batch, rows, columns, .. } = *self;
         match (batch.len, rows.len) {
             (1, 1) => (columns.block, 1),

@@ -2,7 +2,7 @@
 
 use crate::dtype::{DType, Kind, by_dtype};
 use crate::error::{Error, error};
-use crate::kernel::with_default_float_env;
+use crate::kernel::{Kernel, Stage, with_default_float_env};
 use crate::scalar::float::F32_INFINITY;
 use crate::scalar::scale::ScaleRule;
 use std::hint::black_box;
@@ -127,6 +127,17 @@ impl Scheme {
     #[inline(always)]
     pub(super) fn multiplier(&self) -> f32 {
         self.tensor_scale.unwrap_or(1.0)
+    }
+
+    /// The kernel that packs its codes, if they are of a packed type.
+    #[inline(always)]
+    pub(super) fn packing(&self) -> Option<Kernel> {
+        self.code_type.is_packed().then(|| Stage::Pack(self.code_type).kernel())?
+    }
+
+    #[inline(always)]
+    pub(super) fn unpacking(&self) -> Option<Kernel> {
+        self.code_type.is_packed().then(|| Stage::Unpack(self.code_type).kernel())?
     }
 
     /// Never [`ScaleRule::Default`].

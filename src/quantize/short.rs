@@ -10,7 +10,7 @@ use crate::dtype::DType;
 use crate::kernel::scaled::{
     BlockFacts, Factors, Finding, Maxima, SCALED_STRIP, ScaledKernel, Scaling, Side, ZEROS, times_tensor_scale,
 };
-use crate::kernel::{DefaultFloatEnv, Room, Scratch, Stage};
+use crate::kernel::{DefaultFloatEnv, Room, Scratch};
 use crate::scalar::Rules;
 use crate::scalar::scale::ScaleRule;
 
@@ -93,7 +93,7 @@ impl<'s> ShortTensor<'s> {
         let &Scheme { code_type, scale_type, .. } = self.scheme;
         let (widen_scales, narrow) = (Direct::find(scale_type, DType::F32)?, Direct::find(DType::F32, dst_type)?);
         let (_env, mut unpacked, mut floats) = (DefaultFloatEnv::enter(), UnpackedScratch::new(), FloatScratch::new());
-        let unpack = if code_type.is_packed() { Stage::Unpack(code_type).kernel() } else { None };
+        let unpack = self.scheme.unpacking();
         let codes = unpack.map_or(codes, |unpack| {
             &unpack.convert(codes, unpacked.room(), &Rules::default_for(code_type), 0)[..self.count]
         });
@@ -128,7 +128,7 @@ impl<'s> ShortTensor<'s> {
     fn encode(&self, values: &[u8], codes: &mut Room, factors: &Factors) {
         let (code_type, mut unpacked) = (self.scheme.code_type, UnpackedScratch::new());
         let quantize = ScaledKernel::new(Scaling::Quantize(code_type));
-        match code_type.is_packed().then(|| Stage::Pack(code_type).kernel()).flatten() {
+        match self.scheme.packing() {
             Some(pack) => {
                 pack.convert(quantize.run(values, unpacked.room(), factors), codes, &Rules::default_for(code_type), 0)
             }

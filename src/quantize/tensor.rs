@@ -11,7 +11,7 @@ use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
 use crate::execute::{Access, Order, Task, Workload, execute};
 use crate::kernel::scaled::{SCALED_STRIP, ScaledKernel, Scaling};
-use crate::kernel::{Loss, Room, Stage};
+use crate::kernel::{Loss, Room};
 use crate::scalar::Rules;
 use crate::scalar::scale::ScaleRule;
 use std::ops::Range;
@@ -43,9 +43,9 @@ impl<'s> Tensor<'s> {
     pub fn byte_counts(&self, dtype: DType) -> Result<[usize; 4]> {
         let (&Scheme { code_type, scale_type, .. }, Geometry { count, block_count, .. }) = (self.scheme, self.geometry);
         let bytes = |dtype: DType, of| {
-            let bytes = (of as u64).checked_mul(dtype.bits() as u64).map(|bits| bits.div_ceil(8));
-            let bytes = bytes.filter(|&bytes| bytes <= isize::MAX as u64).map(|bytes| bytes as usize);
-            bytes.ok_or_else(move || error!(OutOfRange, "shape has {count} elements, whose byte size overflows"))
+            dtype
+                .byte_count(of)
+                .map_err(|_| error!(OutOfRange, "shape has {count} elements, whose byte size overflows"))
         };
         Ok([
             bytes(dtype, count)?,
@@ -127,15 +127,15 @@ impl<'s> Tensor<'s> {
     /// where blocks span too much memory for that, or would leave too few parts for threads.
     #[inline(always)]
     fn cached_part(&self, finder: &Finder) -> Option<(usize, usize)> {
-        let (count, (slab_len, slab_blocks)) = (self.geometry.count, self.geometry.slab());
+        let (count, (period_len, period_blocks)) = (self.geometry.count, self.geometry.period());
         if count <= PART {
             return Some((PART, self.geometry.block_count));
         }
         let code_group = self.scheme.code_type.group_len();
-        let fills_bytes = slab_len.is_multiple_of(code_group) && slab_blocks.is_multiple_of(finder.group_len());
-        let slabs = PART.div_ceil(slab_len).next_multiple_of(if fills_bytes { 1 } else { code_group });
-        let part_len = slab_len.saturating_mul(slabs);
-        (part_len <= (count / 4).clamp(1 << 16, 1 << 22)).then(|| (part_len, slab_blocks * slabs))
+        let fills_bytes = period_len.is_multiple_of(code_group) && period_blocks.is_multiple_of(finder.group_len());
+        let periods = PART.div_ceil(period_len).next_multiple_of(if fills_bytes { 1 } else { code_group });
+        let part_len = period_len.saturating_mul(periods);
+        (part_len <= (count / 4).clamp(1 << 16, 1 << 22)).then(|| (part_len, period_blocks * periods))
     }
 
     #[inline(never)]
@@ -181,7 +181,7 @@ impl<'s> Tensor<'s> {
         let code_type = self.scheme.code_type;
         let scales = Scales::new(self.scheme, &self.geometry, stored.scales, stored.zero_points, 0);
         let dequantize = ScaledKernel::new(Scaling::Dequantize(code_type));
-        let unpack = if code_type.is_packed() { Stage::Unpack(code_type).kernel() } else { None };
+        let unpack = self.scheme.unpacking();
         let task = Task::new(
             self.workload(sink.output.dtype, SCALED_STRIP),
             #[inline(never)]

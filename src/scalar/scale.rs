@@ -69,7 +69,13 @@ impl ScaleFinder {
     pub fn scale<const IS_MX: bool>(&self, above: i32, below: i32) -> f32 {
         let span = f32::from_bits(above as u32) + f32::from_bits(below as u32);
         let quotient = span / self.divisor;
-        let scale = if IS_MX { leading_power_of_two(quotient) * self.mx_factor } else { quotient };
+        let scale = if IS_MX {
+            // A quotient beyond f32's range still has a logarithm, and the scale that it leads to may be in range.
+            let room = if quotient < f32::INFINITY { 1.0 } else { 4_294_967_296.0 };
+            leading_power_of_two(span / (self.divisor * room)) * (self.mx_factor * room)
+        } else {
+            quotient
+        };
         // An infinite span over an infinite divisor is NaN, which fails the first test and so becomes the largest.
         let scale = if scale < self.largest { scale } else { self.largest };
         let scale = if scale > self.smallest { scale } else { self.smallest };

@@ -37,14 +37,12 @@ impl Number {
     fn decode(code: u64, from: DType) -> Option<Self> {
         Some(match from.kind() {
             Kind::Float(format) => {
-                let (magnitude, point) = (code & !format.sign_mask(), format.mantissa_bits);
+                let magnitude = code & !format.sign_mask();
                 if magnitude > format.max_finite() || (code != 0 && magnitude == 0 && !format.has_negative_zero()) {
                     return None;
                 }
-                // Subnormals have the exponent of the lowest normal field, and no implicit one.
-                let field = (magnitude >> point).max(format.has_sign().into());
-                let significand = magnitude + (1 << point) - (field << point);
-                Self::new(code != magnitude, significand, field as i32 - (format.bias + point) as i32)
+                let (significand, scale) = format.fields(magnitude);
+                Self::new(code != magnitude, significand, scale)
             }
             Kind::Signed => {
                 let value = (code << (64 - from.bits())) as i64 >> (64 - from.bits());

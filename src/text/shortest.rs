@@ -24,7 +24,7 @@ pub(super) fn shortest(dtype: DType, format: FloatFormat, code: u64) -> Decimal 
     };
     // Core breaks a tie upward. A fraction whose lowest bit is 2^-n ends in a 5 at 10^-n, so it is a tie when the
     // digits stop one place short of that.
-    let (significand, exponent) = fields(format, code);
+    let (significand, exponent) = format.fields(code);
     let is_odd_tie = by_core.exponent == exponent + significand.trailing_zeros() as i32 + 1 && by_core.digits % 2 == 1;
     let reads_back = |decimal: &Decimal| {
         let text = Text::new(format_args!("{}e{}", decimal.digits, decimal.exponent));
@@ -43,17 +43,9 @@ fn by_core(value: impl LowerExp) -> Decimal {
     Decimal { digits, exponent: decade.parse::<i32>().expect("the exponent is a number") - digits.ilog10() as i32 }
 }
 
-/// The value of a positive finite code, as a significand and a power of two.
-fn fields(format: FloatFormat, code: u64) -> (u64, i32) {
-    // Subnormals have the exponent of the lowest normal field, and no implicit one. The unsigned format has none.
-    let field = (code >> format.mantissa_bits).max(format.has_sign().into());
-    let significand = code + (1 << format.mantissa_bits) - (field << format.mantissa_bits);
-    (significand, field as i32 - (format.bias + format.mantissa_bits) as i32)
-}
-
 /// For formats of up to 16 bits, where exact arithmetic fits in 128.
 fn of_small_float(format: FloatFormat, code: u64) -> Decimal {
-    let (significand, exponent) = fields(format, code);
+    let (significand, exponent) = format.fields(code);
     let (value, [below, above]) = (4 * significand as u32, reach(format, code));
     let quarters = [value - below.distance, value, value + above.distance];
     let (exponent, [low, value, high]) = to_decimal_units(quarters, exponent - 2);

@@ -1,9 +1,9 @@
 //! Buffers: making, wrapping and mapping.
 
-use super::handle::{dtb_buffer, emit_buffer, read_buffer, read_numeric_dtype, read_per_axis};
+use super::handle::{dtb_buffer, emit_buffer, read_buffer, read_numeric_dtype};
 use crate::buffer::Buffer;
 use crate::error::{Result, ensure};
-use crate::ffi::boundary::{Versioned, c_string, choose, elements, guard, read_versioned};
+use crate::ffi::boundary::{Versioned, c_string, choose, elements, guard, read_per_axis, read_versioned};
 use crate::ffi::dtype::{dtb_dtype, read_dtype};
 use crate::ffi::status::dtb_status;
 use crate::ffi::workspace::{dtb_allocation, dtb_workspace, read_allocation};

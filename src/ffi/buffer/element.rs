@@ -1,7 +1,7 @@
 //! Buffers: single elements as numbers.
 
-use super::handle::{dtb_buffer, read_buffer, read_per_axis};
-use crate::ffi::boundary::{guard, output};
+use super::handle::{dtb_buffer, read_buffer};
+use crate::ffi::boundary::{guard, output, read_per_axis};
 use crate::ffi::status::dtb_status;
 
 /// Gets an element, converted by the default rules; a string is parsed. Each axis of the index is checked.

@@ -1,13 +1,13 @@
 //! Buffers: the handle.
 
-use crate::buffer::{Buffer, MAX_RANK, check_rank};
+use crate::buffer::{Buffer, MAX_RANK};
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::ffi::boundary::{array, non_null};
+use crate::ffi::boundary::non_null;
 use crate::ffi::dtype::{dtb_dtype, read_dtype};
 use crate::storage::try_box_uninit;
 use std::ffi::c_void;
-use std::{ptr, slice};
+use std::ptr;
 
 /// A dtype, a shape and strides over shared storage.
 ///
@@ -46,17 +46,6 @@ pub(in crate::ffi) unsafe fn emit_buffer(
     // SAFETY: as above.
     unsafe { out.write(Box::into_raw(handle)) };
     Ok(())
-}
-
-/// Reads a shape, an index or a list of axes.
-///
-/// # Safety
-/// `values` is NULL or readable for `rank` entries during `'a`, if that is a possible rank.
-#[inline]
-pub(in crate::ffi) unsafe fn read_per_axis<'a>(name: &str, values: *const usize, rank: usize) -> Result<&'a [usize]> {
-    check_rank(rank)?;
-    // SAFETY: the caller's promise.
-    Ok(unsafe { slice::from_raw_parts(array(name, values, rank)?.as_ptr(), rank) })
 }
 
 /// Reads the type of a caller's array, which strings cannot be.

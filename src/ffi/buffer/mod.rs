@@ -13,4 +13,4 @@ mod element;
 
 mod strings;
 
-pub(super) use handle::{dtb_buffer, emit_buffer, read_buffer, read_per_axis};
+pub(super) use handle::{dtb_buffer, emit_buffer, read_buffer};

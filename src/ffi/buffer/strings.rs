@@ -1,10 +1,10 @@
 //! Buffers: elements as text, and UTF-8 strings.
 
 use super::create::{dtb_buffer_options, read_buffer_options};
-use super::handle::{dtb_buffer, emit_buffer, read_buffer, read_per_axis};
+use super::handle::{dtb_buffer, emit_buffer, read_buffer};
 use crate::buffer::Buffer;
 use crate::error::{Result, ensure, error};
-use crate::ffi::boundary::{array, guard, non_null};
+use crate::ffi::boundary::{array, guard, non_null, read_per_axis};
 use crate::ffi::status::dtb_status;
 use std::ffi::{CStr, c_char, c_void};
 use std::fmt::{self, Write};

@@ -1,7 +1,7 @@
 //! Buffers: views.
 
-use super::handle::{dtb_buffer, emit_buffer, read_buffer, read_per_axis};
-use crate::ffi::boundary::guard;
+use super::handle::{dtb_buffer, emit_buffer, read_buffer};
+use crate::ffi::boundary::{guard, read_per_axis};
 use crate::ffi::dtype::{dtb_dtype, read_dtype};
 use crate::ffi::status::dtb_status;
 

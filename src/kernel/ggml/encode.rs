@@ -7,6 +7,7 @@ use crate::kernel::cpu::{Cpu, TILE, Tile, each, each_at};
 use crate::kernel::entry::{Loop, Room, Signature};
 use crate::kernel::memory::Upcoming;
 use crate::kernel::unaligned::{Unaligned, elements, slots};
+use crate::scalar::scale::WHOLE;
 use bytemuck::{Pod, must_cast as cast};
 use std::cell::Cell;
 use std::marker::PhantomData;
@@ -65,11 +66,9 @@ impl Fit {
     /// The value is finite, and the other two are its block's.
     #[inline(always)]
     unsafe fn code(self, value: f32, origin: f32, reciprocal: f32) -> u32 {
-        /// Adding it leaves a small number's nearest integer in the low bits.
-        const ROUNDER: f32 = (3 << 22) as f32;
         let place = match self {
             // The lowest bit moves a tie away from zero, and is too small to move anything else across one.
-            Self::Magnitude => return (f32::from_bits((value * reciprocal).to_bits() | 1) + ROUNDER).to_bits() & 0xff,
+            Self::Magnitude => return (f32::from_bits((value * reciprocal).to_bits() | 1) + WHOLE).to_bits() & 0xff,
             Self::SignedPeak { levels } => value * reciprocal + (f32::from(levels / 2) + 0.5),
             Self::Range { .. } => (value - origin) * reciprocal + 0.5,
         };

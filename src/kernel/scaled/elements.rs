@@ -103,7 +103,7 @@ impl Select for Scaling {
 
     fn select<C: Cpu>(self, cpu: C) -> Self::Kernel {
         fn of<C: Cpu, T: TileOperation>(cpu: C) -> Option<Kernel<Scaling>> {
-            Some(Kernel::new::<C, Scaled<T>>(cpu))
+            Some(Kernel::new::<C, ScaledLoop<T>>(cpu))
         }
         use DType::{I4, I8, I16, U4, U8, U16};
         match self {
@@ -168,10 +168,10 @@ trait TileOperation {
     fn apply<C: Cpu>(cpu: C, tile: Tile<Self::Src>, lanes: &Lanes) -> Tile<Self::Dst>;
 }
 
-struct Scaled<T>(PhantomData<T>);
+struct ScaledLoop<T>(PhantomData<T>);
 
 // SAFETY: `map_whole_tiles` counts what it writes.
-unsafe impl<C: Cpu, T: TileOperation> Loop<C, Scaling> for Scaled<T> {
+unsafe impl<C: Cpu, T: TileOperation> Loop<C, Scaling> for ScaledLoop<T> {
     #[inline(always)]
     fn run<'a>(cpu: C, src: &[u8], dst: &mut Room, factors: &'a Factors<'a>, _: u64) -> usize {
         match factors.shift {

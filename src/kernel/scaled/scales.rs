@@ -8,6 +8,7 @@ use crate::kernel::paths::{Select, active_path};
 use crate::kernel::unaligned::{Unaligned, elements, slots};
 use crate::scalar::scale::{ScaleFinder, ScaleRule, limits, zero_point};
 use bytemuck::Pod;
+use std::hint::black_box;
 
 /// What to find for each block, as an f32 that is not yet rounded to its type.
 #[derive(Clone, Copy)]
@@ -32,7 +33,8 @@ impl Finding {
     /// Writes the f32 of each block in `src` to the start of `dst`, and gives what it wrote.
     #[inline(always)]
     pub fn run<'d>(self, src: &[u8], dst: &'d mut Room, facts: &BlockFacts) -> &'d mut [u8] {
-        active_path().select(self).convert(src, dst, facts, 0)
+        // Hidden, so that it stays a call through a pointer, which keeps it within the caller's floating-point environment.
+        black_box(active_path().select(self)).convert(src, dst, facts, 0)
     }
 }
 
@@ -81,7 +83,7 @@ unsafe impl<C: Cpu> Loop<C, Finding> for FindZeroPoints {
 
 /// Multiplies each f32 in `scales` by the tensor scale, into the start of `dst`, and gives what it wrote.
 pub(crate) fn times_tensor_scale<'d>(scales: &[u8], dst: &'d mut Room, tensor_scale: f32) -> &'d mut [u8] {
-    active_path().select(Multiply).convert(scales, dst, &tensor_scale, 0)
+    black_box(active_path().select(Multiply)).convert(scales, dst, &tensor_scale, 0)
 }
 
 struct Multiply;

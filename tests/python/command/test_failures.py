@@ -106,12 +106,18 @@ def test_no_memory(tmp_path):
 
 
 @contextmanager
-def held_midway(source):
+def held_midway(source, on_interrupt=signal.SIG_DFL):
     """Runs the command on a stopped terminal, where it waits to show its first progress until the block ends."""
     screen, terminal = os.openpty()
     termios.tcflow(terminal, termios.TCOOFF)
     arguments = [COMMAND, source, source.parent / "out", "f16", "--threads", "1"]
-    process = subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=terminal, env={"TERM": "xterm"})
+    process = subprocess.Popen(
+        arguments,
+        stdout=subprocess.DEVNULL,
+        stderr=terminal,
+        env={"TERM": "xterm"},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, on_interrupt),
+    )
     try:
         while not any(path.is_file() and path.stat().st_size > 1000 for path in source.parent.glob(".partial-*/**/*")):
             assert process.poll() is None
@@ -134,6 +140,13 @@ def test_a_signal(tmp_path, number, make):
     with held_midway(make(tmp_path / "in", ONES)) as process:
         process.send_signal(number)
     assert process.returncode == -number and os.listdir(tmp_path) == ["in"]
+
+
+def test_an_ignored_signal_stays_ignored(tmp_path):
+    with held_midway(save(tmp_path / "in", ONES), signal.SIG_IGN) as process:
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == 0
+    assert_same(load(tmp_path / "out"), {"x": np.float16(ONES["x"])})
 
 
 def test_input_that_is_replaced(tmp_path):
