@@ -1,10 +1,13 @@
 //! What the command can write: a float type, or one of compressed-tensors' formats.
 
-use dtypebuf::{DType, Scheme};
+use dtypebuf::{ByteOrder, ConvertOptions, DType, Scheme};
 use safetensors::Dtype;
 use serde_json::{Value, json};
 use std::fmt;
 use std::str::FromStr;
+
+/// The most elements that are held at once for one scale's sake, which bounds the memory.
+pub const MAX_STRIP: usize = 1 << 23;
 
 /// Each float type, as the library and as safetensors name it.
 const FLOATS: [(DType, Dtype); 12] = [
@@ -173,6 +176,11 @@ impl Quantization {
 
 fn scale_type_for(model_type: Float) -> Float {
     if model_type.dtype == DType::F64 { Float::F32 } else { model_type }
+}
+
+/// The byte order of safetensors.
+pub fn little_endian() -> ConvertOptions {
+    ConvertOptions::default().with_src_byte_order(ByteOrder::Little).with_dst_byte_order(ByteOrder::Little)
 }
 
 /// Turns two's complement codes of `bits` bits into compressed-tensors' packed ones, which count from the lowest

@@ -7,8 +7,8 @@
 use crate::architectures::{NEED_PLAIN_WEIGHTS, REARRANGED, RENAMED, UNTRANSPOSED_GPT, find_in};
 use crate::config::Config;
 use crate::convention::split_name;
-use crate::format::Quantization;
-use crate::weights::{MAX_STRIP, Weights};
+use crate::format::{MAX_STRIP, Quantization};
+use crate::weights::Weights;
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 use std::collections::{BTreeSet, HashSet};

@@ -21,6 +21,8 @@ mod model;
 
 mod convention;
 
+mod dequantize;
+
 mod weights;
 
 mod architectures;

@@ -1,10 +1,11 @@
 //! Carrying out one task, a strip at a time, so that memory does not grow with the model.
 
-use crate::format::{Float, Quantization, flip_sign_bits};
+use crate::dequantize::ReadBuffers;
+use crate::format::{Float, Quantization, flip_sign_bits, little_endian};
 use crate::layers::fused_set;
 use crate::output::OutputFile;
 use crate::plan::{Action, Places, Plan, Task};
-use crate::weights::{ReadBuffers, Weights, little_endian};
+use crate::weights::Weights;
 use anyhow::Result;
 use dtypebuf::{ConvertOptions, DType, Loss, Overflow, Scaled, abs_max, convert_bytes, convert_bytes_with_loss};
 use indicatif::ProgressBar;

@@ -133,6 +133,11 @@ NVFP4 = compressed(
         ({"weight_scale_inv": SCALES}, DEEPSEEK, "codes are missing"),
         ({"weight_packed": BYTES}, None, "codes or scales are missing"),
         ({"weight_packed": BYTES, "weight_scale": CODES[:, :2]}, NVFP4, "weight_global_scale is missing"),
+        (
+            {"weight": BYTES.view(np.int8), "weight_scale": SCALES[0]},
+            compressed("int-quantized", {"symmetric": False}, {"num_bits": 4, "group_size": 2}),
+            "weight_zero_point is missing",
+        ),
         ({"weight": CODES.astype(BF16), "weight_scale": SCALES}, DEEPSEEK, "does not fit"),
         (TILED, DEEPSEEK | {"weight_block_size": [64, 64]}, "does not fit"),
         (TILED, DEEPSEEK | {"weight_block_size": [0, 64]}, "block size"),
