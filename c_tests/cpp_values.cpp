@@ -34,7 +34,9 @@ template <class T>
 static void compares_as_doubles(T a, T b) {
     const double x = double(a), y = double(b);
     CHECK((a == b) == (x == y) && (a != b) == (x != y) && (a < b) == (x < y));
-    CHECK((a <= b) == (x <= y) && (a > b) == (x > y) && (a >= b) == (x >= y));
+    CHECK_EQ(a <= b, std::islessequal(x, y));
+    CHECK_EQ(a > b, std::isgreater(x, y));
+    CHECK_EQ(a >= b, std::isgreaterequal(x, y));
     CHECK(x != y || std::hash<T>()(a) == std::hash<T>()(b));
 #ifdef __cpp_impl_three_way_comparison
     CHECK((a <=> b) == (x <=> y));
