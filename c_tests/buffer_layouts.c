@@ -10,7 +10,7 @@
 #include "support/fenced.h"
 #include "support/rounds.h"
 
-enum { MOST_AXES = 14, MOST_ELEMENTS = 100000, MOST_BYTES = 24 << 20 };
+enum { MOST_AXES = 14, MOST_ELEMENTS = 70000, MOST_BYTES = 24 << 20 };
 
 typedef struct {
     size_t rank, count;
@@ -30,7 +30,7 @@ static fenced pages[2];
 static unsigned char *sources, *results, *expected;
 
 static shape any_shape(void) {
-    static const int64_t usual[] = {2, 2, 2, 3, 3, 4, 4, 5, 8, 9, 16, 17, 33, 64, 100, 1000};
+    static const int64_t usual[] = {2, 2, 2, 3, 3, 4, 4, 5, 8, 9, 16, 17, 33, 64, 100, 256, 1000, 1024};
     size_t choices = roll(8) ? COUNT_OF(usual) : 5;
     shape s = {.count = 1};
     for (size_t enough = roll(4) ? 2500 : 15000; s.count < enough && s.rank < MOST_AXES;) {
@@ -158,9 +158,9 @@ static void one_layout(void) {
 }
 
 /* Enough bytes for two threads. The rows of a packed result share bytes if their length is odd. */
-static void transpose_on_threads(dtb_dtype to, int64_t columns, dtb_rounding rounding) {
-    shape s = {2, 1031 * (size_t)columns, {1031, columns}};
-    array src = {.type = DTB_F64, .strides = {1, 1031}}, dst;
+static void transpose_on_threads(dtb_dtype to, int64_t rows, int64_t columns, dtb_rounding rounding) {
+    shape s = {2, (size_t)(rows * columns), {rows, columns}};
+    array src = {.type = DTB_F64, .strides = {1, rows}}, dst;
     place(&src, &s, (int64_t)s.count, pages[0]);
     lay_out(&dst, to, &s, true, false, pages[1]);
     check_copy(&src, &dst, &s, CONVERT_OPTIONS(.rounding = rounding, .threads = 3));
@@ -199,11 +199,12 @@ static void test(void) {
     run_rounds(one_layout, 400);
     /* What follows does not depend on the path. */
     if (thinning(2) > 1 || strcmp(dtb_cpu_path(), PATHS[supported_paths() - 1])) return;
-    transpose_on_threads(DTB_F64, 1027, DTB_ROUND_DEFAULT);
-    transpose_on_threads(DTB_BF16, 1027, DTB_ROUND_STOCHASTIC);
-    transpose_on_threads(DTB_I4, 1027, DTB_ROUND_DEFAULT);
-    transpose_on_threads(DTB_F6_E3M2, 1028, DTB_ROUND_STOCHASTIC);
+    transpose_on_threads(DTB_F64, 1031, 1027, DTB_ROUND_DEFAULT);
+    transpose_on_threads(DTB_BF16, 1031, 1027, DTB_ROUND_STOCHASTIC);
+    transpose_on_threads(DTB_I4, 1031, 1027, DTB_ROUND_DEFAULT);
+    transpose_on_threads(DTB_F6_E3M2, 1031, 1028, DTB_ROUND_STOCHASTIC);
     copy_long_rows(DTB_F64), copy_long_rows(DTB_F32);
+    transpose_on_threads(DTB_F64, 1024, 1024, DTB_ROUND_DEFAULT);
     const size_t row_lengths[] = {3, 101, 5000};
     for (size_t i = 0; i < COUNT_OF(row_lengths); i++) take_on_threads(i == 1 ? DTB_F16 : DTB_U4, row_lengths[i]);
 }

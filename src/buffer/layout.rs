@@ -160,11 +160,11 @@ impl Layout {
         reaches.fold(0..1, |span, reach| span.start + reach.min(0)..span.end + reach.max(0))
     }
 
-    /// False only if the axes nest: each one steps past all that the finer ones cover.
+    /// False only if the axes nest: each stride passes all that the finer ones cover.
     pub(super) fn may_alias(&self) -> bool {
-        let steps = || self.axes().enumerate().map(|(axis, (len, stride))| (stride.unsigned_abs(), axis, len));
-        let covered = |coarse| steps().filter(|&fine| fine < coarse).map(|(step, _, len)| step * (len - 1)).sum();
-        self.count > 0 && steps().any(|axis @ (step, _, len)| len > 1 && step <= covered(axis))
+        let axes = || self.axes().enumerate().map(|(axis, (len, stride))| (stride.unsigned_abs(), axis, len));
+        let covered = |coarse| axes().filter(|&fine| fine < coarse).map(|(stride, _, len)| stride * (len - 1)).sum();
+        self.count > 0 && axes().any(|axis @ (stride, _, len)| len > 1 && stride <= covered(axis))
     }
 }
 

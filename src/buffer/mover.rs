@@ -3,7 +3,7 @@
 use super::cell::Cell;
 use super::layout::MAX_RANK;
 use super::walk::{for_each_offset, inner_run};
-use crate::kernel::{Distances, Grid, Pair, VECTOR, look_ahead};
+use crate::kernel::{Distances, Grid, Pair, VECTOR, is_crowding, look_ahead};
 use std::mem;
 
 /// A loop shorter than this costs more to start than to run.
@@ -80,8 +80,12 @@ impl<'a> Mover<'a> {
             let axis = (1..counts.len()).fold(0, |best, axis| if is_better(axis, best) { axis } else { best });
             (mem::replace(&mut counts[axis], 1), apart(axis))
         };
-        let (columns, rows) = (take_best(), take_best());
-        let ahead = look_ahead(columns, ahead);
+        let (mut columns, mut rows) = (take_best(), take_best());
+        // Where lines would be gone before the loop came back to them, it goes along them.
+        if is_crowding(columns.1[0]) && rows.0 > 1 && rows.1[0].unsigned_abs() == VECTOR {
+            (columns, rows) = (rows, columns);
+        }
+        let ahead = look_ahead(rows, columns, ahead);
         for_each_offset(counts, apart, |offsets| work(Grid { first: first.moved(1, offsets), rows, columns, ahead }));
     }
 }

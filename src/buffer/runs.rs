@@ -53,7 +53,7 @@ impl Rows {
             |elements: &[isize]| [SRC, DST].map(|side| elements[side].wrapping_mul(types[side].size() as isize));
         let (apart, ahead, lens) = (in_bytes(&self.apart), in_bytes(&self.ahead), types.map(|t| t.bytes_of(run.count)));
         let wanted = [SRC, DST].map(|side| if ahead[side] == 0 { 0 } else { lens[side] });
-        let ahead = look_ahead((self.count, apart), ahead);
+        let ahead = look_ahead((1, [0; 2]), (self.count, apart), ahead);
         let mut at = Pair { src: run.src.byte, dst: run.dst.byte };
         for _ in 0..self.count {
             prefetch(at.moved(1, ahead).src, wanted[SRC]);

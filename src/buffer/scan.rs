@@ -131,6 +131,8 @@ unsafe fn fill_contiguous(data: *mut u8, len: usize, size: usize, word: u64) {
     unsafe {
         fill_run(data, head, size, word);
         for_each_piece(data.add(head), len - head, |dst, len, access| {
+            // The loop asks for its own lines.
+            let access = if access == Access::Streamed { access } else { Access::Cached };
             access.write(slice::from_raw_parts_mut(dst.cast(), len), |room| {
                 fill_run(room.as_mut_ptr().cast(), len, size, word);
                 room.assume_init_mut()
@@ -174,7 +176,7 @@ unsafe fn count_contiguous(data: *mut u8, dtype: DType, count: usize) -> usize {
 unsafe fn count_spaced(dtype: DType, lens: &[usize], strides: &[isize], src: *mut u8, next: isize) -> usize {
     let distances = |elements: isize| [elements.wrapping_mul(dtype.size() as isize), 0];
     let (columns, mut count) = ((lens[0], distances(strides[0])), 0);
-    let (first, ahead) = (Pair { src, dst: src }, look_ahead(columns, distances(next)));
+    let (first, ahead) = (Pair { src, dst: src }, look_ahead((1, [0; 2]), columns, distances(next)));
     for_each_offset(
         &lens[1..],
         |axis| distances(strides[1 + axis]),

@@ -10,7 +10,8 @@ use crate::convert::{Loss, Meter, Plan, Rounding};
 use crate::dtype::DType;
 use crate::execute::{self, Access, Task, Workload, execute};
 use crate::kernel::memory::LINE;
-use crate::kernel::{Pair, Scratch};
+use crate::kernel::{Pair, Scratch, is_crowding};
+use std::iter::zip;
 use std::ops::Range;
 
 /// A patch's sources and results together take half of a first-level cache.
@@ -84,13 +85,18 @@ impl<'a> Conversion<'a> {
     #[inline(always)]
     pub fn new(plan: &'a Plan, walk: &'a mut Walk, count: usize, is_measured: bool) -> Self {
         let (from, to) = (plan.src_type(), plan.dst_type());
-        let only_moves = plan.is_copy() && !from.is_packed() && !is_measured;
         let room = if is_measured { MEASURED_PATCH_BYTES } else { PATCH_BYTES };
         let capacity = room / (from.size() + to.size()) / LINE * LINE;
         // Copies of one element may be rounded apart, and each is measured.
         let cut = Cut::apply(walk, plan, capacity, order_for(plan) == Order::Any && !is_measured);
 
         let (patch, src, dst, gathered) = (walk.patch_lens(), walk.strides(SRC), walk.strides(DST), walk.gathered());
+        // A transposition follows the lines of one side only, so it needs the stack if both crowd the cache.
+        let crowds = |strides: &[isize]| {
+            zip(patch, strides).any(|(&len, stride)| len > 8 && is_crowding(stride.wrapping_mul(from.size() as isize)))
+        };
+        let is_crowded = count > LARGE_PATCH && walk.run_len(SRC) == 1 && crowds(src) && crowds(dst);
+        let only_moves = plan.is_copy() && !from.is_packed() && !is_measured && !is_crowded;
         let is_staged = |dtype: DType, side| {
             let has_short_runs = walk.run_len(side) < LONG_RUN.min(walk.patch_len());
             !only_moves && !dtype.is_packed() && (has_short_runs || cut == Cut::Repeats)

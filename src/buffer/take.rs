@@ -107,15 +107,15 @@ impl Buffer {
         let strides = [self.strides()[0], dst.strides(0).map_or(row_len as isize, |strides| strides[0])];
         let rows = Rows { indices, src: src.at(0), dst: dst.at(0), strides, len: row_len };
         let mut walk = Walk::new(&self.shape()[1..], [src.strides(1), dst.strides(1)], order_for(&plan));
-        let is_one_run = walk.as_run() == Some([0; 3]) && dst.is_contiguous();
+        let is_one_run = walk.as_run() == Some([0; 3]);
         // SAFETY: the caller's promise.
         unsafe {
-            if row_len < LONG_RUN && is_one_run && !self.dtype.is_packed() {
+            if row_len < LONG_RUN && is_one_run && dst.is_contiguous() && !self.dtype.is_packed() {
                 return execute(&ShortRows { plan: &plan, rows }, options.threads, &mut ());
             }
             let conversion = Conversion::new(&plan, &mut walk, indices.count * row_len, false);
             let may_share = row_len.is_multiple_of(dst.dtype.group_len()) && conversion.cuts_between_bytes();
-            let job = LongRows { patches: conversion.workload().parts, conversion: &conversion, rows };
+            let job = LongRows { patches: conversion.workload().parts, conversion: &conversion, rows, is_one_run };
             execute(&job, if may_share { options.threads } else { 1 }, &mut ());
         }
     }
@@ -156,6 +156,8 @@ struct LongRows<'a> {
     rows: Rows,
     /// In a row.
     patches: usize,
+    /// Whether a row is contiguous on both sides.
+    is_one_run: bool,
 }
 
 impl Job for LongRows<'_> {
@@ -166,7 +168,7 @@ impl Job for LongRows<'_> {
     }
 
     unsafe fn run(&self, parts: Range<usize>, access: Access) {
-        let Self { conversion, rows, patches } = *self;
+        let Self { conversion, rows, patches, is_one_run } = *self;
         let plan = conversion.plan;
         for row in parts.start / patches..parts.end.div_ceil(patches) {
             // The CPU cannot guess where the next row starts.
@@ -174,8 +176,15 @@ impl Job for LongRows<'_> {
                 prefetch(rows.origin(plan, row + 1).src.byte, plan.src_type().bytes_of(rows.len).min(8 * LINE));
             }
             let own = parts.start.saturating_sub(row * patches)..patches.min(parts.end - row * patches);
+            let origin @ Origin { src, dst, position } = rows.origin(plan, row);
             // SAFETY: the caller's promise.
-            unsafe { conversion.run(own, rows.origin(plan, row), access, None) };
+            unsafe {
+                if is_one_run && own.len() == patches {
+                    Run { src, dst, count: rows.len, position }.convert(plan, [access; 2], None);
+                } else {
+                    conversion.run(own, origin, access, None);
+                }
+            }
         }
     }
 }

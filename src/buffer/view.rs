@@ -125,20 +125,20 @@ impl Buffer {
 /// evenly spaced run of elements; the run takes in more of the old axes while they continue it.
 fn restride(old: &Layout, shape: &[usize]) -> Option<Layout> {
     let mut old_axes = old.axes().rev().filter(|&(len, _)| len > 1);
-    let (mut run, mut step) = (1, 1isize);
+    let (mut run, mut spacing) = (1, 1isize);
     let mut strides = [0; MAX_RANK];
     for (stride, &len) in strides.iter_mut().zip(shape).rev() {
         while !usize::is_multiple_of(run, len) {
             let (old_len, old_stride) = old_axes.next()?;
             if run == 1 {
-                step = old_stride;
-            } else if step.checked_mul(run as isize)? != old_stride {
+                spacing = old_stride;
+            } else if spacing.checked_mul(run as isize)? != old_stride {
                 return None;
             }
             run *= old_len;
         }
-        *stride = step;
-        (run, step) = (run / len, step.wrapping_mul(len as isize));
+        *stride = spacing;
+        (run, spacing) = (run / len, spacing.wrapping_mul(len as isize));
     }
     Some(Layout::from_axes(shape.iter().copied().zip(strides)))
 }

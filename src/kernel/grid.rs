@@ -51,15 +51,28 @@ pub(crate) struct Grid {
     pub ahead: Distances,
 }
 
-/// How far ahead a loop over these `columns` should ask for lines: a little further along, if it is long enough to
-/// get there, and otherwise in the work that comes `next`.
+/// Whether lines this far apart fall into so few sets of a cache that they push one another out.
 #[inline(always)]
-pub(crate) fn look_ahead((count, apart): (usize, Distances), next: Distances) -> Distances {
+pub(crate) fn is_crowding(distance: isize) -> bool {
+    distance != 0 && distance % 1024 == 0
+}
+
+/// How far ahead the loops of a grid should ask for lines. That is a little further along their way if they, or the
+/// work that comes `next`, will get there, and otherwise in that work.
+#[inline(always)]
+pub(crate) fn look_ahead(rows: (usize, Distances), columns: (usize, Distances), next: Distances) -> Distances {
     const BYTES: usize = 1024;
     const FEWEST_PLACES: usize = 6;
     [0, 1].map(|side| {
-        let places = (BYTES >> (apart[side].unsigned_abs() | 1).ilog2()).max(FEWEST_PLACES);
-        if 4 * places <= count { apart[side].wrapping_mul(places as isize) } else { next[side] }
+        let along = |(_, apart): (usize, Distances), places: usize| apart[side].wrapping_mul(places as isize);
+        let places = (BYTES >> (columns.1[side].unsigned_abs() | 1).ilog2()).max(FEWEST_PLACES);
+        if columns.0 >= places * if next[side] == along(columns, columns.0) { 4 } else { 16 } {
+            along(columns, places)
+        } else if is_crowding(rows.1[side]) && next[side] == along(rows, rows.0) {
+            along(rows, rows.0.div_ceil(4))
+        } else {
+            next[side]
+        }
     })
 }
 

@@ -31,7 +31,7 @@ pub(crate) use entry::{Kernel, KernelCell, Room, as_room};
 pub(crate) use float_env::{DefaultFloatEnv, with_default_float_env};
 pub(crate) use ggml::Encoding;
 pub use ggml::GgmlType;
-pub(crate) use grid::{Distances, Grid, Pair, copy_listed, fill_run, look_ahead, repeated};
+pub(crate) use grid::{Distances, Grid, Pair, copy_listed, fill_run, is_crowding, look_ahead, repeated};
 pub use loss::Loss;
 pub(crate) use measure::{MEASURED_STRIP, Measurement};
 pub(crate) use memory::Scratch;
