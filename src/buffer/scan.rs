@@ -5,11 +5,11 @@ use super::layout::MAX_RANK;
 use super::mover::Mover;
 use super::place::Place;
 use super::strided::LONG_RUN;
-use super::walk::{DST, Order, Walk, for_each_offset, inner_run};
+use super::walk::{AxisOrder, DST, Walk, for_each_offset, inner_run};
 use crate::convert::{ConvertOptions, Plan};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
-use crate::execute::{self, ALWAYS_CACHED, Access, Outcome, Task, Workload, execute};
+use crate::execute::{ALWAYS_CACHED, Access, Order, Outcome, Task, Workload, execute};
 use crate::kernel::memory::LINE;
 use crate::kernel::{Grid, Pair, Scratch, count_nonzero, fill_run, look_ahead, repeated};
 use std::ops::Range;
@@ -48,7 +48,7 @@ impl Buffer {
     #[inline(never)]
     unsafe fn fill_strided(&self, word: u64) {
         let (data, size) = (Place::of(self.data), self.dtype.size());
-        let mut walk = Walk::new(self.shape(), [Some(self.strides()); 2], Order::Any);
+        let mut walk = Walk::new(self.shape(), [Some(self.strides()); 2], AxisOrder::Any);
         // SAFETY: as for `fill`.
         unsafe {
             if let Some(start) = walk.as_run() {
@@ -82,7 +82,7 @@ impl Buffer {
         // An axis that repeats its elements is counted once.
         let mut distinct = self.layout.axes().map(|(len, stride)| if stride == 0 { 1 } else { len });
         let shape: [usize; MAX_RANK] = array::from_fn(|_| distinct.next().unwrap_or(1));
-        let mut walk = Walk::new(&shape[..self.shape().len()], [Some(self.strides()); 2], Order::Any);
+        let mut walk = Walk::new(&shape[..self.shape().len()], [Some(self.strides()); 2], AxisOrder::Any);
         let repeats = self.count() / walk.count();
         // SAFETY: the storage holds the elements, and the scratch a patch.
         unsafe {
@@ -256,7 +256,7 @@ unsafe fn scan<O: Outcome>(
     bytes_moved: usize,
     work: impl Fn(Range<usize>, Access) -> O + Sync,
 ) -> O {
-    let workload = Workload { parts, part_len, bytes_moved, order: execute::Order::Any };
+    let workload = Workload { parts, part_len, bytes_moved, order: Order::Any };
     let mut total = O::default();
     // SAFETY: the caller's promise.
     unsafe { execute(&Task::new(workload, work), 1, &mut total) };

@@ -5,10 +5,10 @@ use super::layout::MAX_RANK;
 use super::mover::Mover;
 use super::place::Place;
 use super::runs::{Rows, Run, Tally, VERY_LONG_RUN};
-use super::walk::{DST, Order, POSITION, SRC, Walk, for_each_offset, inner_run};
+use super::walk::{AxisOrder, DST, POSITION, SRC, Walk, for_each_offset, inner_run};
 use crate::convert::{Loss, Meter, Plan, Rounding};
 use crate::dtype::DType;
-use crate::execute::{self, Access, Task, Workload, execute};
+use crate::execute::{Access, Order, Task, Workload, execute};
 use crate::kernel::memory::LINE;
 use crate::kernel::{Pair, Scratch, is_crowding};
 use std::iter::zip;
@@ -75,9 +75,9 @@ impl Cut {
 }
 
 /// Stochastic draws follow the positions, and so do the elements of a packed side.
-pub(super) fn order_for(plan: &Plan) -> Order {
+pub(super) fn order_for(plan: &Plan) -> AxisOrder {
     let is_packed = plan.src_type().is_packed() || plan.dst_type().is_packed();
-    if is_packed || plan.options.rounding == Rounding::Stochastic { Order::RowMajor } else { Order::Any }
+    if is_packed || plan.options.rounding == Rounding::Stochastic { AxisOrder::RowMajor } else { AxisOrder::Any }
 }
 
 impl<'a> Conversion<'a> {
@@ -88,7 +88,7 @@ impl<'a> Conversion<'a> {
         let room = if is_measured { MEASURED_PATCH_BYTES } else { PATCH_BYTES };
         let capacity = room / (from.size() + to.size()) / LINE * LINE;
         // Copies of one element may be rounded apart, and each is measured.
-        let cut = Cut::apply(walk, plan, capacity, order_for(plan) == Order::Any && !is_measured);
+        let cut = Cut::apply(walk, plan, capacity, order_for(plan) == AxisOrder::Any && !is_measured);
 
         let (patch, src, dst, gathered) = (walk.patch_lens(), walk.strides(SRC), walk.strides(DST), walk.gathered());
         // A transposition follows the lines of one side only, so it needs the stack if both crowd the cache.
@@ -119,7 +119,7 @@ impl<'a> Conversion<'a> {
         let bytes_moved = bytes(self.plan.src_type()) + bytes(self.plan.dst_type());
         let (parts, part_len) = (self.walk.patch_count(), self.walk.patch_len());
         // Each small patch asks for the lines of the next.
-        let order = if self.cut == Cut::Small { execute::Order::Ascending } else { execute::Order::Any };
+        let order = if self.cut == Cut::Small { Order::Ascending } else { Order::Any };
         Workload { parts, part_len, bytes_moved, order }
     }
 

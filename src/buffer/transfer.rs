@@ -3,7 +3,7 @@
 use super::layout::MAX_RANK;
 use super::operand::Elements;
 use super::strided::{Conversion, Origin, order_for};
-use super::walk::{DST, Order, SRC, Walk};
+use super::walk::{AxisOrder, DST, SRC, Walk};
 use crate::convert::{ConvertOptions, Loss, Plan};
 use crate::error::Result;
 use std::ops::Range;
@@ -120,7 +120,7 @@ unsafe fn convert_slab(
     let count = walk.count();
     // SAFETY: the caller's promise.
     unsafe {
-        if let Some(start) = walk.as_run().filter(|_| order == Order::Any) {
+        if let Some(start) = walk.as_run().filter(|_| order == AxisOrder::Any) {
             let (src, dst) =
                 (origin.src.offset(start[SRC], plan.src_type()), origin.dst.offset(start[DST], plan.dst_type()));
             return convert_run(plan, Origin { src, dst, position: 0 }, count, loss);

@@ -15,7 +15,7 @@ pub(super) const DST: usize = 1;
 pub(super) const POSITION: usize = 2;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Order {
+pub(super) enum AxisOrder {
     /// Forward through the destination's memory. Positions are all 0.
     Any,
     RowMajor,
@@ -46,22 +46,22 @@ pub(super) struct Patch<'a> {
 
 impl Walk {
     /// `shape` has no empty axis. A side without strides is row-major. It has patches once it is [cut](Self::cut).
-    pub fn new(shape: &[usize], sides: [Option<&[isize]>; 2], order: Order) -> Self {
+    pub fn new(shape: &[usize], sides: [Option<&[isize]>; 2], order: AxisOrder) -> Self {
         let mut axes = [(1, [0; 3]); MAX_RANK];
         let (mut rank, mut start, mut row_major) = (0, [0; 3], 1);
         for (axis, &len) in shape.iter().enumerate().rev().filter(|&(_, &len)| len > 1) {
             let [src, dst] = sides.map(|strides| strides.map_or(row_major, |strides| strides[axis]));
             axes[rank] = match order {
-                Order::RowMajor => (len, [src, dst, row_major]),
-                Order::Any if dst >= 0 => (len, [src, dst, 0]),
-                Order::Any => {
+                AxisOrder::RowMajor => (len, [src, dst, row_major]),
+                AxisOrder::Any if dst >= 0 => (len, [src, dst, 0]),
+                AxisOrder::Any => {
                     start = advanced(start, len as isize - 1, [src, dst, 0]);
                     (len, [-src, -dst, 0])
                 }
             };
             (rank, row_major) = (rank + 1, row_major * len as isize);
         }
-        if order == Order::Any {
+        if order == AxisOrder::Any {
             axes[..rank].sort_unstable_by_key(|(_, strides)| strides[DST]);
         }
         let (lens, strides) = ([1; MAX_RANK], [[0; MAX_RANK]; 3]);

@@ -258,7 +258,7 @@ impl Places for Listed<'_> {
 /// # Safety
 /// At each place, `len` bytes are writable and the run has as many.
 #[inline(always)]
-unsafe fn write_runs<R: Run>(places: impl Places, len: usize, run_at: impl Fn(*const u8) -> R) {
+unsafe fn write_runs<R: RunBytes>(places: impl Places, len: usize, run_at: impl Fn(*const u8) -> R) {
     macro_rules! stores {
         ($word:ty, $starts:expr, $batch:expr) => {
             places.visit::<$batch>(
@@ -289,7 +289,7 @@ unsafe fn write_runs<R: Run>(places: impl Places, len: usize, run_at: impl Fn(*c
 }
 
 /// The bytes that belong in one run of a destination.
-trait Run {
+trait RunBytes {
     /// # Safety
     /// The word starts at an element and ends within the run. It is no wider than a vector.
     unsafe fn word<W: Pod>(&self, at: usize) -> W;
@@ -297,7 +297,7 @@ trait Run {
 
 struct Copied(*const u8);
 
-impl Run for Copied {
+impl RunBytes for Copied {
     #[inline(always)]
     unsafe fn word<W: Pod>(&self, at: usize) -> W {
         // SAFETY: the caller's promise.
@@ -307,7 +307,7 @@ impl Run for Copied {
 
 struct Repeated(u64);
 
-impl Run for Repeated {
+impl RunBytes for Repeated {
     #[inline(always)]
     unsafe fn word<W: Pod>(&self, _: usize) -> W {
         let vector: Vector = must_cast([self.0; 2]);
