@@ -94,7 +94,8 @@ impl Run {
     /// As for a job. The source is readable and the destination writable, and they are apart or the same.
     #[inline(always)]
     pub unsafe fn convert(self, plan: &Plan, access: [Access; 2], tally: Option<&mut Tally>) {
-        let has_whole_bytes = (self.src.bit | self.dst.bit | self.count.wrapping_mul(plan.dst_type().bits()) % 8) == 0;
+        let has_whole_bytes =
+            self.src.bit | self.dst.bit == 0 && self.count.wrapping_mul(plan.dst_type().bits()).is_multiple_of(8);
         // SAFETY: the caller's promise.
         unsafe {
             if tally.is_some() || !has_whole_bytes || self.src == self.dst {

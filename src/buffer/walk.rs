@@ -179,11 +179,11 @@ impl Walk {
     #[inline(always)]
     pub fn for_each_patch(&self, numbers: Range<usize>, mut visit: impl FnMut(Patch)) {
         let (mut index, mut lens, mut start, mut rest) = ([0; MAX_RANK], [0; MAX_RANK], self.start, numbers.start);
-        for axis in 0..self.rank {
+        for (axis, at) in index[..self.rank].iter_mut().enumerate() {
             if rest > 0 {
                 let patches = self.lens[axis].div_ceil(self.patch[axis]);
-                (index[axis], rest) = (rest % patches * self.patch[axis], rest / patches);
-                start = advanced(start, index[axis] as isize, self.strides_of(axis));
+                (*at, rest) = (rest % patches * self.patch[axis], rest / patches);
+                start = advanced(start, *at as isize, self.strides_of(axis));
             }
         }
         for _ in numbers {
