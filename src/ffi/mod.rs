@@ -15,6 +15,10 @@ mod loss;
 
 mod convert;
 
+mod scheme;
+
+mod scaled_call;
+
 mod quantize;
 
 mod ggml;

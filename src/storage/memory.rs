@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// A cache line, and the widest vector.
 pub(super) const ALIGNMENT: usize = 64;
-/// Up to this size malloc recycles freed blocks, which is quicker than faulting in new pages.
+/// Up to this size malloc recycles freed memory, which is quicker than faulting in new pages.
 const LARGEST_RECYCLED: usize = 32 << 20;
 
 /// Where the library gets memory. It is aligned to 64 bytes.
@@ -30,7 +30,7 @@ impl Allocation {
         match if self == Self::Default { Self::from_environment() } else { self } {
             Self::Heap => false,
             Self::Direct => true,
-            // A recycled block must be zeroed at once; new pages are zeroed as they are touched.
+            // Recycled memory must be zeroed at once; new pages are zeroed as they are touched.
             Self::Default => len >= if zeroed { HUGE_PAGE } else { LARGEST_RECYCLED },
         }
     }
@@ -89,7 +89,7 @@ impl Memory {
         let layout = Layout::array::<u8>(len.checked_add(ALIGNMENT)?).ok()?;
         // SAFETY: the size is not zero.
         let start = NonNull::new(unsafe { if zeroed { alloc_zeroed(layout) } else { alloc(layout) } })?;
-        // SAFETY: the block has that much slack.
+        // SAFETY: the allocation has that much slack.
         let data = unsafe { start.add(padding(start, ALIGNMENT)) };
         Some((data, Source::Heap { _block: HeapBlock(start, layout) }))
     }

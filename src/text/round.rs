@@ -15,8 +15,8 @@ const NARROW_TIE_DIGITS: usize = 113;
 
 /// The bit pattern of the element that the default rules of conversion give for the exact number.
 ///
-/// Going by way of the nearest f64 is right unless that f64 is a tie of the target, or an end of its range, and the number is not. Then the
-/// f64's neighbour on the number's side rounds as the number does.
+/// Going by way of the nearest f64 is right unless that f64 is a tie of the target, or an end of its range, and the
+/// number is not. Then the f64's neighbour on the number's side rounds as the number does.
 pub(super) fn round(number: &Number, is_negative: bool, dtype: DType) -> u64 {
     let (nearest, known_side) = if number.is_hex { hex_to_f64(number) } else { (decimal_to_f64(number), None) };
     let signed = |magnitude: f64| from_f64(if is_negative { -magnitude } else { magnitude }, dtype);

@@ -208,7 +208,8 @@ fn map_scaled<C: Cpu, T: TileOperation, const PER_ELEMENT: bool>(
 }
 
 macro_rules! operations {
-    ($($name:ident $(<$T:ident: $bound:path>)?: $src:ty => $dst:ty, |$cpu:pat_param, $tile:ident, $lanes:ident| $body:expr;)+) => {$(
+    ($($name:ident $(<$T:ident: $bound:path>)?: $src:ty => $dst:ty,
+       |$cpu:pat_param, $tile:ident, $lanes:ident| $body:expr;)+) => {$(
         struct $name$(<$T>(PhantomData<$T>))?;
 
         impl$(<$T: $bound>)? TileOperation for $name$(<$T>)? {
@@ -238,7 +239,9 @@ operations! {
     FromInteger<T: IntegerCode>: T => f32, |cpu, codes, lanes| {
         lanes.products(cpu, each_at(codes, |code, lane| code.into() - lanes.zero_points[lane]))
     };
-    FromFloat<F: SmallFloat>: F::Code => f32, |cpu, codes, lanes| lanes.products(cpu, each(F::decode(cpu, codes), f32::from_bits));
+    FromFloat<F: SmallFloat>: F::Code => f32, |cpu, codes, lanes| {
+        lanes.products(cpu, each(F::decode(cpu, codes), f32::from_bits))
+    };
     Divide: f32 => f32, |cpu, values, lanes| lanes.quotients(cpu, values, NAN);
     Level: f32 => f32, |cpu, values, lanes| each(lanes.levels(cpu, values), |level| level - WHOLE);
 }

@@ -1,0 +1,113 @@
+//! Scaled conversion: schemes.
+
+use super::boundary::{
+    Versioned, guard, meaning, no_constant, non_null, output, read_current, read_per_axis, read_versioned,
+};
+use super::dtype::dtb_dtype;
+use super::status::dtb_status;
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::quantize::{ScaleRule, Scheme};
+use std::hint::black_box;
+use std::mem::offset_of;
+
+/// How a block's scale follows from its elements: a DTB_SCALE_* constant. Below, a is the block's largest magnitude,
+/// max and lowest are the limits of the code type, and g is the tensor scale or 1.
+/// A scale is held between its type's smallest positive and largest values. A block of zeros gets 1, or 00 in e8m0.
+/// A block that holds a NaN or an infinity gets NaN, with zero codes.
+pub type dtb_scale_rule = u32;
+
+/// Scale: DTB_SCALE_MX for an e8m0 scale, and otherwise DTB_SCALE_ABS_MAX.
+pub const DTB_SCALE_DEFAULT: dtb_scale_rule = 0;
+/// Scale: a / (max * g), rounded to nearest.
+pub const DTB_SCALE_ABS_MAX: dtb_scale_rule = 1;
+/// Scale: a / (max * g), rounded up.
+pub const DTB_SCALE_ABS_MAX_UP: dtb_scale_rule = 2;
+/// Scale: 2^(floor(log2(a / g)) - floor(log2(max))).
+pub const DTB_SCALE_MX: dtb_scale_rule = 3;
+/// Scale: the span of the block and 0, over (max - lowest) * g, with a zero point. For integer codes only.
+pub const DTB_SCALE_RANGE: dtb_scale_rule = 4;
+
+/// How an array is quantised. It is taken as batch x rows x columns: its last two axes, and all earlier ones merged.
+/// Each block shares one scale, and blocks at the far edges may be short. Scales and zero points are row-major over the
+/// blocks, and codes over the elements. In f32, with s = scale * tensor_scale:
+/// code = saturate(round(x / s) + zero_point), and value = (code - zero_point) * s.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct dtb_scheme {
+    /// sizeof(dtb_scheme).
+    pub struct_size: usize,
+    /// The elements of a block along the batch, the rows and the columns; 0 is the whole axis.
+    pub block: [usize; 3],
+    /// An integer of 4, 8 or 16 bits, or a signed float of 4, 6 or 8. Zero points have this type too.
+    pub code_type: dtb_dtype,
+    /// DTB_F32 (also for 0), DTB_F16, DTB_BF16, DTB_F8_E4M3FN or DTB_F8_E8M0.
+    pub scale_type: dtb_dtype,
+    /// How scales are found.
+    pub scale_rule: dtb_scale_rule,
+    /// It multiplies every scale: positive and finite, or 0 for none.
+    pub tensor_scale: f32,
+}
+
+// SAFETY: it is made of numbers, and starts with its size.
+unsafe impl Versioned for dtb_scheme {
+    const HALF_WORD_OFFSETS: &[usize] = &[offset_of!(Self, scale_type), offset_of!(Self, tensor_scale)];
+}
+
+const RULES: [(dtb_scale_rule, ScaleRule); 5] = [
+    (DTB_SCALE_DEFAULT, ScaleRule::Default),
+    (DTB_SCALE_ABS_MAX, ScaleRule::AbsMax),
+    (DTB_SCALE_ABS_MAX_UP, ScaleRule::AbsMaxUp),
+    (DTB_SCALE_MX, ScaleRule::Mx),
+    (DTB_SCALE_RANGE, ScaleRule::Range),
+];
+
+/// The meaning of each field, or the name and the value of the first that has none.
+#[inline(always)]
+fn interpret(scheme: &dtb_scheme) -> std::result::Result<Scheme, (&'static str, u32)> {
+    let dtype = |name, value| DType::from_discriminant(value).ok_or((name, value));
+    // Hidden, or the compiler compares floats, in an environment that may flush subnormals or trap.
+    let is_zero = black_box(scheme.tensor_scale.to_bits()) << 1 == 0;
+    Ok(Scheme {
+        block: scheme.block,
+        code_type: dtype("code_type", scheme.code_type)?,
+        scale_type: if scheme.scale_type == 0 { DType::F32 } else { dtype("scale_type", scheme.scale_type)? },
+        scale_rule: meaning(scheme.scale_rule, &RULES).ok_or(("scale_rule", scheme.scale_rule))?,
+        tensor_scale: (!is_zero).then_some(scheme.tensor_scale),
+    })
+}
+
+/// # Safety
+/// As for [`read_versioned`].
+pub(super) unsafe fn read_scheme(scheme: *const dtb_scheme) -> Result<Scheme> {
+    // SAFETY: the caller's promise.
+    let scheme = unsafe { read_versioned("scheme", non_null("scheme", scheme)?.as_ptr()) }?;
+    interpret(&scheme).map_err(|(field, value)| no_constant(field, value))
+}
+
+/// As [`read_scheme`] for a struct of this release's size, with no room needed for an error.
+///
+/// # Safety
+/// As for [`read_versioned`].
+#[inline(always)]
+pub(super) unsafe fn known_scheme(scheme: *const dtb_scheme) -> Option<Scheme> {
+    // SAFETY: the caller's promise.
+    interpret(&unsafe { read_current(scheme) }?).ok()
+}
+
+/// Gives how many scales an array of this shape has, and so how many zero points.
+///
+/// # Safety
+/// `shape` holds `rank` lengths, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dtb_scheme_scale_count(
+    scheme: *const dtb_scheme,
+    shape: *const usize,
+    rank: usize,
+    out: *mut usize,
+) -> dtb_status {
+    // SAFETY: the caller's promise.
+    guard("dtb_scheme_scale_count", || unsafe {
+        output(out, || read_scheme(scheme)?.scale_count(read_per_axis("shape", shape, rank)?))
+    })
+}
