@@ -38,6 +38,10 @@ static void run(job *work, uint16_t half, const char *text) {
     CHECK_OK(dtb_buffer_set_string(work->matrix, AXES(0, 0), text, strlen(text)));
 }
 
+#ifdef __x86_64__
+/* qemu enters a handler with its stack 8 bytes off the alignment that the ABI promises. */
+__attribute__((force_align_arg_pointer))
+#endif
 static void handle(int number) {
     long attempts = allocations.attempts;
     errno = number;
