@@ -442,7 +442,7 @@ dtb_status dtb_convert_with_loss(const void *src,
                                  const struct dtb_convert_options *options,
                                  struct dtb_loss *loss);
 
-/* ==== Scaled conversion =========================================================================================== */
+/* ==== Scaled conversion: schemes ================================================================================== */
 
 /**
  * How a block's scale follows from its elements: a DTB_SCALE_* constant. Below, a is the block's largest magnitude,
@@ -495,6 +495,35 @@ typedef struct dtb_scheme {
  * `shape` holds `rank` lengths, and `out` is writable.
  */
 dtb_status dtb_scheme_scale_count(const struct dtb_scheme *scheme, const size_t *shape, size_t rank, size_t *out);
+
+/** Initialises a dtb_scheme, in C or C++. */
+#define DTB_SCHEME(code_type, scale_type, scale_rule, batch, rows, columns, tensor_scale) \
+    {sizeof(dtb_scheme), {batch, rows, columns}, code_type, scale_type, scale_rule, tensor_scale}
+
+/** Scheme: a float scale for each row. */
+#define DTB_SCHEME_BY_ROW(code_type) DTB_SCHEME(code_type, DTB_F32, DTB_SCALE_DEFAULT, 1, 1, 0, 0)
+
+/** Scheme: a float scale for each `length` neighbours in a row. */
+#define DTB_SCHEME_BY_GROUP(code_type, length) DTB_SCHEME(code_type, DTB_F32, DTB_SCALE_DEFAULT, 1, 1, length, 0)
+
+/** Scheme: a float scale for each tile of `rows` x `columns`. */
+#define DTB_SCHEME_BY_TILE(code_type, rows, columns) \
+    DTB_SCHEME(code_type, DTB_F32, DTB_SCALE_DEFAULT, 1, rows, columns, 0)
+
+/** Scheme: OCP's MXFP8, with e4m3fn codes. */
+#define DTB_SCHEME_MXFP8 DTB_SCHEME(DTB_F8_E4M3FN, DTB_F8_E8M0, DTB_SCALE_DEFAULT, 1, 1, 32, 0)
+
+/** Scheme: OCP's MXFP4. */
+#define DTB_SCHEME_MXFP4 DTB_SCHEME(DTB_F4_E2M1, DTB_F8_E8M0, DTB_SCALE_DEFAULT, 1, 1, 32, 0)
+
+/** Scheme: OCP's MXINT8. */
+#define DTB_SCHEME_MXINT8 DTB_SCHEME(DTB_I8, DTB_F8_E8M0, DTB_SCALE_DEFAULT, 1, 1, 32, 0.015625f)
+
+/** Scheme: NVFP4. The usual `tensor_scale` is the array's dtb_abs_max() over 2688. */
+#define DTB_SCHEME_NVFP4(tensor_scale) \
+    DTB_SCHEME(DTB_F4_E2M1, DTB_F8_E4M3FN, DTB_SCALE_DEFAULT, 1, 1, 16, tensor_scale)
+
+/* ==== Scaled conversion: calls ==================================================================================== */
 
 /**
  * Finds the scales, writes them and the codes, and adds to `*loss` what the codes lose. `codes` and `loss` may be NULL.
@@ -561,33 +590,6 @@ dtb_status dtb_abs_max(const void *src,
                        size_t count,
                        const struct dtb_convert_options *options,
                        float *out);
-
-/** Initialises a dtb_scheme, in C or C++. */
-#define DTB_SCHEME(code_type, scale_type, scale_rule, batch, rows, columns, tensor_scale) \
-    {sizeof(dtb_scheme), {batch, rows, columns}, code_type, scale_type, scale_rule, tensor_scale}
-
-/** Scheme: a float scale for each row. */
-#define DTB_SCHEME_BY_ROW(code_type) DTB_SCHEME(code_type, DTB_F32, DTB_SCALE_DEFAULT, 1, 1, 0, 0)
-
-/** Scheme: a float scale for each `length` neighbours in a row. */
-#define DTB_SCHEME_BY_GROUP(code_type, length) DTB_SCHEME(code_type, DTB_F32, DTB_SCALE_DEFAULT, 1, 1, length, 0)
-
-/** Scheme: a float scale for each tile of `rows` x `columns`. */
-#define DTB_SCHEME_BY_TILE(code_type, rows, columns) \
-    DTB_SCHEME(code_type, DTB_F32, DTB_SCALE_DEFAULT, 1, rows, columns, 0)
-
-/** Scheme: OCP's MXFP8, with e4m3fn codes. */
-#define DTB_SCHEME_MXFP8 DTB_SCHEME(DTB_F8_E4M3FN, DTB_F8_E8M0, DTB_SCALE_DEFAULT, 1, 1, 32, 0)
-
-/** Scheme: OCP's MXFP4. */
-#define DTB_SCHEME_MXFP4 DTB_SCHEME(DTB_F4_E2M1, DTB_F8_E8M0, DTB_SCALE_DEFAULT, 1, 1, 32, 0)
-
-/** Scheme: OCP's MXINT8. */
-#define DTB_SCHEME_MXINT8 DTB_SCHEME(DTB_I8, DTB_F8_E8M0, DTB_SCALE_DEFAULT, 1, 1, 32, 0.015625f)
-
-/** Scheme: NVFP4. The usual `tensor_scale` is the array's dtb_abs_max() over 2688. */
-#define DTB_SCHEME_NVFP4(tensor_scale) \
-    DTB_SCHEME(DTB_F4_E2M1, DTB_F8_E4M3FN, DTB_SCALE_DEFAULT, 1, 1, 16, tensor_scale)
 
 /* ==== ggml blocks ================================================================================================= */
 
@@ -1350,7 +1352,7 @@ dtb_status dtb_buffer_from_dlpack_unversioned(struct DLManagedTensor *tensor, st
 
 /* ==== Facts about the library itself ============================================================================== */
 
-/** The library's version, such as "1.0.0". The string is static. */
+/** The library's version, such as "1.1.0". The string is static. */
 const char *dtb_version(void);
 
 /**
