@@ -6,7 +6,9 @@ armnn: $(LINKED)/libdtypebuf_armnn.so
 # On Skylake and its kin, one jump across a 32-byte boundary doubles the time of a call for one element.
 # Clang and GCC each have their own spelling.
 ALIGN_JUMPS := -mbranches-within-32B-boundaries -Wa,-mbranches-within-32B-boundaries
-if_supported = $(shell $(CXX) -Werror $(1) -x c++ -c /dev/null -o /dev/null 2>/dev/null && echo $(1))
+# Not to /dev/null: Zig would leave a null.o in the source folder.
+if_supported = $(shell folder=$$(mktemp -d); \
+    $(CXX) -Werror $(1) -x c++ -c /dev/null -o "$$folder/probe.o" 2>/dev/null && echo $(1); rm -r "$$folder")
 
 # With $ORIGIN it finds libdtypebuf beside itself, so that LD_PRELOAD is all that a user sets.
 $(LINKED)/libdtypebuf_armnn.so: armnn/FloatingPointConverter.cpp $(ARMNN_HEADER) include/dtypebuf.h $(LINKED)/$(SHARED)

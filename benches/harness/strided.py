@@ -25,7 +25,7 @@ CASTS = [("u8", "f32"), ("f16", "f32"), ("f32", "f16")]
 def tensor_of(view: Array) -> tuple[Any, list[int]]:
     """PyTorch has no negative strides, so this gives the same memory forward, and the axes to flip."""
     backward = [axis for axis, stride in enumerate(view.strides) if stride < 0]
-    return torch.from_dlpack(np.flip(view, backward)), backward  # type: ignore[attr-defined]
+    return torch.from_dlpack(np.flip(view, tuple(backward))), backward
 
 
 class Table:
