@@ -6,12 +6,19 @@
 
 /* float_control() leaves out the sticky flags, which the library may raise. */
 #if defined(__x86_64__)
+#include <stdlib.h>
 #include <xmmintrin.h>
 enum { MASKED = 0x1f80, DOWN = 0x2000, UP = 0x4000, FLUSH_TO_ZERO = 0x8000, DENORMALS_ARE_ZERO = 0x40 };
-static const uint32_t FLOAT_STATES[] = {
+static uint32_t FLOAT_STATES[] = {
     MASKED, MASKED | DOWN, MASKED | UP, MASKED | DOWN | UP, MASKED | FLUSH_TO_ZERO, MASKED | DENORMALS_ARE_ZERO,
     0 /* every trap */, UP | FLUSH_TO_ZERO | DENORMALS_ARE_ZERO,
 };
+
+/* TEST_NO_TRAPS is for Bochs, whose f16 conversions trap although the instruction suppresses all exceptions. */
+__attribute__((constructor)) static void mask_traps_if_asked(void) {
+    if (!getenv("TEST_NO_TRAPS")) return;
+    for (size_t i = 0; i < sizeof FLOAT_STATES / sizeof *FLOAT_STATES; i++) FLOAT_STATES[i] |= MASKED;
+}
 
 static inline uint32_t float_control(void) { return _mm_getcsr() & ~0x3fu; }
 static inline void set_float_control(uint32_t control) { _mm_setcsr(control); }
