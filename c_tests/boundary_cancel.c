@@ -3,6 +3,7 @@
 #include "dlpack_subset.h"
 #include "support/buffers.h"
 #include <pthread.h>
+#include <sys/wait.h> /* It marks the test as POSIX only: Windows has no cancellation of its own. */
 #include <unistd.h>
 
 enum { COUNT = 2 << 20 };

@@ -118,7 +118,8 @@ static inline uint32_t model_quantize(const block_type *t, const float x[32], ui
         /* Volatile, so that no compiler fuses it with the addition. */
         volatile float product = (has_min ? x[i] - lowest : x[i]) * r;
         if (is_bytes) {
-            block[2 + i] = (uint8_t)(int)roundf(product);
+            /* Not roundf, which under Wine takes 0.49999997 to 1. */
+            block[2 + i] = (uint8_t)(int)((double)product + copysign(0.5, product));
             continue;
         }
         int q = isnan(product) ? 0 : (int)(product + (float)(has_min ? 0.5 : levels / 2 + 0.5));
