@@ -57,7 +57,9 @@ int main(void) {
         use_library(cycle == 1 ? 1 << 20 : 1); /* once, enough to start a thread */
         pthread_barrier_wait(&used);
         CHECK(dlclose(library) == 0);
+#ifdef __GLIBC__ /* musl never unloads a library. */
         CHECK(!dladdr(inside, &(Dl_info){0}));
+#endif
         pthread_barrier_wait(&unloaded);
         CHECK(pthread_join(thread, NULL) == 0);
     }

@@ -59,7 +59,8 @@ static void a_warm_workspace_allocates_only_the_handle(void) {
         dtb_status status = (call);                                                            \
         allocations.last_to_fail = 0;                                                          \
         if (status == DTB_OK && nth > 1) break;                                                \
-        CHECK_FAILS(status, DTB_ERROR_OUT_OF_MEMORY, "annot allocate");                        \
+        bool quotes_system = strstr(dtb_last_error(), strerror(ENOMEM));                       \
+        CHECK_FAILS(status, DTB_ERROR_OUT_OF_MEMORY, quotes_system ? "cannot be mapped" : "cannot allocate"); \
         CHECK(allocations.live_blocks == blocks && allocations.live_pages == pages && (holds)); \
     }
 
