@@ -38,6 +38,13 @@ static void *use_and_outlive(void *unused) {
     return unused;
 }
 
+/* musl never unloads a library, so a second cycle would find the first one's state. */
+#ifdef __GLIBC__
+enum { UNLOADS = 1 };
+#else
+enum { UNLOADS = 0 };
+#endif
+
 int main(void) {
     /* This program is linked to the library, which pins it. A copy of the file loads apart. */
     size_t size;
@@ -47,7 +54,7 @@ int main(void) {
     free(contents);
 
     CHECK(pthread_barrier_init(&used, NULL, 2) == 0 && pthread_barrier_init(&unloaded, NULL, 2) == 0);
-    for (int cycle = 0; cycle < 5; cycle++) {
+    for (int cycle = 0; cycle < (UNLOADS ? 5 : 1); cycle++) {
         if (!(library = dlopen(scratch_file(), RTLD_NOW | RTLD_LOCAL))) FAIL("%s", dlerror());
         const char *inside = LOADED(dtb_version)();
         CHECK(inside != dtb_version());
@@ -57,9 +64,7 @@ int main(void) {
         use_library(cycle == 1 ? 1 << 20 : 1); /* once, enough to start a thread */
         pthread_barrier_wait(&used);
         CHECK(dlclose(library) == 0);
-#ifdef __GLIBC__ /* musl never unloads a library. */
-        CHECK(!dladdr(inside, &(Dl_info){0}));
-#endif
+        CHECK(!UNLOADS || !dladdr(inside, &(Dl_info){0}));
         pthread_barrier_wait(&unloaded);
         CHECK(pthread_join(thread, NULL) == 0);
     }
