@@ -87,12 +87,9 @@ impl Pipeline {
     fn run_chain(&self, mut src: &[u8], dst: &mut Room, count: usize, index: u64) -> usize {
         let (mut first, mut second) = (Scratch::<{ 8 * STRIP }>::new(), Scratch::<{ 8 * STRIP }>::new());
         let (mut filled, mut spare) = (first.room(), second.room());
-        // Between the narrowest integers nothing is wider than a byte, so the same room holds a longer strip.
-        let is_narrow = |dtype: DType| dtype.bits() <= 8 && dtype.float_format().is_none();
-        let strip = if is_narrow(self.src) && is_narrow(self.rules.target) { 8 * STRIP } else { STRIP };
         let (mut done, mut written) = (0, 0);
         while done < count {
-            let (length, index) = (strip.min(count - done), index.wrapping_add(done as u64));
+            let (length, index) = (STRIP.min(count - done), index.wrapping_add(done as u64));
             let mut input;
             (input, src) = src.split_at(self.src.bytes_of(length));
             // What is unpacked from the spare bits of the last byte goes no further.
