@@ -132,8 +132,7 @@ unsafe fn fill_contiguous(data: *mut u8, len: usize, size: usize, word: u64) {
         fill_run(data, head, size, word);
         for_each_piece(data.add(head), len - head, |dst, len, access| {
             // The loop asks for its own lines.
-            let access = if access == Access::Streamed { access } else { Access::Cached };
-            access.write(slice::from_raw_parts_mut(dst.cast(), len), |room| {
+            access.without_prefetch().write(slice::from_raw_parts_mut(dst.cast(), len), |room| {
                 fill_run(room.as_mut_ptr().cast(), len, size, word);
                 room.assume_init_mut()
             });

@@ -95,12 +95,8 @@ impl<'a> Output<'a> {
         Self { data: std::ptr::from_mut(data) as *mut [u8], dtype, lifetime: PhantomData }
     }
 
-    #[inline(always)]
-    pub fn upcoming(self, strip: Range<usize>, distance: usize) -> Upcoming {
-        upcoming(self.data, self.dtype, strip, distance)
-    }
-
     /// Stores a strip of elements, which `fill` writes as an array of their own. Spare bits after them become zero.
+    /// Nothing is prefetched: a burst as long as a strip would stall the loop.
     ///
     /// # Safety
     /// The elements are in the array, no other thread uses their bytes, and any that share the first byte are written.
@@ -119,7 +115,7 @@ impl<'a> Output<'a> {
         let (room, shifted) = if shift == 0 { (dst, None) } else { (&mut scratch.room()[..length], Some(dst)) };
         // The next strip reads a byte that it shares with this one, so that cannot be streamed.
         let is_whole = shift == 0 && self.dtype.bit_place(elements.end).1 == 0;
-        (if is_whole { access } else { Access::Cached }).write(
+        (if is_whole { access.without_prefetch() } else { Access::Cached }).write(
             room,
             #[inline(always)]
             |room| {
@@ -183,6 +179,14 @@ impl<'a> Sink<'a> {
     pub fn is_direct(dtype: DType, options: &ConvertOptions) -> bool {
         let changes_f32 = options.overflow == Overflow::Saturate || options.nan == Nan::Canonical;
         dtype == DType::F32 && !changes_f32 && !options.dst_byte_order.is_foreign()
+    }
+
+    /// The lines that a kernel should ask for while it makes a strip. Those that go past the cache must not be fetched.
+    #[inline(always)]
+    pub fn upcoming(&self, strip: Range<usize>, access: Access) -> Upcoming {
+        const DISTANCE: usize = 512;
+        let Output { data, dtype, .. } = self.output;
+        if access == Access::Streamed { Upcoming::NONE } else { upcoming(data, dtype, strip, DISTANCE) }
     }
 
     /// Stores a strip of elements, whose f32 `fill` writes.

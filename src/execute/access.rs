@@ -17,6 +17,12 @@ impl Access {
     /// The longest write that can be streamed, in bytes.
     pub const STREAMED_BYTES: usize = 4096;
 
+    /// For a write whose loop asks for its own lines.
+    #[inline(always)]
+    pub fn without_prefetch(self) -> Self {
+        if self == Self::Streamed { self } else { Self::Cached }
+    }
+
     /// Announces a read that is one of a run going up through memory.
     #[inline(always)]
     pub fn will_read(self, src: &[u8]) {

@@ -13,7 +13,7 @@ use std::ops::Range;
 /// A strip of f32 that are used in place. A call for no more, such as a row of a KV cache, is just its kernel.
 const DIRECT_STRIP: usize = 4 * FLOAT_STRIP;
 
-/// How many elements ahead the kernels ask for the numbers. That keeps memory busy with a single stream.
+/// How many elements ahead the encoders ask for the numbers. That keeps memory busy with a single stream.
 const LOOKAHEAD: usize = 1024;
 
 /// Some whole blocks, and as many elements of a numeric type.
@@ -29,8 +29,7 @@ impl Sides {
     #[inline]
     pub fn dequantize(self, blocks: &[u8], dst: &mut Room, options: &ConvertOptions) {
         if self.count <= DIRECT_STRIP && Sink::is_direct(self.dtype, options) {
-            let upcoming = Upcoming::new(dst.as_ptr().cast(), 0);
-            with_default_float_env(|| self.ggml_type.decoder().run(blocks, dst, &upcoming, 0));
+            with_default_float_env(|| self.ggml_type.decoder().run(blocks, dst, &Upcoming::NONE, 0));
         } else {
             self.dequantize_strips(blocks, dst, options);
         }
@@ -58,7 +57,7 @@ impl Sides {
             (Some(blocks), None)
                 if self.count <= DIRECT_STRIP && Source::is_direct(self.dtype, options.src_byte_order) =>
             {
-                with_default_float_env(|| encoder.run(src, blocks, &(Upcoming::new(src.as_ptr(), 0), None), 0));
+                with_default_float_env(|| encoder.run(src, blocks, &(Upcoming::NONE, None), 0));
             }
             (Some(blocks), None) => self.quantize_strips(encoder, src, blocks, options),
             (None, None) => {}
@@ -72,16 +71,11 @@ impl Sides {
         let (decoder, sink) = (self.ggml_type.decoder(), Sink::new(dst, self.dtype, options));
         let is_direct = Sink::is_direct(self.dtype, options);
         let job = Task::new(self.workload(), |parts, access| {
-            let is_streamed = access == Access::Streamed;
             let length = if is_direct && access == Access::Cached { DIRECT_STRIP } else { FLOAT_STRIP };
             for (elements, bytes) in self.strips(parts, length) {
                 let blocks = &blocks[bytes];
                 access.will_read(blocks);
-                // Lines that go past the cache must not be fetched, and the kernel fetches the others.
-                let (upcoming, access) = match is_streamed {
-                    true => (Upcoming::new(blocks.as_ptr(), 0), access),
-                    false => (sink.output.upcoming(elements.clone(), LOOKAHEAD), Access::Cached),
-                };
+                let upcoming = sink.upcoming(elements.clone(), access);
                 // SAFETY: the strip is in the array and is this thread's alone, and it starts on a byte.
                 unsafe { sink.write(elements, access, |room| decoder.convert(blocks, room, &upcoming, 0)) };
             }
@@ -165,7 +159,7 @@ impl Sides {
     /// The elements of each strip of some parts, and the bytes of its blocks.
     #[inline(always)]
     fn strips(self, parts: Range<usize>, length: usize) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
-        let last = self.count.min(parts.end * FLOAT_STRIP);
+        let last = self.count.min(parts.end.saturating_mul(FLOAT_STRIP));
         (parts.start * FLOAT_STRIP..last).step_by(length).map(move |start| {
             let end = last.min(start + length);
             (start..end, self.offset(start)..self.offset(end))

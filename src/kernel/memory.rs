@@ -45,7 +45,10 @@ pub(crate) struct Upcoming {
 }
 
 impl Upcoming {
-    /// For elements of so many bits. With 0, it asks for the same lines each time.
+    /// It asks for the same idle lines each time, which costs less than a test in the loop.
+    pub const NONE: Self = Self { next: [0; size_of::<Tile<f32>>()].as_ptr(), bytes_per_tile: 0 };
+
+    /// For elements of so many bits.
     #[inline(always)]
     pub fn new(start: *const u8, bits: usize) -> Self {
         Self { next: start, bytes_per_tile: bits * TILE / 8 }

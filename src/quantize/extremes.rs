@@ -32,7 +32,7 @@ pub(super) fn farthest(source: &Source, count: usize, side: Side, threads: u32) 
     let workload = Workload { parts: count.div_ceil(PART), part_len: PART, bytes_moved, order: Order::Any };
     let (maxima, mut total) = (Maxima::new(), Farthest::default());
     let task = Task::new(workload, |parts, access| {
-        let (end, mut farthest, mut scratch) = (count.min(parts.end * PART), [0], FloatScratch::new());
+        let (end, mut farthest, mut scratch) = (count.min(parts.end.saturating_mul(PART)), [0], FloatScratch::new());
         for start in (parts.start * PART..end).step_by(FLOAT_STRIP) {
             let strip = start..end.min(start + FLOAT_STRIP);
             access.will_read(source.bytes(strip.clone()));

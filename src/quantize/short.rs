@@ -14,9 +14,7 @@ use crate::kernel::{DefaultFloatEnv, Room, Scratch};
 use crate::scalar::Rules;
 use crate::scalar::scale::ScaleRule;
 
-const MOST_BLOCKS: usize = SCALED_STRIP / Factors::SHORTEST_BLOCK;
-
-type ScaleScratch = Scratch<{ 4 * MOST_BLOCKS }>;
+type ScaleScratch = Scratch<{ 4 * Factors::MOST_SHARED_SCALES }>;
 
 /// An array of one strip, with no zero points, whose blocks are runs that the kernels can take at once.
 /// The options are the defaults.

@@ -83,7 +83,8 @@ impl<'s> Tensor<'s> {
         let count = self.geometry.count;
         let bytes_moved = dtype.bytes_of(count).saturating_add(self.scheme.code_type.bytes_of(count));
         let parts = if count <= part_len { count.min(1) } else { count.div_ceil(part_len) };
-        Workload { parts, part_len, bytes_moved, order: Order::Any }
+        // The kernels ask for lines as they go, which keeps memory busier than taking turns between streams.
+        Workload { parts, part_len, bytes_moved, order: Order::Ascending }
     }
 
     #[inline(always)]
@@ -194,11 +195,7 @@ impl<'s> Tensor<'s> {
                         codes = &unpack.convert(codes, scratch.room(), &Rules::default_for(code_type), 0)[lead..]
                             [..strip.len()];
                     }
-                    // The kernel spreads out the prefetches of so long a write.
-                    if access != Access::Streamed {
-                        factors.upcoming = sink.output.upcoming(strip.clone(), SCALED_STRIP);
-                    }
-                    let access = if access == Access::Streamed { access } else { Access::Cached };
+                    factors.upcoming = sink.upcoming(strip.clone(), access);
                     // SAFETY: each part runs once, starts on a byte, and has ascending strips.
                     unsafe { sink.write(strip, access, |room| dequantize.run(codes, room, factors)) };
                 });
@@ -212,7 +209,7 @@ impl<'s> Tensor<'s> {
 /// The items in some parts of `count` items.
 #[inline(always)]
 fn span(parts: Range<usize>, part_len: usize, count: usize) -> Range<usize> {
-    parts.start * part_len..count.min(parts.end * part_len)
+    parts.start * part_len..count.min(parts.end.saturating_mul(part_len))
 }
 
 /// Runs a job on borrowed arrays, which adds to a report if it is given one.

@@ -103,6 +103,22 @@ pub(crate) fn zero_point(below: f32, scale: f32, lowest: f32) -> f32 {
     if scale > 0.0 { lowest + below / scale } else { 0.0 }
 }
 
+/// One over a scale, for [`divide_by_reciprocal`]; or NaN where that would lose a zero's sign or underflow too soon.
+#[inline(always)]
+pub(crate) fn reciprocal(scale: f32) -> f32 {
+    const LIMIT: f32 = (1u64 << 60) as f32;
+    1.0 / if (1.0 / LIMIT..=LIMIT).contains(&scale) { scale } else { f32::NAN }
+}
+
+/// Where this is finite, it has the bits of `value / scale`, unless both are too small to have any code but zero's.
+/// One exact remainder corrects the product, as Brisebarre, Muller and Raina prove ("Accelerating correctly rounded
+/// floating-point division when the divisor is known in advance", 2004).
+#[inline(always)]
+pub(crate) fn divide_by_reciprocal(value: f32, scale: f32, reciprocal: f32) -> f32 {
+    let estimate = value * reciprocal;
+    estimate.mul_add(scale, -value).mul_add(-reciprocal, estimate)
+}
+
 /// What stands for a `quotient` that may not be finite: +0 where the scale is zero, or is NaN and `blanks_nan`; and
 /// otherwise `nan` for a NaN.
 #[inline(always)]

@@ -4,12 +4,13 @@ use super::factors::{Factors, Spread};
 use crate::dtype::DType;
 use crate::kernel::cpu::{Cpu, TILE, Tile, each, each_at};
 use crate::kernel::entry::{Kernel, KernelCell, Loop, Room, Signature};
+use crate::kernel::memory::Scratch;
 use crate::kernel::paths::{Select, active_path};
 use crate::kernel::tiles::{SmallFloat, map_whole_tiles};
 use crate::kernel::with::with;
 use crate::scalar::encode::encode_saturated;
 use crate::scalar::float::{F32_NAN, Float};
-use crate::scalar::scale::{WHOLE, limits, unusual_quotient, with_canonical_nan};
+use crate::scalar::scale::{WHOLE, divide_by_reciprocal, limits, reciprocal, unusual_quotient, with_canonical_nan};
 use bytemuck::Pod;
 use std::marker::PhantomData;
 
@@ -122,6 +123,8 @@ impl Select for Scaling {
 /// What a tile's elements are scaled by.
 struct Lanes {
     scales: Tile<f32>,
+    /// Where neighbours share a scale, multiplying by these is faster than dividing.
+    reciprocals: Option<Tile<f32>>,
     zero_points: Tile<f32>,
     blanks_nan: bool,
     /// The limits of an integer code, plus [`WHOLE`].
@@ -132,11 +135,15 @@ impl Lanes {
     /// With `nan` in place of any NaN.
     #[inline(always)]
     fn quotients(&self, cpu: impl Cpu, values: Tile<f32>, nan: f32) -> Tile<f32> {
-        let quotients = each_at(values, |value, lane| value / self.scales[lane]);
+        let divide = |value: f32, lane: usize| value / self.scales[lane];
+        let quotients = match self.reciprocals {
+            Some(all) => each_at(values, |value, lane| divide_by_reciprocal(value, self.scales[lane], all[lane])),
+            None => each_at(values, divide),
+        };
         if cpu.are_surely_finite(quotients) {
             return quotients;
         }
-        each_at(quotients, |quotient, lane| unusual_quotient(quotient, self.scales[lane], self.blanks_nan, nan))
+        each_at(values, |value, lane| unusual_quotient(divide(value, lane), self.scales[lane], self.blanks_nan, nan))
     }
 
     /// Rounded, and with the zero point and [`WHOLE`] added.
@@ -164,6 +171,8 @@ impl Lanes {
 trait TileOperation {
     type Src: Pod;
     type Dst: Pod;
+    /// Whether it divides by the scales, and rounds the quotients to the nearest codes.
+    const ENCODES: bool;
 
     fn apply<C: Cpu>(cpu: C, tile: Tile<Self::Src>, lanes: &Lanes) -> Tile<Self::Dst>;
 }
@@ -192,6 +201,9 @@ fn map_scaled<C: Cpu, T: TileOperation, const PER_ELEMENT: bool>(
     let count = src.len() / size_of::<Tile<T::Src>>() * TILE;
     let scales = Spread::<PER_ELEMENT>::new(factors.scales, factors.shift, count);
     let zero_points = Spread::<PER_ELEMENT>::new(factors.zero_points, factors.shift, count);
+    let mut scratch = Scratch::<{ 4 * Factors::MOST_SHARED_SCALES }>::new();
+    let reciprocals =
+        if T::ENCODES && C::HAS_FMA && !PER_ELEMENT { Some(scales.map(scratch.room(), reciprocal)) } else { None };
     map_whole_tiles(
         src,
         dst,
@@ -199,9 +211,15 @@ fn map_scaled<C: Cpu, T: TileOperation, const PER_ELEMENT: bool>(
         |tile, first| {
             upcoming.prefetch_tile();
             // SAFETY: this is one of the tiles of `src`.
-            let (scales, zero_points) = unsafe { (scales.tile(first), zero_points.tile(first)) };
-            let lanes =
-                Lanes { scales, zero_points, blanks_nan: factors.blanks_nan, levels: (lowest + WHOLE, max + WHOLE) };
+            let lanes = unsafe {
+                Lanes {
+                    scales: scales.tile(first),
+                    reciprocals: reciprocals.map(|all| all.tile(first)),
+                    zero_points: zero_points.tile(first),
+                    blanks_nan: factors.blanks_nan,
+                    levels: (lowest + WHOLE, max + WHOLE),
+                }
+            };
             T::apply(cpu, tile, &lanes)
         },
     )
@@ -215,6 +233,7 @@ macro_rules! operations {
         impl$(<$T: $bound>)? TileOperation for $name$(<$T>)? {
             type Src = $src;
             type Dst = $dst;
+            const ENCODES: bool = size_of::<$dst>() < size_of::<f32>();
 
             #[inline(always)]
             fn apply<C: Cpu>($cpu: C, $tile: Tile<$src>, $lanes: &Lanes) -> Tile<$dst> {

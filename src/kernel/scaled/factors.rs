@@ -2,6 +2,8 @@
 
 use crate::dtype::DType;
 use crate::kernel::cpu::{TILE, Tile};
+use crate::kernel::entry::Room;
+use crate::kernel::lanes;
 use crate::kernel::measure::MEASURED_STRIP;
 use crate::kernel::memory::Upcoming;
 use crate::kernel::unaligned::{Unaligned, elements};
@@ -31,6 +33,9 @@ impl<'a> Factors<'a> {
     /// The fewest neighbours that can share a scale with no copy of it for each.
     pub const SHORTEST_BLOCK: usize = TILE / 2;
 
+    /// In a strip whose neighbours share them.
+    pub const MOST_SHARED_SCALES: usize = SCALED_STRIP / Self::SHORTEST_BLOCK;
+
     /// The shift at which all elements share a scale.
     pub const ONE_BLOCK: u32 = usize::BITS - 1;
 
@@ -44,7 +49,7 @@ impl<'a> Factors<'a> {
     /// With no zero points, and nothing upcoming.
     #[inline(always)]
     pub fn new(scales: &'a [u8], shift: u32, code_type: DType, blanks_nan: bool) -> Self {
-        Self { scales, zero_points: &ZEROS, shift, code_type, blanks_nan, upcoming: Upcoming::new(scales.as_ptr(), 0) }
+        Self { scales, zero_points: &ZEROS, shift, code_type, blanks_nan, upcoming: Upcoming::NONE }
     }
 
     /// The same zero points with scales of 1, for values that are quotients already.
@@ -56,7 +61,7 @@ impl<'a> Factors<'a> {
 /// Reads the scales or the zero points of a strip, a tile at a time.
 #[derive(Clone, Copy)]
 pub(super) struct Spread<'a, const PER_ELEMENT: bool> {
-    values: &'a [Unaligned<f32>],
+    values: &'a [u8],
     shift: u32,
     /// 1 where the second half of a tile has a value of its own, or else 0.
     second: usize,
@@ -67,15 +72,23 @@ impl<'a, const PER_ELEMENT: bool> Spread<'a, PER_ELEMENT> {
     #[inline(always)]
     pub fn new(values: &'a [u8], shift: u32, count: usize) -> Self {
         assert!(PER_ELEMENT == (shift == 0) && (PER_ELEMENT || shift >= Factors::SHORTEST_BLOCK.ilog2()));
-        let values = &elements(values)[..(count + ((1 << shift) - 1)) >> shift];
+        let values = &values[..size_of::<f32>() * ((count + ((1 << shift) - 1)) >> shift)];
         Self { values, shift, second: usize::from(1 << shift == Factors::SHORTEST_BLOCK) }
+    }
+
+    /// A function of each value, kept in `room`.
+    #[inline(always)]
+    pub fn map<'r>(self, room: &'r mut Room, function: impl Fn(f32) -> f32) -> Spread<'r, PER_ELEMENT> {
+        let written = lanes::map(self.values, room, |value, _| function(value));
+        // SAFETY: `map` counts what it writes.
+        Spread { values: unsafe { room[..written].assume_init_ref() }, shift: self.shift, second: self.second }
     }
 
     /// # Safety
     /// One of those tiles starts at element `first`.
     #[inline(always)]
     pub unsafe fn tile(self, first: usize) -> Tile<f32> {
-        let at = |index: usize| self.values.as_ptr().wrapping_add(index);
+        let at = |index: usize| elements::<f32>(self.values).as_ptr().wrapping_add(index);
         // SAFETY: `new` checked that the values cover every tile.
         unsafe {
             if PER_ELEMENT {
