@@ -218,7 +218,7 @@ typedef uint32_t dtb_kind;
 /** An extreme value of a dtype: a DTB_LIMIT_* constant. */
 typedef uint32_t dtb_limit;
 
-/** Limit: the most negative finite value, or 0 where there is none. */
+/** Limit: the lowest finite value. */
 #define DTB_LIMIT_LOWEST 0
 
 /** Limit: the largest finite value. */
@@ -673,6 +673,20 @@ dtb_status dtb_ggml_dequantize(const void *blocks,
                                dtb_dtype dst_type,
                                const struct dtb_convert_options *options);
 
+/* ==== Where memory comes from ===================================================================================== */
+
+/** Where the library gets memory: a DTB_ALLOC_* constant. On Linux, either kind asks for huge pages from 2 MiB up. */
+typedef uint32_t dtb_allocation;
+
+/** Allocation: what DTYPEBUF_ALLOC names ("heap" or "direct"; read once), or else whichever is quicker at the size. */
+#define DTB_ALLOC_DEFAULT 0
+
+/** Allocation: from malloc. */
+#define DTB_ALLOC_HEAP 1
+
+/** Allocation: pages of its own, which go back to the system when it is freed. */
+#define DTB_ALLOC_DIRECT 2
+
 /* ==== Buffers: the handle ========================================================================================= */
 
 /**
@@ -771,9 +785,6 @@ void *dtb_buffer_data_mut(struct dtb_buffer *buffer);
 
 /* ==== Buffers: making, wrapping and mapping ======================================================================= */
 
-/** Where the library gets memory: a DTB_ALLOC_* constant. On Linux, either kind asks for huge pages from 2 MiB up. */
-typedef uint32_t dtb_allocation;
-
 /** An arena for short-lived buffers. Every call but dtb_workspace_free may run on many threads at once. */
 typedef struct dtb_workspace dtb_workspace;
 
@@ -816,7 +827,7 @@ typedef uint32_t dtb_map_mode;
 #define DTB_MAP_SHARED 2
 
 /**
- * Makes a buffer of zeros, or of empty strings. Rank 0 gives one element.
+ * Makes a buffer of zeros (2^-127 in e8m0, which has no zero), or of empty strings. Rank 0 gives one element.
  *
  * Safety:
  * `shape` has `rank` entries.
@@ -889,9 +900,9 @@ dtb_status dtb_buffer_map_file(const char *path,
 dtb_status dtb_buffer_flush(const struct dtb_buffer *buffer);
 
 /**
- * Gives the buffer a new shape, row-major and zeroed. It keeps its storage if the library allocated that, nothing
- * shares it, and the capacity suffices. Otherwise it takes new storage, outside any workspace, and leaves the old
- * contents alone: views keep them, and wrapped or mapped memory is let go unwritten.
+ * Gives the buffer a new shape, row-major, zeroed and, for numbers, writable. It keeps its storage if the library
+ * allocated that, nothing shares it, and the capacity suffices. Otherwise it takes new storage, outside any workspace,
+ * and leaves the old contents alone: views keep them, and wrapped or mapped memory is let go unwritten.
  *
  * Safety:
  * `buffer` is a live handle that no other thread is using, and `shape` has `rank` entries.
@@ -1228,15 +1239,6 @@ dtb_status dtb_buffer_borrow_string(const struct dtb_buffer *buffer,
                                     size_t *length);
 
 /* ==== Workspaces ================================================================================================== */
-
-/** Allocation: what DTYPEBUF_ALLOC names ("heap" or "direct"; read once), or else whichever is quicker at the size. */
-#define DTB_ALLOC_DEFAULT 0
-
-/** Allocation: from malloc. */
-#define DTB_ALLOC_HEAP 1
-
-/** Allocation: pages of its own, which go back to the system when it is freed. */
-#define DTB_ALLOC_DIRECT 2
 
 /** What a workspace does with a buffer that does not fit: a DTB_FULL_* constant. */
 typedef uint32_t dtb_when_full;

@@ -92,7 +92,8 @@ impl Model {
 
     fn open_folder(&mut self) -> Result<()> {
         let names = side_files::list(&self.path)?;
-        let weights = find_weights(&names).with_context(|| format!("cannot convert the folder {:?}", self.path))?;
+        let weights =
+            find_weights_file(&names).with_context(|| format!("cannot convert the folder {:?}", self.path))?;
         if has_ending(weights, INDEX_ENDING) {
             self.open_shards(weights)?;
         } else {
@@ -146,7 +147,7 @@ fn has_ending(name: &Path, ending: &str) -> bool {
 }
 
 /// The file that transformers would load, or else the only one there is.
-fn find_weights(names: &BTreeSet<PathBuf>) -> Result<&Path> {
+fn find_weights_file(names: &BTreeSet<PathBuf>) -> Result<&Path> {
     let usual = ["model.safetensors", "model.safetensors.index.json"];
     if let Some(name) = usual.iter().find_map(|name| names.get(Path::new(name))) {
         return Ok(name);

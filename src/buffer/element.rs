@@ -5,6 +5,7 @@ use super::value::Value;
 use crate::dtype::{DType, Kind};
 use crate::error::Result;
 use crate::kernel::with_default_float_env;
+use crate::scalar::float::F64_NAN;
 use crate::text::{self, Printed};
 use std::fmt;
 use std::ops::Deref;
@@ -40,14 +41,17 @@ impl Buffer {
         let (offset, dtype) = (self.layout.offset_of_index(index)?, self.dtype);
         if dtype == DType::Utf8 {
             let mut value = T::zeroed();
-            let code = text::parse(T::DTYPE, self.string_at_offset(offset).as_bytes())?;
+            // SAFETY: the index is checked.
+            let code = text::parse(T::DTYPE, unsafe { self.string_at_offset(offset) }.as_bytes())?;
             T::DTYPE.store_code(code, bytemuck::bytes_of_mut(&mut value));
             return Ok(value);
         }
         let mut unpacked = 0;
-        let element = self.lone_element(offset, &mut unpacked);
         // SAFETY: the index is checked.
-        Ok(with_default_float_env(move || unsafe { T::load(element, dtype) }))
+        unsafe {
+            let element = self.lone_element(offset, &mut unpacked);
+            Ok(with_default_float_env(move || T::load(element, dtype)))
+        }
     }
 
     /// # Safety
@@ -55,7 +59,7 @@ impl Buffer {
     #[inline(always)]
     pub(crate) unsafe fn set<T: Value>(&self, index: &[usize], value: T) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.update(index, move |element, dtype| unsafe { value.store(element, dtype) })
+        unsafe { self.update(index, move |element, dtype| value.store(element, dtype)) }
     }
 
     /// A float is added to in f64 and then narrowed. An integer gets the exact sum, truncated and saturated.
@@ -65,15 +69,17 @@ impl Buffer {
     #[inline(always)]
     pub(crate) unsafe fn add_f64(&self, index: &[usize], delta: f64) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.update(index, move |element, dtype| unsafe {
-            let value = match dtype.kind() {
-                Kind::Signed => i64::load(element, dtype).into(),
-                Kind::Unsigned => u64::load(element, dtype).into(),
-                _ => return portable_sum(f64::load(element, dtype), delta).store(element, dtype),
-            };
-            let (lowest, max) = dtype.integer_range();
-            (truncated_sum(value, delta).clamp(lowest.into(), max.into()) as i64).store(element, dtype);
-        })
+        unsafe {
+            self.update(index, move |element, dtype| {
+                let value = match dtype.kind() {
+                    Kind::Signed => i64::load(element, dtype).into(),
+                    Kind::Unsigned => u64::load(element, dtype).into(),
+                    _ => return portable_sum(f64::load(element, dtype), delta).store(element, dtype),
+                };
+                let (lowest, max) = dtype.integer_range();
+                (truncated_sum(value, delta).clamp(lowest.into(), max.into()) as i64).store(element, dtype);
+            })
+        }
     }
 
     /// An integer wraps. A float gets the exact sum, rounded once.
@@ -83,32 +89,41 @@ impl Buffer {
     #[inline(always)]
     pub(crate) unsafe fn add_i64(&self, index: &[usize], delta: i64) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.update(index, move |element, dtype| unsafe {
-            if dtype.float_format().is_none() {
-                return i64::load(element, dtype).wrapping_add(delta).store(element, dtype);
-            }
-            let (large, small) = split_sum(f64::load(element, dtype), delta);
-            if dtype == DType::F64 { large + small } else { odd_sum(large, small) }.store(element, dtype);
-        })
+        unsafe {
+            self.update(index, move |element, dtype| {
+                if !dtype.is_float() {
+                    return i64::load(element, dtype).wrapping_add(delta).store(element, dtype);
+                }
+                let (large, small) = split_sum(f64::load(element, dtype), delta);
+                if dtype == DType::F64 { large + small } else { odd_sum(large, small) }.store(element, dtype);
+            })
+        }
     }
 
     /// Lends a writable, and so numeric, element to `change`, which runs in the default floating-point environment.
+    ///
+    /// # Safety
+    /// No other thread uses the element's bytes.
     #[inline(always)]
-    fn update(&self, index: &[usize], change: impl FnOnce(*mut u8, DType)) -> Result<()> {
+    unsafe fn update(&self, index: &[usize], change: impl FnOnce(*mut u8, DType)) -> Result<()> {
         self.check_writable("buffer")?;
         let (offset, dtype, mut unpacked) = (self.layout.offset_of_index(index)?, self.dtype, 0);
-        let element = self.lone_element(offset, &mut unpacked);
+        // SAFETY: the index is checked.
+        let element = unsafe { self.lone_element(offset, &mut unpacked) };
         with_default_float_env(move || change(element, dtype));
         if dtype.is_packed() {
-            // SAFETY: the index is checked, and those who change an element have its bytes to themselves.
+            // SAFETY: as above, and the caller's promise.
             unsafe { self.place_of(offset).write_bits(dtype.bits(), unpacked) };
         }
         Ok(())
     }
 
-    /// The numeric element at an `offset` from the layout. A packed one is copied to a byte of its own.
+    /// A numeric element. A packed one is copied to a byte of its own.
+    ///
+    /// # Safety
+    /// `offset` comes from the layout.
     #[inline(always)]
-    fn lone_element(&self, offset: isize, unpacked: &mut u8) -> *mut u8 {
+    unsafe fn lone_element(&self, offset: isize, unpacked: &mut u8) -> *mut u8 {
         if !self.dtype.is_packed() {
             return self.at_offset(offset);
         }
@@ -118,13 +133,16 @@ impl Buffer {
     }
 
     pub(crate) fn get_text(&self, index: &[usize]) -> Result<ElementText<'_>> {
-        Ok(self.text_at_offset(self.layout.offset_of_index(index)?))
+        // SAFETY: the index is checked.
+        Ok(unsafe { self.text_at_offset(self.layout.offset_of_index(index)?) })
     }
 
+    /// # Safety
     /// `offset` comes from the layout.
-    pub(super) fn text_at_offset(&self, offset: isize) -> ElementText<'_> {
+    pub(super) unsafe fn text_at_offset(&self, offset: isize) -> ElementText<'_> {
         if self.dtype == DType::Utf8 {
-            return ElementText::Stored(self.string_at_offset(offset));
+            // SAFETY: the caller's promise.
+            return ElementText::Stored(unsafe { self.string_at_offset(offset) });
         }
         let mut unpacked = 0;
         // SAFETY: the storage holds the element.
@@ -140,18 +158,17 @@ impl Buffer {
         let parsed = &mut [0; 8][..self.dtype.size()];
         self.dtype.store_code(text::parse(self.dtype, text)?, parsed);
         // SAFETY: the caller's promise.
-        self.update(index, |element, _| unsafe { element.copy_from_nonoverlapping(parsed.as_ptr(), parsed.len()) })
+        unsafe { self.update(index, |element, _| element.copy_from_nonoverlapping(parsed.as_ptr(), parsed.len())) }
     }
 }
 
 /// CPUs differ in which NaN a sum gives. This gives the first operand that is one, or else the canonical one.
 #[inline(always)]
 fn portable_sum(value: f64, delta: f64) -> f64 {
-    const QUIET_NAN: u64 = 0x7ff8 << 48;
     if !(value + delta).is_nan() {
         return value + delta;
     }
-    f64::from_bits([value, delta].into_iter().find(|operand| operand.is_nan()).map_or(0, f64::to_bits) | QUIET_NAN)
+    f64::from_bits([value, delta].into_iter().find(|operand| operand.is_nan()).map_or(0, f64::to_bits) | F64_NAN)
 }
 
 /// The exact sum, rounded toward zero; NaN gives 0.

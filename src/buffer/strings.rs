@@ -81,7 +81,7 @@ impl Buffer {
     }
 
     /// The bytes that the packed layout takes.
-    pub(crate) fn packed_len(&self) -> Result<usize> {
+    pub(crate) fn packed_utf8_len(&self) -> Result<usize> {
         self.check_strings()?;
         // A slot is no smaller than an offset, so this is at most one offset more than the storage's length.
         Ok(OFFSET_SIZE + self.strings().map(|string| OFFSET_SIZE + string.len()).sum::<usize>())
@@ -90,8 +90,8 @@ impl Buffer {
     /// Writes the packed layout, in row-major order.
     ///
     /// # Safety
-    /// `out` is writable for [`Self::packed_len`] bytes, and apart from the buffer.
-    pub(crate) unsafe fn pack(&self, out: *mut u8) {
+    /// `out` is writable for [`Self::packed_utf8_len`] bytes, and apart from the buffer.
+    pub(crate) unsafe fn pack_utf8(&self, out: *mut u8) {
         let (offsets, mut end) = (out.cast::<i64>(), 0);
         // SAFETY: the caller's promise.
         unsafe {
@@ -109,7 +109,8 @@ impl Buffer {
     // The C API relies on the NUL that follows it.
     pub fn string(&self, index: &[usize]) -> Result<&str> {
         self.check_strings()?;
-        Ok(self.string_at_offset(self.layout.offset_of_index(index)?))
+        // SAFETY: the index is checked.
+        Ok(unsafe { self.string_at_offset(self.layout.offset_of_index(index)?) })
     }
 
     fn check_strings(&self) -> Result<()> {
@@ -122,11 +123,14 @@ impl Buffer {
     }
 
     pub(super) fn string_at(&self, position: usize) -> &str {
-        self.string_at_offset(self.layout.offset_of_position(position))
+        assert!(position < self.count());
+        // SAFETY: the position is checked.
+        unsafe { self.string_at_offset(self.layout.offset_of_position(position)) }
     }
 
+    /// # Safety
     /// `offset` comes from the layout.
-    pub(super) fn string_at_offset(&self, offset: isize) -> &str {
+    pub(super) unsafe fn string_at_offset(&self, offset: isize) -> &str {
         assert!(self.dtype == DType::Utf8);
         // SAFETY: a slot is zero, or points to validated text that lives as long as the storage and never changes.
         unsafe {

@@ -63,7 +63,8 @@ impl<'a> Summary<'a> {
 
     fn widest(&self, axis: usize, offset: isize) -> usize {
         if axis == self.buffer.shape().len() {
-            return self.buffer.text_at_offset(offset).len();
+            // SAFETY: `entries` gave an index on every axis.
+            return unsafe { self.buffer.text_at_offset(offset) }.len();
         }
         self.entries(axis, offset).flatten().map(|offset| self.widest(axis + 1, offset)).max().unwrap_or(0)
     }
@@ -101,7 +102,8 @@ impl<'a> Summary<'a> {
         if axis < self.buffer.shape().len() {
             return self.write_axis(out, axis, offset);
         }
-        let text = &*self.buffer.text_at_offset(offset);
+        // SAFETY: `entries` gave an index on every axis.
+        let text = &*unsafe { self.buffer.text_at_offset(offset) };
         match self.buffer.dtype {
             DType::Utf8 => write!(out, "{}", Quoted(text.as_bytes())),
             _ => write!(out, "{text:>0$}", self.width),

@@ -16,7 +16,7 @@ use crate::kernel::{Scratch, copy_listed};
 use std::ops::Range;
 use std::slice;
 
-/// An array of integers that nothing changes while this lives, unless it lies in the destination.
+/// The caller's array of row numbers. Nothing changes it while this lives, but the destination may overlap it.
 #[derive(Clone, Copy)]
 pub(crate) struct Indices {
     data: Place,

@@ -30,7 +30,7 @@ fn unpacked(dtype: DType) -> DType {
 }
 
 fn is_small_float(dtype: DType) -> bool {
-    dtype.float_format().is_some() && dtype.bits() < 32
+    dtype.is_float() && dtype.bits() < 32
 }
 
 fn integer_to_integer(src: DType, rules: &Rules, emit: &mut impl FnMut(Stage)) {

@@ -90,6 +90,9 @@ macro_rules! by_dtype {
 }
 pub(crate) use by_dtype;
 
+// Packing and the loops know these widths alone.
+const _: [(); DType::COUNT] = by_dtype!(|dtype| assert!(matches!(dtype.bits(), 0 | 4 | 6 | 8 | 16 | 32 | 64)));
+
 impl DType {
     pub(crate) const COUNT: usize = TABLE.len();
 

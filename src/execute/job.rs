@@ -4,7 +4,7 @@ use super::access::Access;
 use crate::kernel::Loss;
 use std::ops::Range;
 
-/// Work that may be cut between its *parts*. No two parts write the same byte.
+/// Work that may be cut between its *parts*. No two parts write the same byte, unless it is given one thread.
 pub(crate) trait Job: Sync {
     type Outcome: Outcome;
 
@@ -60,7 +60,7 @@ pub(crate) struct Workload {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Order {
     Any,
-    /// Each thread runs its share in one piece.
+    /// Each chunk runs in one call, from its first part to its last.
     Ascending,
     /// As `Ascending`, and the results overwrite their sources, which are at least as wide.
     InPlace {

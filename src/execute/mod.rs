@@ -1,5 +1,5 @@
-//! The one executor. A job says where it may be cut, and does a range of its parts. Only this module knows about
-//! threads, the order that suits memory, streaming stores and the floating-point environment.
+//! The one executor. A job says where it may be cut, and does a range of its parts. This module chooses the
+//! threads, the order that suits memory and when to stream stores, and sets the floating-point environment.
 
 mod access;
 mod job;

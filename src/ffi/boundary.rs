@@ -201,15 +201,13 @@ pub(super) unsafe fn read_versioned<T: Versioned>(name: &str, pointer: *const T)
 /// Writes the fields after `struct_size` that the caller's struct has.
 ///
 /// # Safety
-/// [`read_versioned`] has accepted `pointer`, which is writable too.
+/// [`read_versioned`] has accepted `pointer`, which is writable too, and `value` has the `struct_size` that it gave.
 pub(super) unsafe fn write_versioned<T: Versioned>(pointer: NonNull<T>, value: &T) {
     const HEAD: usize = size_of::<usize>();
     // SAFETY: the copy stays within both the caller's size and ours.
     unsafe {
-        let size = pointer.cast::<usize>().read_unaligned().min(size_of::<T>());
-        pointer
-            .cast::<u8>()
-            .add(HEAD)
-            .copy_from_nonoverlapping(NonNull::from(value).cast::<u8>().add(HEAD), size - HEAD);
+        let ours = NonNull::from(value).cast::<u8>();
+        let size = ours.cast::<usize>().read().min(size_of::<T>());
+        pointer.cast::<u8>().add(HEAD).copy_from_nonoverlapping(ours.add(HEAD), size - HEAD);
     }
 }

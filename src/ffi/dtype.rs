@@ -29,7 +29,7 @@ pub const DTB_KIND_TEXT: dtb_kind = 5;
 /// An extreme value of a dtype: a DTB_LIMIT_* constant.
 pub type dtb_limit = u32;
 
-/// Limit: the most negative finite value, or 0 where there is none.
+/// Limit: the lowest finite value.
 pub const DTB_LIMIT_LOWEST: dtb_limit = 0;
 /// Limit: the largest finite value.
 pub const DTB_LIMIT_MAX: dtb_limit = 1;
@@ -54,6 +54,12 @@ pub const DTB_CODES_ONNX: dtb_code_system = 2;
 pub(super) fn read_dtype(name: &str, value: dtb_dtype) -> Result<DType> {
     DType::from_discriminant(value)
         .ok_or_else(move || error!(InvalidArgument, "{name} is {value}, which is not a dtype"))
+}
+
+/// Reads the type of a caller's array, which strings cannot be.
+#[inline]
+pub(super) fn read_numeric_dtype(name: &str, value: dtb_dtype) -> Result<DType> {
+    read_dtype(name, value)?.numeric(name)
 }
 
 fn read_code_system(value: dtb_code_system) -> Result<CodeSystem> {

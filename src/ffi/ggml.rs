@@ -1,11 +1,10 @@
 //! ggml blocks.
 
-use super::boundary::{array, check_apart, elements, guard, output, room};
-use super::dtype::{dtb_dtype, read_dtype};
+use super::boundary::{bytes, check_apart, elements, guard, output, room};
+use super::dtype::{dtb_dtype, read_numeric_dtype};
 use super::loss::{dtb_loss, with_optional_loss};
 use super::options::{dtb_convert_options, read_convert_options};
 use super::status::dtb_status;
-use crate::dtype::DType;
 use crate::ggml::{GgmlType, Sides};
 use std::ffi::c_void;
 
@@ -82,10 +81,10 @@ pub unsafe extern "C" fn dtb_ggml_quantize(
 ) -> dtb_status {
     // SAFETY: the caller's promise, and the checks.
     guard("dtb_ggml_quantize", || unsafe {
-        let (ggml_type, dtype) = (GgmlType::try_from(r#type)?, read_dtype("src_type", src_type)?.numeric("src_type")?);
+        let (ggml_type, dtype) = (GgmlType::try_from(r#type)?, read_numeric_dtype("src_type", src_type)?);
         let (options, byte_count) = (read_convert_options("options", options)?, ggml_type.byte_count(count)?);
         let src = elements("src", src, dtype, count)?;
-        let blocks = (!blocks.is_null()).then(|| elements("blocks", blocks, DType::U8, byte_count)).transpose()?;
+        let blocks = (!blocks.is_null()).then(|| bytes("blocks", blocks, byte_count)).transpose()?;
         check_apart(&[("src", Some(src)), ("blocks", blocks)])?;
         let (sides, blocks) = (Sides { ggml_type, dtype, count }, blocks.map(|blocks| room(blocks)));
         with_optional_loss(loss, |loss| sides.quantize(src.as_ref(), blocks, &options, loss))
@@ -108,11 +107,9 @@ pub unsafe extern "C" fn dtb_ggml_dequantize(
 ) -> dtb_status {
     // SAFETY: the caller's promise, and the checks.
     guard("dtb_ggml_dequantize", || unsafe {
-        let (ggml_type, dtype) = (GgmlType::try_from(r#type)?, read_dtype("dst_type", dst_type)?.numeric("dst_type")?);
+        let (ggml_type, dtype) = (GgmlType::try_from(r#type)?, read_numeric_dtype("dst_type", dst_type)?);
         let (options, byte_count) = (read_convert_options("options", options)?, ggml_type.byte_count(count)?);
-        // So that a message gives the caller's count, and not that of the bytes.
-        array("blocks", blocks, count)?;
-        let (dst, blocks) = (elements("dst", dst, dtype, count)?, elements("blocks", blocks, DType::U8, byte_count)?);
+        let (blocks, dst) = (bytes("blocks", blocks, byte_count)?, elements("dst", dst, dtype, count)?);
         check_apart(&[("blocks", Some(blocks)), ("dst", Some(dst))])?;
         Sides { ggml_type, dtype, count }.dequantize(blocks.as_ref(), room(dst), &options);
         Ok(())

@@ -23,6 +23,8 @@ mod quantize;
 
 mod ggml;
 
+mod allocation;
+
 mod buffer;
 
 mod workspace;

@@ -1,7 +1,7 @@
 //! Checking the arguments that the calls of scaled conversion share.
 
 use super::boundary::{are_apart, bytes, check_apart, known_bytes, read_per_axis};
-use super::dtype::{dtb_dtype, read_dtype};
+use super::dtype::{dtb_dtype, read_numeric_dtype};
 use super::options::{dtb_convert_options, known_convert_options, read_convert_options};
 use super::scheme::{dtb_scheme, known_scheme, read_scheme};
 use crate::buffer::MAX_RANK;
@@ -78,7 +78,7 @@ impl ScaledCall {
                 read_per_axis("shape", shape, rank)?,
             )
         };
-        let (dtype, tensor) = (read_dtype(type_name, dtype)?.numeric(type_name)?, Tensor::new(&scheme, shape)?);
+        let (dtype, tensor) = (read_numeric_dtype(type_name, dtype)?, Tensor::new(&scheme, shape)?);
         let (has_codes, has_zero_points) = (work == Work::Dequantize || !codes.is_null(), !zero_points.is_null());
         tensor.check_zero_points(has_zero_points, work == Work::FindScales)?;
         let [value_bytes, code_bytes, scale_bytes, zero_point_bytes] = tensor.byte_counts(dtype)?;

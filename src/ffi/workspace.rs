@@ -1,24 +1,14 @@
 //! Workspaces.
 
+use super::allocation::{dtb_allocation, read_allocation};
 use super::boundary::{Versioned, choose, guard, non_null, read_versioned, write_versioned};
 use super::status::dtb_status;
-use crate::error::Result;
-use crate::storage::{Allocation, WhenFull, Workspace, try_box};
+use crate::storage::{WhenFull, Workspace, try_box};
 use std::mem::offset_of;
 use std::ptr;
 
 /// An arena for short-lived buffers. Every call but dtb_workspace_free may run on many threads at once.
 pub struct dtb_workspace(pub(super) Workspace);
-
-/// Where the library gets memory: a DTB_ALLOC_* constant. On Linux, either kind asks for huge pages from 2 MiB up.
-pub type dtb_allocation = u32;
-
-/// Allocation: what DTYPEBUF_ALLOC names ("heap" or "direct"; read once), or else whichever is quicker at the size.
-pub const DTB_ALLOC_DEFAULT: dtb_allocation = 0;
-/// Allocation: from malloc.
-pub const DTB_ALLOC_HEAP: dtb_allocation = 1;
-/// Allocation: pages of its own, which go back to the system when it is freed.
-pub const DTB_ALLOC_DIRECT: dtb_allocation = 2;
 
 /// What a workspace does with a buffer that does not fit: a DTB_FULL_* constant.
 pub type dtb_when_full = u32;
@@ -66,12 +56,6 @@ unsafe impl Versioned for dtb_workspace_options {
 }
 // SAFETY: as above.
 unsafe impl Versioned for dtb_workspace_stats {}
-
-#[inline]
-pub(super) fn read_allocation(value: dtb_allocation) -> Result<Allocation> {
-    use Allocation::*;
-    choose("allocation", value, &[(DTB_ALLOC_DEFAULT, Default), (DTB_ALLOC_HEAP, Heap), (DTB_ALLOC_DIRECT, Direct)])
-}
 
 /// Makes a workspace of `byte_count` bytes, rounded up to a multiple of 64.
 ///

@@ -29,6 +29,7 @@ pub(super) fn refusal(number: u32) -> Error {
         35 => lacking("TQ2_0"),
         40 => lacking("NVFP4"),
         41 => lacking("Q1_0"),
+        42 => lacking("Q2_0"),
         _ => error!(InvalidArgument, "type is {number}, which is no ggml type that this release knows"),
     }
 }

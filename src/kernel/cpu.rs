@@ -62,7 +62,7 @@ pub(super) trait Cpu: InstructionSet {
         each(tile, encode::encode_bf16)
     }
 
-    /// Each lane is below 256.
+    /// Narrows lanes that are below 256.
     #[inline(always)]
     fn pack_bytes(self, tile: Tile<u32>) -> Tile<u8> {
         each(tile, |lane| lane as u8)
@@ -85,7 +85,7 @@ pub(super) trait Cpu: InstructionSet {
         tile.iter().fold(false, |any, lane| any | lane.is_nan())
     }
 
-    /// It may be false of finite lanes too, if they are huge.
+    /// True only if every lane is finite. A CPU's quicker test may also say false for huge lanes.
     #[inline(always)]
     fn are_surely_finite(self, tile: Tile<f32>) -> bool {
         !self.has_nan(each(tile, |lane| lane * 0.0))

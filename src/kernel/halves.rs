@@ -31,7 +31,7 @@ pub(super) fn shortcut<C: Cpu>(cpu: C, from: DType, to: DType) -> Option<Kernel>
         half!(
             H = to,
             with!(T = tiny(from), {
-                if const { C::SHUFFLES_BYTES && T::FORMAT.has_negative_zero() } {
+                if const { C::SHUFFLES_BYTES && Widen::<T, H>::SERVES } {
                     Some(Kernel::new::<C, Widen<T, H>>(cpu))
                 } else {
                     None
@@ -64,6 +64,8 @@ pub(super) struct Widen<T, H>(PhantomData<(T, H)>);
 impl<T: Float<Code = u8>, H: Float<Code = u16>> Widen<T, H> {
     const MAGNITUDE: u8 = T::FORMAT.sign_mask() as u8 - 1;
     const NOT_FINITE: u8 = Self::MAGNITUDE - T::FORMAT.max_finite() as u8;
+    /// Whether the sign needs no correction, and the table has room for every magnitude that does.
+    const SERVES: bool = T::FORMAT.has_negative_zero() && Self::NOT_FINITE + (1 << T::FORMAT.mantissa_bits) < 16;
 
     /// The low and the high byte of a normal magnitude.
     #[inline(always)]

@@ -2,9 +2,9 @@
 
 use super::cpu::Cpu;
 use super::entry::{Kernel, Loop, Signature};
-use super::grid::Grid;
 use super::memory::{LINE, prefetch_after};
 use super::paths::{Select, active_path};
+use super::places::Grid;
 use super::vector::HalfLine;
 use bytemuck::must_cast;
 

@@ -2,9 +2,9 @@
 
 use super::cpu::Cpu;
 use super::entry::{Kernel, Loop, Signature};
-use super::grid::{Grid, Pair};
 use super::memory::prefetch;
 use super::paths::{Select, active_path};
+use super::places::{Grid, Pair};
 use super::vector::{VECTOR, Vector, or, zip};
 use bytemuck::must_cast as cast;
 use std::array;

@@ -15,8 +15,8 @@ use std::ops::Range;
 
 /// A conversion between f32 and f16 or bf16, whose kernel is looked up once.
 pub(crate) struct RowConverter {
-    pair: Pair,
-    kernel: KernelCell<Pair>,
+    pair: RowTypes,
+    kernel: KernelCell<RowTypes>,
 }
 
 impl RowConverter {
@@ -24,7 +24,7 @@ impl RowConverter {
     pub const LENGTHS: Range<usize> = TILE..1024;
 
     pub const fn new(from: DType, to: DType) -> Self {
-        Self { pair: Pair(from, to), kernel: KernelCell::new() }
+        Self { pair: RowTypes(from, to), kernel: KernelCell::new() }
     }
 
     #[inline(always)]
@@ -49,15 +49,15 @@ impl RowConverter {
 }
 
 #[derive(Clone, Copy)]
-struct Pair(DType, DType);
+struct RowTypes(DType, DType);
 
-impl Signature for Pair {
+impl Signature for RowTypes {
     type Dst = Room;
     type Params<'a> = ();
     type Output = i32;
 }
 
-impl Select for Pair {
+impl Select for RowTypes {
     type Kernel = Kernel<Self>;
 
     fn select<C: Cpu>(self, cpu: C) -> Self::Kernel {
@@ -76,7 +76,7 @@ macro_rules! rows {
         struct $name;
 
         // SAFETY: it counts no bytes.
-        unsafe impl<C: Cpu> Loop<C, Pair> for $name {
+        unsafe impl<C: Cpu> Loop<C, RowTypes> for $name {
             #[inline(always)]
             fn run($cpu: C, src: &[u8], dst: &mut Room, _: &(), _: u64) -> i32 {
                 // SAFETY: only `RowConverter::run` reaches these kernels.

@@ -144,7 +144,7 @@ impl<'a> Encoder<'a> {
         let quotients = ScaledKernel::new(Scaling::Divide).run(values, quotients.room(), factors);
         let Rules { target, rounding, .. } = self.rules;
         let kernel = |stage: Stage| stage.kernel().expect("every path rounds in every mode");
-        if target.float_format().is_some() {
+        if target.is_float() {
             return kernel(Stage::Round { from: DType::F32, to: target, rounding }).convert(
                 quotients,
                 room,
@@ -171,7 +171,7 @@ struct CodeMeter {
 
 impl CodeMeter {
     fn new(rules: &Rules) -> Self {
-        let is_float = rules.target.float_format().is_some();
+        let is_float = rules.target.is_float();
         Self {
             floats: FloatMeter::new(),
             dequantize: ScaledKernel::new(Scaling::Dequantize(rules.target)),
@@ -184,7 +184,7 @@ impl CodeMeter {
     fn measure(&self, encoder: &Encoder, values: &[u8], codes: &[u8], factors: &Factors, index: u64) -> Loss {
         let (mut results, mut levels, rules) = (FloatScratch::new(), FloatScratch::new(), &encoder.rules);
         let results = self.dequantize.run(codes, results.room(), factors);
-        let levels = if rules.rounding == Rounding::NearestEven || rules.target.float_format().is_some() {
+        let levels = if rules.rounding == Rounding::NearestEven || rules.target.is_float() {
             self.level.run(values, levels.room(), factors)
         } else {
             encoder.round_apart(self.level, values, factors, index, levels.room())

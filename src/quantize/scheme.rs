@@ -121,7 +121,7 @@ impl Scheme {
 
     #[inline(always)]
     pub(super) fn has_integer_codes(&self) -> bool {
-        self.code_type.float_format().is_none()
+        !self.code_type.is_float()
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! Between the types that C has, by the default rules: integers wrap, floats round to nearest-even, and a float
 //! truncates and saturates into an integer.
 
-use super::float::{Carrier, F32_NAN, F32_SIGN};
+use super::float::{Carrier, F32_NAN, F32_SIGN, F64_NAN};
 use super::word::Word;
 
 pub(crate) trait Cast<D>: bytemuck::Pod {
@@ -62,7 +62,7 @@ const KEEPS_NAN_PAYLOADS: bool = cfg!(any(target_arch = "x86_64", target_arch = 
 #[inline(always)]
 fn widen(value: f32) -> f64 {
     let bits = u64::from(value.to_bits());
-    let nan = f64::from_bits(((bits >> 31) << 63) | (bits << 29) | (0x7ff8 << 48));
+    let nan = f64::from_bits(((bits >> 31) << 63) | (bits << 29) | F64_NAN);
     if !KEEPS_NAN_PAYLOADS && value.is_nan() { nan } else { value.into() }
 }
 

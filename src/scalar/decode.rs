@@ -38,9 +38,10 @@ pub(crate) fn decode_e8m0(code: u8) -> u32 {
     (u32::from(code) << 23) | if code.wrapping_add(1) < 2 { 1 << 22 } else { 0 }
 }
 
-/// Whether [`scaled_f16`] serves this format. It does not where the exponent of f16's infinity is finite.
+/// Whether [`scaled_f16`] serves this format: its exponent fits f16's, and means infinity exactly where f16's does.
 pub(crate) const fn fits_f16<F: Float>() -> bool {
-    F::FORMAT.exponent_bits < 5 || F::FORMAT.has_infinity()
+    let format = F::FORMAT;
+    format.exponent_bits <= 5 && (format.exponent_bits == 5) == format.has_infinity()
 }
 
 /// The f16 with a narrower float's fields, for a CPU that widens f16 itself. Its value is short by [`f16_scale`].

@@ -57,6 +57,7 @@ floats!(E2M1: E2M1 in u8, E2M3: E2M3 in u8, E3M2: E3M2 in u8);
 pub(crate) const F32_INFINITY: u32 = 0x7f80_0000;
 pub(crate) const F32_NAN: u32 = 0x7fc0_0000;
 pub(crate) const F32_SIGN: u32 = 0x8000_0000;
+pub(crate) const F64_NAN: u64 = 0x7ff8 << 48;
 
 /// The f32 code with the value of a normal code of the narrower `format`.
 #[inline(always)]

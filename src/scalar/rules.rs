@@ -29,7 +29,7 @@ impl Rules {
         match (asked, target) {
             // Its significand is always 1, so neither neighbour is even.
             (Rounding::Default | Rounding::NearestEven, DType::F8E8M0) => Rounding::NearestAway,
-            (Rounding::Default, _) if target.float_format().is_some() => Rounding::NearestEven,
+            (Rounding::Default, _) if target.is_float() => Rounding::NearestEven,
             (Rounding::Default, _) => Rounding::TowardZero,
             _ => asked,
         }

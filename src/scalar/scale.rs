@@ -13,7 +13,7 @@ pub enum ScaleRule {
     Default,
     /// `a / (max * g)`, rounded to the nearest scale.
     AbsMax,
-    /// The same, rounded up, so that no element is clamped.
+    /// The same, rounded up, so that a coarse scale type does not clamp the largest values.
     AbsMaxUp,
     /// `2^(floor(log2(a / g)) - floor(log2(max)))`, as the OCP microscaling formats have it.
     Mx,
@@ -139,3 +139,35 @@ pub(crate) fn with_canonical_nan(value: f32) -> f32 {
 /// Adding this rounds to a whole number, nearest-even, which then stands in the sum's low bits as two's complement.
 /// Beyond 2<sup>22</sup> the sum is only sure to be out of any code's range.
 pub(crate) const WHOLE: f32 = 12_582_912.0;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(50_000) })]
+
+        /// The hard quotients lie beside a tie between two floats, and the hard scales have nearly all bits set.
+        #[test]
+        fn dividing_by_the_reciprocal_gives_the_quotient(
+            scale_exponent in 127 - 62..127 + 62u32,
+            scale_mantissa in prop_oneof![0..1u32 << 23, (1u32 << 23) - 4..1 << 23, 0..2u32],
+            quotient in (127 - 20) << 23..(127 + 20u32) << 23,
+            nudge in -1..=1,
+        ) {
+            let scale = f32::from_bits(scale_exponent << 23 | scale_mantissa);
+            let tie = f64::from(f32::from_bits(quotient)).midpoint(f32::from_bits(quotient + 1).into());
+            let value = f32::from_bits(((tie * f64::from(scale)) as f32).to_bits().wrapping_add_signed(nudge));
+            for value in [value, -value, 0.0, -0.0] {
+                let found = divide_by_reciprocal(value, scale, reciprocal(scale));
+                if f64::from(scale).log2().abs() <= 60.0 {
+                    prop_assert_eq!(found.to_bits(), (value / scale).to_bits());
+                } else {
+                    prop_assert!(found.is_nan());
+                }
+            }
+        }
+    }
+}

@@ -13,7 +13,7 @@ pub(crate) fn convert_one(code: u64, from: DType, rules: &Rules, index: u64) -> 
         Kind::Bool => (number.significand != 0).into(),
         Kind::Float(format) if format.has_sign() => number.to_float(format, rules, index),
         Kind::Float(format) => number.to_power_of_two(format, rules, index),
-        _ => number.to_integer(rules.saturate || from.float_format().is_some(), rules, index),
+        _ => number.to_integer(rules.saturate || from.is_float(), rules, index),
     })
 }
 

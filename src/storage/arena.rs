@@ -136,7 +136,7 @@ impl<R> Arena<R> {
                     state.failed_to_grow = true;
                     return Err(error!(
                         OutOfMemory,
-                        "{cause} to grow; another reset will succeed, with or without them"
+                        "{cause} to grow; another reset will succeed, even if it cannot grow"
                     ));
                 }
             }

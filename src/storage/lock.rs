@@ -1,4 +1,4 @@
-//! A lock for sections of a few instructions.
+//! A lock for sections that nearly always take a few instructions.
 
 use crate::cancellation;
 use std::cell::UnsafeCell;

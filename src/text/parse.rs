@@ -5,6 +5,7 @@ use super::round::{from_f64, round};
 use crate::dtype::{DType, Kind};
 use crate::error::{Error, Quoted, Result, ensure, error};
 use crate::kernel::with_default_float_env;
+use crate::scalar::float::F64_NAN;
 
 /// The bit pattern of the element that `text` spells.
 pub(crate) fn parse(dtype: DType, text: &[u8]) -> Result<u64> {
@@ -76,7 +77,7 @@ fn integer(text: &str) -> Option<u128> {
 /// Reads `inf`, `infinity`, `nan`, and C's `nan(tag)`, whose tag is dropped.
 fn non_finite(text: &str) -> Option<f64> {
     // Rust does not promise the bits of `f64::NAN`.
-    const NAN: f64 = f64::from_bits(0x7ff8 << 48);
+    const NAN: f64 = f64::from_bits(F64_NAN);
     let (word, rest) = text.split_at_checked(3)?;
     let is_tag = |tag: &str| tag.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
     if word.eq_ignore_ascii_case("nan") {

@@ -1,11 +1,11 @@
 //! Making buffers.
 
-use super::check_len;
+use super::{check_len, try_zeros};
 use crate::buffer::Buffer;
 use crate::dtype::{DType, Element};
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, ensure};
 use crate::storage::{MapMode, Placement, try_box};
-use std::ffi::{CString, c_void};
+use std::ffi::{CStr, c_void};
 use std::path::Path;
 use std::ptr;
 
@@ -21,8 +21,8 @@ impl Buffer {
     /// # Safety
     /// Each element is written, through [`view_mut`](Self::view_mut), before it is read, printed or lent in a slice.
     pub unsafe fn uninit_in<'a>(dtype: DType, shape: &[usize], placement: impl Into<Placement<'a>>) -> Result<Self> {
-        // SAFETY: the caller's promise. Writing a packed element reads the byte that it shares, so those are zeroed.
-        unsafe { Self::allocate(dtype, shape, placement.into(), dtype.is_packed()) }
+        // SAFETY: the caller's promise.
+        unsafe { Self::allocate(dtype, shape, placement.into(), false) }
     }
 
     /// Takes over `data`, which holds the elements of `shape` in row-major order, with no copy.
@@ -116,10 +116,14 @@ impl Buffer {
         shape: &[usize],
         mode: MapMode,
     ) -> Result<Self> {
-        let path = CString::new(path.as_ref().as_os_str().as_encoded_bytes())
-            .map_err(|nul| error!(InvalidArgument, "path has a NUL at byte {}", nul.nul_position()))?;
+        let path = path.as_ref().as_os_str().as_encoded_bytes();
+        let mut ended = try_zeros(path.len() + 1)?;
+        ended[..path.len()].copy_from_slice(path);
+        let c_path = CStr::from_bytes_until_nul(&ended).unwrap_or_default();
+        let len = c_path.count_bytes();
+        ensure!(len == path.len(), InvalidArgument, "path has a NUL at byte {len}");
         // SAFETY: the caller's promise.
-        unsafe { Self::map_c_path(&path, byte_offset, dtype, shape, mode) }
+        unsafe { Self::map_c_path(c_path, byte_offset, dtype, shape, mode) }
     }
 
     /// Becomes a writable row-major buffer of zeros. It keeps its storage if the library allocated that, nothing shares

@@ -1,6 +1,6 @@
 //! The Rust API over the pointers that serve C.
 //!
-//! A [`Buffer`](super::Buffer) owns or shares its elements, and only reads them. A [`View`] and a [`ViewMut`] borrow
+//! A [`Buffer`](super::Buffer) owns or shares its elements, and writes them only while nothing shares them. A [`View`] and a [`ViewMut`] borrow
 //! theirs, as `&` and `&mut` do. Each wraps a buffer that owns nothing, and must never hand that out.
 
 mod create;
@@ -12,8 +12,8 @@ pub use view::View;
 pub use view_mut::ViewMut;
 
 use super::handle::Buffer;
-use crate::dtype::DType;
-use crate::error::{Result, ensure};
+use crate::dtype::{DType, Element};
+use crate::error::{Result, ensure, error};
 use crate::storage::Storage;
 use std::ptr::NonNull;
 
@@ -40,6 +40,13 @@ fn check_len(given: usize, dtype: DType, count: usize) -> Result<()> {
     let needed = dtype.byte_count(count)?;
     ensure!(given == needed, InvalidArgument, "the slice has {given} bytes, but {count} {dtype} take {needed}");
     Ok(())
+}
+
+fn try_zeros<T: Element>(count: usize) -> Result<Vec<T>> {
+    let mut zeros = Vec::new();
+    zeros.try_reserve_exact(count).map_err(|_| error!(OutOfMemory, "cannot allocate {count} {}", T::DTYPE))?;
+    zeros.resize(count, T::zeroed());
+    Ok(zeros)
 }
 
 /// Gives a view those methods of its buffer that neither return nor keep a claim on the elements.

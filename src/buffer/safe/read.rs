@@ -1,10 +1,10 @@
 //! Reading a buffer.
 
-use super::check_len;
+use super::{check_len, try_zeros};
 use crate::buffer::Buffer;
 use crate::convert::ConvertOptions;
 use crate::dtype::{DType, Element};
-use crate::error::{Result, error};
+use crate::error::Result;
 use std::fmt::Display;
 use std::ops::Deref;
 use std::ptr;
@@ -87,16 +87,9 @@ impl Buffer {
 
     /// The strings of a [`DType::Utf8`] buffer, in row-major order and [ND4J's layout](Self::from_packed_utf8).
     pub fn to_packed_utf8(&self) -> Result<Vec<u8>> {
-        let mut bytes = try_zeros(self.packed_len()?)?;
+        let mut bytes = try_zeros(self.packed_utf8_len()?)?;
         // SAFETY: the vector has that length.
-        unsafe { self.pack(bytes.as_mut_ptr()) };
+        unsafe { self.pack_utf8(bytes.as_mut_ptr()) };
         Ok(bytes)
     }
-}
-
-fn try_zeros<T: Element>(count: usize) -> Result<Vec<T>> {
-    let mut zeros = Vec::new();
-    zeros.try_reserve_exact(count).map_err(|_| error!(OutOfMemory, "cannot allocate {count} {}", T::DTYPE))?;
-    zeros.resize(count, T::zeroed());
-    Ok(zeros)
 }

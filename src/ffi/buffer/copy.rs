@@ -1,10 +1,10 @@
 //! Buffers: converting copies, and work on every element.
 
 use super::create::{dtb_buffer_options, read_buffer_options};
-use super::handle::{dtb_buffer, emit_buffer, read_buffer, read_numeric_dtype};
+use super::handle::{dtb_buffer, emit_buffer, read_buffer};
 use crate::buffer::Indices;
 use crate::ffi::boundary::{elements, guard, output};
-use crate::ffi::dtype::{dtb_dtype, read_dtype};
+use crate::ffi::dtype::{dtb_dtype, read_dtype, read_numeric_dtype};
 use crate::ffi::loss::{add_loss, dtb_loss};
 use crate::ffi::options::{dtb_convert_options, read_convert_options};
 use crate::ffi::status::dtb_status;

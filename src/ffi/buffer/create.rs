@@ -1,12 +1,13 @@
 //! Buffers: making, wrapping and mapping.
 
-use super::handle::{dtb_buffer, emit_buffer, read_buffer, read_numeric_dtype};
+use super::handle::{dtb_buffer, emit_buffer, read_buffer};
 use crate::buffer::Buffer;
 use crate::error::{Result, ensure};
+use crate::ffi::allocation::{dtb_allocation, read_allocation};
 use crate::ffi::boundary::{Versioned, c_string, choose, elements, guard, read_per_axis, read_versioned};
-use crate::ffi::dtype::{dtb_dtype, read_dtype};
+use crate::ffi::dtype::{dtb_dtype, read_dtype, read_numeric_dtype};
 use crate::ffi::status::dtb_status;
-use crate::ffi::workspace::{dtb_allocation, dtb_workspace, read_allocation};
+use crate::ffi::workspace::dtb_workspace;
 use crate::storage::{MapMode, Placement};
 use std::ffi::{c_char, c_void};
 use std::mem::offset_of;
@@ -73,7 +74,7 @@ pub(super) unsafe fn read_buffer_options<'a>(options: *const dtb_buffer_options)
     Ok((Placement { allocation: read_allocation(options.allocation)?, workspace }, options.skip_zeroing == 0))
 }
 
-/// Makes a buffer of zeros, or of empty strings. Rank 0 gives one element.
+/// Makes a buffer of zeros (2^-127 in e8m0, which has no zero), or of empty strings. Rank 0 gives one element.
 ///
 /// # Safety
 /// `shape` has `rank` entries.
@@ -200,9 +201,9 @@ pub unsafe extern "C" fn dtb_buffer_flush(buffer: *const dtb_buffer) -> dtb_stat
     guard("dtb_buffer_flush", || unsafe { read_buffer("buffer", buffer)?.flush() })
 }
 
-/// Gives the buffer a new shape, row-major and zeroed. It keeps its storage if the library allocated that, nothing
-/// shares it, and the capacity suffices. Otherwise it takes new storage, outside any workspace, and leaves the old
-/// contents alone: views keep them, and wrapped or mapped memory is let go unwritten.
+/// Gives the buffer a new shape, row-major, zeroed and, for numbers, writable. It keeps its storage if the library
+/// allocated that, nothing shares it, and the capacity suffices. Otherwise it takes new storage, outside any workspace,
+/// and leaves the old contents alone: views keep them, and wrapped or mapped memory is let go unwritten.
 ///
 /// # Safety
 /// `buffer` is a live handle that no other thread is using, and `shape` has `rank` entries.

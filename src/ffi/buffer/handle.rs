@@ -1,10 +1,9 @@
 //! Buffers: the handle.
 
 use crate::buffer::{Buffer, MAX_RANK};
-use crate::dtype::DType;
 use crate::error::Result;
 use crate::ffi::boundary::non_null;
-use crate::ffi::dtype::{dtb_dtype, read_dtype};
+use crate::ffi::dtype::dtb_dtype;
 use crate::storage::try_box_uninit;
 use std::ffi::c_void;
 use std::ptr;
@@ -46,12 +45,6 @@ pub(in crate::ffi) unsafe fn emit_buffer(
     // SAFETY: as above.
     unsafe { out.write(Box::into_raw(handle)) };
     Ok(())
-}
-
-/// Reads the type of a caller's array, which strings cannot be.
-#[inline]
-pub(super) fn read_numeric_dtype(name: &str, value: dtb_dtype) -> Result<DType> {
-    read_dtype(name, value)?.numeric(name)
 }
 
 /// Frees a handle, and its storage if nothing else shares that.

@@ -185,10 +185,10 @@ pub unsafe extern "C" fn dtb_buffer_to_packed_utf8(
     // SAFETY: the caller's promise.
     guard("dtb_buffer_to_packed_utf8", || unsafe {
         let (buffer, byte_count) = (read_buffer("buffer", buffer)?, non_null("byte_count", byte_count)?);
-        let needed = buffer.packed_len()?;
+        let needed = buffer.packed_utf8_len()?;
         if !bytes.is_null() || byte_capacity > 0 {
             ensure!(needed <= byte_capacity, OutOfRange, "byte_capacity is {byte_capacity}, but {needed} are needed");
-            buffer.pack(non_null("bytes", bytes)?.as_ptr().cast());
+            buffer.pack_utf8(non_null("bytes", bytes)?.as_ptr().cast());
         }
         byte_count.write_unaligned(needed);
         Ok(())

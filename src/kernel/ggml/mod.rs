@@ -65,6 +65,9 @@ macro_rules! table {
             }
         }
 
+        // Strips are powers of two, and hold whole blocks.
+        $(const _: () = assert!(layouts::$name::TILES.is_power_of_two());)+
+
         impl Select for Decoding {
             type Kernel = Kernel<Self>;
 

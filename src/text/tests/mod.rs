@@ -8,7 +8,7 @@ use crate::error::Error;
 use proptest::test_runner::{Config, RngSeed};
 
 fn floats() -> impl Iterator<Item = DType> {
-    DType::all().filter(|dtype| dtype.float_format().is_some())
+    DType::all().filter(|dtype| dtype.is_float())
 }
 
 fn seeded(cases: u32) -> Config {
