@@ -26,7 +26,7 @@ typedef struct {
     dtb_buffer *handle;
 } array;
 
-static fenced pages[2];
+static fenced pages[3];
 static unsigned char *sources, *results, *expected;
 
 static shape any_shape(void) {
@@ -47,6 +47,16 @@ static size_t offset_of(const array *a, const shape *s, size_t position) {
     return (size_t)offset;
 }
 
+/* Frees the buffer, and gives one that has been exported and imported. */
+static dtb_buffer *through_dlpack(dtb_buffer *buffer) {
+    DLManagedTensorVersioned *tensor;
+    DLManagedTensor *unversioned;
+    bool has_version = roll(2);
+    CHECK_OK(has_version ? dtb_buffer_to_dlpack(buffer, &tensor) : dtb_buffer_to_dlpack_unversioned(buffer, &unversioned));
+    dtb_buffer_free(buffer);
+    return has_version ? MAKE(from_dlpack, tensor) : MAKE(from_dlpack_unversioned, unversioned);
+}
+
 /* Puts `span` random elements beside a guard page, and makes a buffer of those that the strides reach. */
 static void place(array *a, shape *s, int64_t span, fenced room) {
     a->byte_count = bytes_of(a->type, (size_t)span);
@@ -59,7 +69,7 @@ static void place(array *a, shape *s, int64_t span, fenced room) {
     if (is_packed(a->type)) {
         size_t lengths[MOST_AXES];
         for (size_t axis = 0; axis < s->rank; axis++) lengths[axis] = (size_t)s->lengths[axis];
-        a->handle = MAKE(wrap, a->bytes, a->type, lengths, s->rank, NULL);
+        a->handle = through_dlpack(MAKE(wrap, a->bytes, a->type, lengths, s->rank, NULL));
         return;
     }
     a->tensor = (DLManagedTensorVersioned){
@@ -137,6 +147,39 @@ static void check_count(const array *src, const shape *s) {
     CHECK_EQ(nonzeros(src->handle), count);
 }
 
+/* The indices touch a guard page too. They name the rows from last to first. */
+static void check_take(const array *src, const array *dst, const shape *s) {
+    size_t rows = (size_t)s->lengths[0], row_length = s->count / rows;
+    int16_t *indices = roll(2) ? (int16_t *)pages[2].start : (int16_t *)pages[2].end - rows;
+    for (size_t i = 0; i < rows; i++) indices[i] = (int16_t)(rows - 1 - i);
+    for (size_t i = 0; i < s->count; i++) {
+        size_t position = (size_t)indices[i / row_length] * row_length + i % row_length;
+        uint64_t code = load(src->bytes, src->type, DTB_ORDER_NATIVE, offset_of(src, s, position));
+        store(sources, src->type, DTB_ORDER_NATIVE, i, code);
+    }
+    CHECK_OK(dtb_convert(sources, src->type, s->count, results, dst->type, NULL));
+    expect_results(dst, s, 1);
+    CHECK_OK(dtb_buffer_take(src->handle, indices, DTB_I16, rows, dst->handle, NULL));
+    CHECK(memcmp(dst->bytes, expected, dst->byte_count) == 0);
+}
+
+/* A view of the rows from last to first, which a packed buffer cannot have, reads as check_take's sources. */
+static void check_views(const array *src, const shape *s) {
+    if (is_packed(src->type)) return;
+    dtb_buffer *reversed = MAKE(step, src->handle, 0, -1);
+    dtb_buffer *view = MAKE(read_only, reversed);
+    size_t row_length = s->count / (size_t)s->lengths[0];
+    CHECK_OK(dtb_buffer_read(view, 0, s->count, results, src->type, NULL));
+    CHECK(memcmp(results, sources, bytes_of(src->type, s->count)) == 0);
+    bool is_row_major = true;
+    for (size_t i = 0; i < s->count; i++) {
+        size_t position = s->count - row_length - i / row_length * row_length + i % row_length;
+        is_row_major &= offset_of(src, s, position) == offset_of(src, s, s->count - row_length) + i;
+    }
+    CHECK_EQ(!!dtb_buffer_is_contiguous(view), is_row_major);
+    FREE(reversed, view);
+}
+
 static void check_fill(const array *dst, const shape *s) {
     expect_results(dst, s, 0);
     CHECK_OK(dtb_buffer_fill(dst->handle, results, dst->type));
@@ -154,6 +197,8 @@ static void one_layout(void) {
     check_copy(&src, &dst, &s, CONVERT_OPTIONS(.rounding = rounding, .seed = round_seed));
     check_count(&src, &s);
     check_fill(&dst, &s);
+    check_take(&src, &dst, &s);
+    check_views(&src, &s);
     FREE(src.handle, dst.handle);
 }
 
@@ -210,7 +255,7 @@ static void test(void) {
 }
 
 int main(void) {
-    pages[0] = new_fenced(MOST_BYTES), pages[1] = new_fenced(MOST_BYTES);
+    pages[0] = new_fenced(MOST_BYTES), pages[1] = new_fenced(MOST_BYTES), pages[2] = new_fenced(4096);
     sources = new_fenced(MOST_BYTES).start, results = new_fenced(MOST_BYTES).start;
     expected = new_fenced(MOST_BYTES).start;
     return on_every_path(test) || report_digest();

@@ -61,7 +61,7 @@ static void check_other_types(void) {
     static const struct {
         dtb_ggml_type type;
         const char *words;
-    } lacking[] = {{0, "F32"}, {1, "F16"}, {30, "BF16"}, {9, "Q8_1"}, {15, "Q8_K"}, {23, "IQ4_XS"}, {35, "TQ2_0"}};
+    } lacking[] = {{0, "F32"}, {1, "F16"}, {30, "BF16"}, {9, "Q8_1"}, {15, "Q8_K"}, {23, "IQ4_XS"}, {42, "Q2_0"}};
     for (size_t i = 0; i < COUNT_OF(lacking); i++) {
         CHECK_REFUSED(dtb_ggml_byte_count(lacking[i].type, COUNT, &memory.size), UNSUPPORTED, lacking[i].words);
         CHECK_REFUSED(quantize(lacking[i].type, COUNT, NULL), UNSUPPORTED, lacking[i].words);

@@ -59,7 +59,9 @@ static void dequantize(void) {
     conversion c = roll_conversion();
     c.from = DTB_F32;
     size_t count = roll_count(t), block_bytes = count / t->elements * t->bytes;
-    size_t dst_bytes = bytes_of(c.to, count);
+    size_t dst_bytes = bytes_of(c.to, count), *stated_bytes = (size_t *)output_pages.end - 1;
+    CHECK_OK(dtb_ggml_byte_count(t->type, count, stated_bytes));
+    CHECK_EQ(*stated_bytes, block_bytes);
     uint8_t *blocks = place(input_pages, block_bytes), *dst = place(output_pages, dst_bytes);
     for (size_t start = 0; start < block_bytes; start += t->bytes) roll_block(t, blocks + start);
     for (size_t i = 0; i < count; i++) codes[i] = model_value(t, blocks, i);
