@@ -48,14 +48,11 @@ def table(library: Library, pairs: list[tuple[str, str]], runs: int) -> Lines:
     best = nanoseconds(ours | others | {"NumKong": Job("f32", "f16", 1).numkong()}, 3 * runs)
     read = max(best["read_float_control"] - best["read_nothing"], 0)
 
-    yield heading(
-        f"ns, over {len(pairs)} pairs", "Fastest", "Median", "Slowest", "Which is", "Its ratio", "Less the read"
-    )
+    yield heading(f"ns, over {len(pairs)} pairs", "Fastest", "Median", "Slowest", "Which is", "Its ratio")
     for title in OPTIONS:
         durations = {" to ".join(pair): best[f"{title}: {pair[0]} to {pair[1]}"] for pair in pairs}
         slowest = max(durations, key=durations.__getitem__)
         figures = (figure(pick(durations.values())) for pick in (min, statistics.median, max))
-        ratios = (times(best["NumKong"] / (durations[slowest] - forgiven)) for forgiven in (0, read))
-        yield row(title, *figures, slowest, *ratios)
+        yield row(title, *figures, slowest, times(best["NumKong"] / durations[slowest]))
     yield ""
     yield f"NumKong's call takes {figure(best['NumKong'])} ns. A read of the FPU's controls takes {figure(read)} ns."
