@@ -10,7 +10,7 @@ use crate::convert::{ConvertOptions, Plan};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::execute::{ALWAYS_CACHED, Access, Order, Outcome, Task, Workload, execute};
-use crate::kernel::memory::LINE;
+use crate::kernel::memory::{LINE, stream};
 use crate::kernel::{Grid, Pair, Scratch, count_nonzero, fill_run, look_ahead, repeated};
 use std::ops::Range;
 use std::{array, slice};
@@ -127,15 +127,17 @@ unsafe fn fill_contiguous(data: *mut u8, len: usize, size: usize, word: u64) {
         return unsafe { fill_run(data, len, size, word) };
     }
     let head = (data.addr().wrapping_neg() % LINE) & !(size - 1);
-    // SAFETY: as above. Each piece starts at an element.
+    let piece = [word; PIECE / 8];
+    // SAFETY: as above. Each piece starts at an element, and the executor finishes what it has had streamed.
     unsafe {
         fill_run(data, head, size, word);
         for_each_piece(data.add(head), len - head, |dst, len, access| {
-            // The loop asks for its own lines.
-            access.without_prefetch().write(slice::from_raw_parts_mut(dst.cast(), len), |room| {
-                fill_run(room.as_mut_ptr().cast(), len, size, word);
-                room.assume_init_mut()
-            });
+            if !access.is_streamed() {
+                return fill_run(dst, len, size, word);
+            }
+            for room in slice::from_raw_parts_mut(dst.cast(), len).chunks_mut(PIECE) {
+                stream(&bytemuck::bytes_of(&piece)[..room.len()], room);
+            }
         })
     }
 }

@@ -186,7 +186,7 @@ impl<'a> Sink<'a> {
     pub fn upcoming(&self, strip: Range<usize>, access: Access) -> Upcoming {
         const DISTANCE: usize = 512;
         let Output { data, dtype, .. } = self.output;
-        if access == Access::Streamed { Upcoming::NONE } else { upcoming(data, dtype, strip, DISTANCE) }
+        if access.is_streamed() { Upcoming::NONE } else { upcoming(data, dtype, strip, DISTANCE) }
     }
 
     /// Stores a strip of elements, whose f32 `fill` writes.

@@ -9,24 +9,31 @@ pub(crate) enum Access {
     Cached,
     /// It does not, so loops ask for their lines ahead.
     Prefetched,
-    /// As `Prefetched`, but results go past the cache.
+    /// It does not, so results go past the cache.
     Streamed,
+    /// Loops ask for their sources ahead, and results go past the cache.
+    PrefetchedAndStreamed,
 }
 
 impl Access {
     /// The longest write that can be streamed, in bytes.
     pub const STREAMED_BYTES: usize = 4096;
 
+    #[inline(always)]
+    pub fn is_streamed(self) -> bool {
+        matches!(self, Self::Streamed | Self::PrefetchedAndStreamed)
+    }
+
     /// For a write whose loop asks for its own lines.
     #[inline(always)]
     pub fn without_prefetch(self) -> Self {
-        if self == Self::Streamed { self } else { Self::Cached }
+        if self.is_streamed() { self } else { Self::Cached }
     }
 
     /// Announces a read that is one of a run going up through memory.
     #[inline(always)]
     pub fn will_read(self, src: &[u8]) {
-        if self != Self::Cached && src.len() <= Self::STREAMED_BYTES {
+        if matches!(self, Self::Prefetched | Self::PrefetchedAndStreamed) && src.len() <= Self::STREAMED_BYTES {
             prefetch_after(src.as_ptr(), src.len());
         }
     }
@@ -40,7 +47,7 @@ impl Access {
             prefetch_after(dst.as_ptr().cast(), length);
         }
         let (room, streamed) =
-            if access == Self::Streamed { (&mut scratch.room()[..length], Some(dst)) } else { (dst, None) };
+            if access.is_streamed() { (&mut scratch.room()[..length], Some(dst)) } else { (dst, None) };
         let results = fill(room);
         if let Some(dst) = streamed {
             // SAFETY: only the executor chooses to stream, and it finishes that before the job's outcome is seen.

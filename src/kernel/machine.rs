@@ -9,6 +9,11 @@ pub(crate) fn is_skylake_server() -> bool {
     remembered(&MODEL, || __cpuid(1).eax as usize & 0xfff_0ff0) == 0x5_0650
 }
 
+pub(crate) fn is_amd() -> bool {
+    static VENDOR: AtomicUsize = AtomicUsize::new(0);
+    remembered(&VENDOR, || __cpuid(0).ecx as usize) == u32::from_le_bytes(*b"cAMD") as usize
+}
+
 pub(crate) fn last_level_cache_bytes() -> usize {
     static BYTES: AtomicUsize = AtomicUsize::new(0);
     remembered(&BYTES, largest_cache_bytes)
