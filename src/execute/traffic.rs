@@ -8,12 +8,15 @@ use std::ops::Range;
 /// No cache that matters is smaller, so shorter jobs need not ask.
 pub(crate) const ALWAYS_CACHED: usize = 1 << 20;
 
+/// In elements, unless a part is longer. Longer bursts of prefetches fill the CPU's queue of misses.
+const BURST: usize = 128;
+
 /// What keeps a CPU's memory busy, beyond the cache.
 struct Manner {
     /// The streams that take turns, and how each reaches memory.
     streams: &'static [Access],
-    /// The elements that a stream takes at its turn. Longer bursts of prefetches fill the CPU's queue of misses.
-    turn: usize,
+    /// How many bursts a stream takes at its turn.
+    bursts: usize,
 }
 
 /// Runs some parts of a job on this thread.
@@ -23,10 +26,10 @@ struct Manner {
 pub(super) unsafe fn walk<J: Job>(job: &J, workload: &Workload, parts: Range<usize>) -> J::Outcome {
     // SAFETY: the caller's promise, and each part is given once.
     let run = |parts, access| unsafe { job.run(parts, access) };
-    let Some(Manner { streams, turn }) = manner(workload.bytes_moved) else { return run(parts, Access::Cached) };
+    let Some(Manner { streams, bursts }) = manner(workload.bytes_moved) else { return run(parts, Access::Cached) };
     let (mut total, mut rest) = (J::Outcome::default(), parts);
     if workload.order == Order::Any && !J::Outcome::DEPENDS_ON_ORDER {
-        let turn = (turn / workload.part_len).max(1);
+        let turn = bursts * (BURST / workload.part_len).max(1);
         // An odd number of turns keeps the streams out of each other's cache sets.
         let rounds = (rest.len() / turn / streams.len()).checked_sub(1).map_or(0, |fewer| fewer | 1);
         for round in 0..rounds {
@@ -55,12 +58,12 @@ fn manner(bytes_moved: usize) -> Option<Manner> {
     }
     Some(if is_amd() {
         // Its own prefetcher keeps up with one stream, and ours would only take its place in the queue.
-        Manner { streams: &[Streamed], turn: 256 }
+        Manner { streams: &[Streamed], bursts: 2 }
     } else if is_skylake_server() {
         // A core streams more slowly than it stores, though a mix beats both.
-        Manner { streams: &[PrefetchedAndStreamed, Prefetched, Prefetched, Prefetched], turn: 128 }
+        Manner { streams: &[PrefetchedAndStreamed, Prefetched, Prefetched, Prefetched], bursts: 1 }
     } else {
-        Manner { streams: &[PrefetchedAndStreamed; 4], turn: 128 }
+        Manner { streams: &[PrefetchedAndStreamed; 4], bursts: 1 }
     })
 }
 

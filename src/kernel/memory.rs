@@ -83,6 +83,7 @@ pub(crate) fn finish_streaming() {
 #[cfg(target_arch = "x86_64")]
 mod hardware {
     use super::{LINE, Room};
+    use bytemuck::Pod;
     use std::arch::x86_64::*;
 
     #[inline(always)]
@@ -91,13 +92,29 @@ mod hardware {
         unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) };
     }
 
-    /// `dst` starts on a line.
+    /// `dst` starts on a line. Wider stores leave more of the CPU's queue to the loop that makes the results.
     #[inline(always)]
     pub fn stream_lines(src: &[u8], dst: &mut Room) {
+        #[target_feature(enable = "avx")]
+        unsafe fn with_avx(src: &[u8], dst: &mut Room) {
+            // SAFETY: as below.
+            for_each_vector(src, dst, |to, vector| unsafe { _mm256_stream_si256(to, vector) });
+        }
+        // SAFETY: the CPU has the instruction, each store is aligned and within `dst`, and the caller of `stream`
+        // fences it.
+        unsafe {
+            match is_x86_feature_detected!("avx") {
+                true => with_avx(src, dst),
+                false => for_each_vector(src, dst, |to, vector| _mm_stream_si128(to, vector)),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn for_each_vector<V: Pod>(src: &[u8], dst: &mut Room, store: impl Fn(*mut V, V)) {
         for (from, to) in src.as_chunks::<LINE>().0.iter().zip(dst.as_chunks_mut::<LINE>().0) {
-            for (quarter, vector) in bytemuck::must_cast::<_, [__m128i; 4]>(*from).into_iter().enumerate() {
-                // SAFETY: the store is aligned and within the line, and the caller of `stream` fences it.
-                unsafe { _mm_stream_si128(to.as_mut_ptr().cast::<__m128i>().add(quarter), vector) };
+            for (from, to) in from.chunks_exact(size_of::<V>()).zip(to.chunks_exact_mut(size_of::<V>())) {
+                store(to.as_mut_ptr().cast(), bytemuck::pod_read_unaligned(from));
             }
         }
     }
