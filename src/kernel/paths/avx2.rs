@@ -17,9 +17,8 @@ impl Cpu for Avx2 {
     #[inline(always)]
     fn f32_to_f16(self, tile: Tile<u32>) -> Tile<u16> {
         let [a, b, c, d] = cast(tile);
-        let narrow = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>;
         // SAFETY: `self` proves the instruction set.
-        cast(unsafe { [narrow(a), narrow(b), narrow(c), narrow(d)] })
+        cast(unsafe { [round_to_f16(a), round_to_f16(b), round_to_f16(c), round_to_f16(d)] })
     }
 
     #[inline(always)]
@@ -141,6 +140,16 @@ fn in_register(mut vector: __m256i) -> __m256i {
     // SAFETY: it is no instruction.
     unsafe { asm!("/* {0} */", inout(ymm_reg) vector, options(pure, nomem, nostack, preserves_flags)) };
     vector
+}
+
+#[inline]
+#[target_feature(enable = "avx2,f16c")]
+fn round_to_f16(floats: __m256) -> __m128i {
+    let mut codes = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(floats);
+    // The compiler would convert straight to memory, which AMD's cores do at half the speed.
+    // SAFETY: it is no instruction.
+    unsafe { asm!("/* {0} */", inout(xmm_reg) codes, options(pure, nomem, nostack, preserves_flags)) };
+    codes
 }
 
 #[inline]
