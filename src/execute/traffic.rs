@@ -56,9 +56,11 @@ fn manner(bytes_moved: usize) -> Option<Manner> {
     if bytes_moved <= ALWAYS_CACHED || bytes_moved <= last_level_cache_bytes() / 2 {
         return None;
     }
-    Some(if is_amd() {
-        // Its own prefetcher keeps up with one stream, and ours would only take its place in the queue.
+    Some(if is_amd() && is_x86_feature_detected!("avx512f") {
+        // From Zen 4 on, its own prefetcher keeps up with one stream, and ours would only take its place in the queue.
         Manner { streams: &[Streamed], bursts: 2 }
+    } else if is_amd() {
+        Manner { streams: &[PrefetchedAndStreamed; 2], bursts: 2 }
     } else if is_skylake_server() {
         // A core streams more slowly than it stores, though a mix beats both.
         Manner { streams: &[PrefetchedAndStreamed, Prefetched, Prefetched, Prefetched], bursts: 1 }
