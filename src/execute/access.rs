@@ -4,6 +4,7 @@ use crate::kernel::memory::{prefetch_after, stream};
 use crate::kernel::{Room, Scratch};
 
 #[derive(Clone, Copy, PartialEq)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "only x86-64 streams"))]
 pub(crate) enum Access {
     /// The cache holds the job.
     Cached,
