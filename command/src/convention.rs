@@ -2,7 +2,7 @@
 
 use crate::config::{Config, QUANTIZATION_KEY, is_blank, read_json};
 use crate::input_file::InputFile;
-use crate::model::{CONFIG_NAME, Model, Tensor};
+use crate::model::{CONFIG_NAME, Model};
 use anyhow::{Context, Result, bail, ensure};
 use dtypebuf::DType;
 use safetensors::Dtype;
@@ -70,16 +70,19 @@ pub struct Declared {
     ignored: HashSet<String>,
 }
 
-/// `None` if the input has no `quantization_config`.
-pub fn read_declared(model: &Model) -> Result<Option<Declared>> {
-    let declared = find_quantization_config(model)?.map(|config| {
-        anyhow::Ok(Declared {
-            encodings: encodings(&config)?,
+impl Declared {
+    pub fn new(config: &Value) -> Result<Self> {
+        Ok(Self {
+            encodings: encodings(config)?,
             has_quantized_cache: !is_blank(&config["kv_cache_scheme"]),
             ignored: HashSet::deserialize(&config["ignore"]).unwrap_or_default(),
         })
-    });
-    let declared = declared.transpose()?;
+    }
+}
+
+/// `None` if the input has no `quantization_config`.
+pub fn read_declared(model: &Model) -> Result<Option<Declared>> {
+    let declared = find_quantization_config(model)?.as_ref().map(Declared::new).transpose()?;
     ensure!(!model.path.join("hf_quant_config.json").exists(), unknown("ModelOpt, as hf_quant_config.json shows"));
     for tensor in model.tensors() {
         if let Some((_, convention)) = FOREIGN_TENSORS.iter().find(|(ending, _)| tensor.name.ends_with(ending)) {
@@ -214,33 +217,41 @@ pub fn scaled_activation(name: &str) -> Option<Activation> {
     }
 }
 
+/// A tensor of the input or the output that is not part of a quantised layer.
+pub struct Plain<'a> {
+    pub name: &'a str,
+    pub dtype: Dtype,
+    pub rank: usize,
+}
+
 /// Refuses tensors that no known encoding accounts for and that look like scales or codes, as a cast would ruin them.
-pub fn check_unquantized(tensors: &[&Tensor], declared: Option<&Declared>) -> Result<()> {
+pub fn check_unquantized(tensors: &[Plain], declared: Option<&Declared>) -> Result<()> {
     const OWN_PARTS: [&str; 5] = ["scale", "global_scale", "zero_point", "packed", "shape"];
-    let could_be_codes = |tensor: &&&Tensor| {
+    let could_be_codes = |tensor: &&Plain| {
         let is_narrow = tensor.dtype.bitsize() <= 8 && tensor.dtype != Dtype::BOOL;
-        tensor.shape.len() >= 2 && (is_narrow || matches!(tensor.dtype, Dtype::I32 | Dtype::U32))
+        tensor.rank >= 2 && (is_narrow || matches!(tensor.dtype, Dtype::I32 | Dtype::U32))
     };
     let mut codes_by_owner = HashMap::new();
     for codes in tensors.iter().filter(could_be_codes) {
-        let (module, part) = split_name(&codes.name);
+        let (module, part) = split_name(codes.name);
         let needs_scales = part == "weight" && declared.is_some_and(|declared| !declared.ignored.contains(module));
         ensure!(!needs_scales, "the scales of tensor {:?} are missing", codes.name);
         if !part.contains("scale") {
-            codes_by_owner.extend([(module, codes), (&codes.name, codes)]);
+            codes_by_owner.extend([(module, codes), (codes.name, codes)]);
         }
     }
-    for Tensor { name, dtype, .. } in tensors {
+    for &Plain { name, dtype, .. } in tensors {
         let (module, part) = split_name(name);
         let is_own_part = |rest: &str| OWN_PARTS.iter().any(|own| rest.starts_with(own));
         if part.strip_prefix("weight_").is_some_and(is_own_part) {
             bail!("tensor {name:?} is part of a quantised layer whose codes or scales are missing");
         }
         // A plain cast gives a parameter such as CLIP's `logit_scale` the float type of its neighbours.
-        let is_plain_cast = |codes: &Tensor| codes.dtype == *dtype && *dtype != Dtype::U8;
-        if let Some(codes) = codes_by_owner.get(module).filter(|codes| part.contains("scale") && !is_plain_cast(codes))
-        {
-            bail!(unknown(&format!("something unknown, in which {name:?} seems to scale {:?}", codes.name)));
+        let is_plain_cast = |codes: &Plain| codes.dtype == dtype && dtype != Dtype::U8;
+        // `k_scale` is for activations, unless there are codes named `k`.
+        let owner = if scaled_activation(name).is_some() { name.trim_end_matches("_scale") } else { module };
+        if let Some(codes) = codes_by_owner.get(owner).filter(|codes| part.contains("scale") && !is_plain_cast(codes)) {
+            bail!("tensor {name:?} seems to scale {:?}, by a convention that is not known", codes.name);
         }
     }
     Ok(())

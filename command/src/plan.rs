@@ -2,7 +2,7 @@
 
 use crate::arguments::Arguments;
 use crate::config::{Config, QUANTIZATION_KEY};
-use crate::convention::scaled_activation;
+use crate::convention::{Declared, check_unquantized, scaled_activation};
 use crate::format::{Float, Format, Quantization};
 use crate::header::{Header, byte_count, is_own_hash};
 use crate::layers::{Kept, Layers};
@@ -78,6 +78,7 @@ impl<'a> Plan<'a> {
             let kept: Vec<_> = tasks.iter().filter_map(|task| Some((&task.weights, task.kept?))).collect();
             quantization_config = Some(layers.config(&quantized, &kept)?);
         }
+        check_readable(&tasks, quantization_config.as_ref())?;
         Ok(Self { tasks, model_type, quantization_config, unmatched_patterns })
     }
 
@@ -170,6 +171,18 @@ impl<'a> Task<'a> {
         }
         outputs
     }
+}
+
+/// Holds the output to the rule for inputs, so that the command writes nothing that it would refuse to read.
+fn check_readable(tasks: &[Task], quantization_config: Option<&Value>) -> Result<()> {
+    let plain = tasks.iter().filter_map(|Task { weights, action, .. }| match action {
+        Action::Copy => Some(weights.as_plain(weights.stored.dtype)),
+        Action::Cast(float) => Some(weights.as_plain(float.stored)),
+        Action::Quantize(_) => None,
+    });
+    let declared = quantization_config.map(Declared::new).transpose()?;
+    check_unquantized(&plain.collect::<Vec<_>>(), declared.as_ref())
+        .context("the output could not be read again, so choose another format or change what --keep matches")
 }
 
 /// The type of most of the plain weights, among those that a model can compute in.

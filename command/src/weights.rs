@@ -1,11 +1,12 @@
 //! The input as values: a plain tensor, or the tensors of a quantised layer taken as one.
 
-use crate::convention::{Activation, Encoding, check_unquantized, read_declared, scaled_activation, split_name};
+use crate::convention::{Activation, Encoding, Plain, check_unquantized, read_declared, scaled_activation, split_name};
 use crate::dequantize::{ReadBuffers, Scaling, Unclaimed, claim_layer};
 use crate::format::Float;
 use crate::model::{Model, Tensor};
 use anyhow::{Context, Result};
 use glob::Pattern;
+use safetensors::Dtype;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
@@ -47,7 +48,8 @@ pub fn find_weights(model: &Model) -> Result<Vec<Weights<'_>>> {
             }
         }
     }
-    let plain: Vec<_> = weights.iter().filter(|each| !each.is_quantized()).map(|each| each.stored).collect();
+    let plain = weights.iter().filter(|each| !each.is_quantized());
+    let plain: Vec<_> = plain.map(|each| each.as_plain(each.stored.dtype)).collect();
     check_unquantized(&plain, declared.as_ref())?;
     Ok(weights)
 }
@@ -64,6 +66,10 @@ impl Weights<'_> {
 
     pub fn shape(&self) -> &[usize] {
         self.scaling.as_ref().map_or(&self.stored.shape, |scaling| &scaling.shape)
+    }
+
+    pub fn as_plain(&self, dtype: Dtype) -> Plain<'_> {
+        Plain { name: self.name, dtype, rank: self.shape().len() }
     }
 
     pub fn count(&self) -> usize {

@@ -124,14 +124,27 @@ def test_only_hashes_that_became_false_are_dropped(tmp_path):
 
 
 def test_a_narrow_cast_can_be_read_again(tmp_path):
-    tensors = {"logit_scale": np.float32(4), "projection": np.ones((2, 2), np.float32), "k_scale": np.float32([1e-5])}
-    convert(save(tmp_path / "in", tensors), tmp_path / "narrow", "e5m2")
-    del tensors["k_scale"]
-    assert load(tmp_path / "narrow")["k_scale"] == np.float32(1e-5)
+    tensors = {"logit_scale": np.float32(4), "projection": np.ones((2, 2), np.float32)}
+    tensors |= {"k_scale": np.float32([1e-5]), "input_scale": np.float32([3e-5])}
     convert(save(tmp_path / "in", tensors), tmp_path / "narrow", "e4m3")
     assert load(tmp_path / "narrow")["projection"].dtype == E4M3
     convert(tmp_path / "narrow", tmp_path / "back", "f32")
     assert_same(load(tmp_path / "back"), tensors)
+
+
+@pytest.mark.parametrize(
+    ("names", "format", "flags", "cause"),
+    [
+        ({"logit_scale": np.float32, "projection": np.float32}, "e4m3", ["--keep", "logit_scale"], "seems to scale"),
+        ({"logit_scale": E4M3, "projection": E4M3}, "f32", ["--keep", "projection"], "seems to scale"),
+        ({"k_scale": np.float32, "k": np.float32}, "e4m3", [], "seems to scale"),
+        ({"weight": E4M3, "layers.0.fc1.weight": np.float32}, "fp8", [], 'scales of tensor "weight"'),
+    ],
+)
+def test_nothing_is_written_that_could_not_be_read_again(tmp_path, names, format, flags, cause):
+    source = save(tmp_path / "in", {name: np.ones((2, 2), dtype) for name, dtype in names.items()})
+    message = refusal(source, format, *flags)
+    assert "the output could not be read again" in message and cause in message
 
 
 def test_version():

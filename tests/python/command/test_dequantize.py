@@ -128,6 +128,7 @@ NVFP4 = compressed(
         ({"weight": BYTES.view(np.uint32), "scales": SCALES, "biases": SCALES}, None, "MLX"),
         ({"weight": CODES, "scale_weight": SCALES}, None, "ComfyUI"),
         ({"weight": CODES, "scale": SCALES}, None, "seems to scale"),
+        ({"q": CODES, "q_scale": SCALES}, None, "seems to scale"),
         ({"gate_up": CODES, "gate_up_scale_inv": SCALES}, DEEPSEEK, "seems to scale"),
         ({"weight": CODES}, DEEPSEEK, "scales of tensor"),
         ({"weight_scale_inv": SCALES}, DEEPSEEK, "codes are missing"),
