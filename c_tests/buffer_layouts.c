@@ -62,9 +62,12 @@ static void place(array *a, shape *s, int64_t span, fenced room) {
     a->byte_count = bytes_of(a->type, (size_t)span);
     CHECK(a->byte_count <= MOST_BYTES);
     a->bytes = roll(2) ? room.start : room.end - a->byte_count;
-    for (size_t i = 0; i < a->byte_count; i += 8) {
-        uint64_t word = roll(4) ? roll_bits() : 0;
-        memcpy(a->bytes + i, &word, a->byte_count - i < 8 ? a->byte_count - i : 8);
+    /* Each element gets the same value in either byte order, so that the digest is the same. */
+    size_t flip = is_big_endian(DTB_ORDER_NATIVE) && !is_packed(a->type) ? width(a->type) - 1 : 0;
+    uint64_t word = 0;
+    for (size_t i = 0; i < a->byte_count; i++, word >>= 8) {
+        if (i % 8 == 0) word = roll(4) ? roll_bits() : 0;
+        a->bytes[i ^ flip] = (unsigned char)word;
     }
     if (is_packed(a->type)) {
         size_t lengths[MOST_AXES];

@@ -20,8 +20,13 @@ fn is_c_number(text: &str) -> bool {
 /// A finite number, as the oracle takes it.
 fn finite_c_number(text: &str) -> Option<String> {
     let text = text.to_ascii_lowercase();
-    let exponent = if text.contains('x') && !text.contains('p') { "p0" } else { "" };
-    (is_c_number(&text) && !text.contains('n')).then(|| text + exponent)
+    (is_c_number(&text) && !text.contains('n')).then(|| if text.contains('x') { with_exponent(&text) } else { text })
+}
+
+/// The oracle needs one, and overflows on a huge one. No text here has the digits to make up for the limit.
+fn with_exponent(hexadecimal: &str) -> String {
+    let (digits, exponent) = hexadecimal.split_once('p').unwrap_or((hexadecimal, "0"));
+    format!("{digits}p{}", exponent.parse::<f64>().unwrap().clamp(-1e5, 1e5))
 }
 
 fn check(text: &[u8]) {
@@ -89,6 +94,7 @@ fn run(config: Config) {
 
 #[test]
 fn the_parser_agrees_with_others() {
+    check(b"0x1p-9223372036854775807");
     run(seeded(5000));
 }
 
