@@ -126,6 +126,8 @@ def test_only_hashes_that_became_false_are_dropped(tmp_path):
 def test_a_narrow_cast_can_be_read_again(tmp_path):
     tensors = {"logit_scale": np.float32(4), "projection": np.ones((2, 2), np.float32)}
     tensors |= {"k_scale": np.float32([1e-5]), "input_scale": np.float32([3e-5])}
+    convert(save(tmp_path / "in", tensors), tmp_path / "narrow", "e5m2")
+    assert load(tmp_path / "narrow")["k_scale"] == np.float32(1e-5)
     convert(save(tmp_path / "in", tensors), tmp_path / "narrow", "e4m3")
     assert load(tmp_path / "narrow")["projection"].dtype == E4M3
     convert(tmp_path / "narrow", tmp_path / "back", "f32")
