@@ -18,8 +18,8 @@ static void scale_everything(void) {
         dtb_scheme scheme = {sizeof scheme, .code_type = code_type};
         memcpy(scheme.block, blocks[b], sizeof scheme.block);
         scheme.scale_type = SCALE_TYPES[random_below(COUNT_OF(SCALE_TYPES))];
-        bool has_zero_points = !is_float(&FORMATS[code_type]) && random_below(2);
-        scheme.scale_rule = has_zero_points ? DTB_SCALE_RANGE : DTB_SCALE_DEFAULT;
+        if (!is_float(&FORMATS[code_type]) && random_below(2)) scheme.scale_rule = DTB_SCALE_RANGE;
+        bool has_zero_points = rule_of(&scheme) == DTB_SCALE_RANGE;
         scaling s = scaling_of(scheme, types[turn % COUNT_OF(types)], 1, ROWS, COLUMNS);
         if (random_below(2)) s.options = with_random_options(DTB_F32, DTB_F32).options;
         s.options.threads = 8;

@@ -45,6 +45,7 @@ static void packed_codes_are_bytes() {
     std::array<float, 3> back;
     scheme.dequantize({dtb::AnySpan(DType::uint4, codes, 3), scale, zero_point}, {3}, back);
     CHECK(back == values);
+    CHECK_THROWS(scheme.dequantize({codes, scale}, {3}, back), DTB_ERROR_NULL_POINTER, "zero_points");
 }
 
 static void each_range_is_checked() {

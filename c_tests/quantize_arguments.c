@@ -91,7 +91,8 @@ static void types(void) {
         bool is_scale_type = type == 0;
         for (size_t i = 0; i < COUNT_OF(SCALE_TYPES); i++) is_scale_type |= type == SCALE_TYPES[i];
         bool is_code = is_numeric(type) && is_code_type(type);
-        EXPECT_OF_SCHEME(a.scheme.code_type = type, is_code ? ACCEPTED : UNFIT, "code_type");
+        EXPECT_OF_SCHEME((a.scheme.code_type = type, a.scheme.scale_rule = DTB_SCALE_ABS_MAX),
+                         is_code ? ACCEPTED : UNFIT, "code_type");
         EXPECT_OF_SCHEME(a.scheme.scale_type = type, is_scale_type ? ACCEPTED : UNFIT, "scale_type");
         EXPECT_OF_ALL(a.type = type, is_numeric(type) ? ACCEPTED : UNFIT, "_type");
         float largest;
@@ -123,10 +124,17 @@ static void zero_points(void) {
         EXPECT(make_call(call, &a), call == FIND ? UNFIT : ACCEPTED, "zero_points");
     a = valid();
     a.scheme.scale_rule = DTB_SCALE_RANGE;
-    for (int call = 0; call < CALL_COUNT; call++)
-        EXPECT(make_call(call, &a), call == FIND ? UNFIT | MISSING : ACCEPTED, "zero_points");
+    for (int call = 0; call < CALL_COUNT; call++) EXPECT(make_call(call, &a), MISSING, "zero_points");
     a.scheme.code_type = DTB_F8_E4M3FN;
     EXPECT(make_call(FIND, &a), UNFIT, "scale_rule");
+
+    /* Unsigned codes get zero points by default, but those that were written without any can still be used. */
+    a = valid();
+    a.scheme.code_type = DTB_U4;
+    for (int call = 0; call < CALL_COUNT; call++)
+        EXPECT(make_call(call, &a), call == FIND ? MISSING : ACCEPTED, "ABS_MAX");
+    a.arrays[ZERO_POINTS] = memory;
+    for (int call = 0; call < CALL_COUNT; call++) EXPECT(make_call(call, &a), ACCEPTED, "zero_points");
 }
 
 static void shapes(void) {

@@ -240,15 +240,15 @@ static void one_round(void) {
     a.codes = place(&codes, scheme->code_type, b.count);
     a.scales = place(&scales, scale_type_of(scheme), scale_count);
     a.zero_points = place(&zero_points, scheme->code_type, scale_count);
-    if (scheme->scale_rule != DTB_SCALE_RANGE) a.zero_points = NULL;
+    if (rule_of(scheme) != DTB_SCALE_RANGE) a.zero_points = NULL;
     choose_source(&s, &b);
-    find_scales(scheme, &b, values, a.scales, a.zero_points);
+    find_scales(scheme, &b, values, s.type, s.options.rounding, a.scales, a.zero_points);
     if (!s.finds_scales) {
         spoil_some_scales(&s, &b);
-        /* Given zero points need no rule, and the rule does not need them. */
+        /* Given zero points need no rule, and only a scheme that names the range rule needs them. */
         if (!is_float(&FORMATS[scheme->code_type]) && one_in(4)) {
             fill_with_noise(&zero_points);
-            a.zero_points = a.zero_points ? NULL : zero_points.start;
+            a.zero_points = a.zero_points && scheme->scale_rule != DTB_SCALE_RANGE ? NULL : zero_points.start;
         }
     }
     move_to_thresholds(&s, &b);

@@ -35,7 +35,7 @@ typedef struct {
 static outputs run_both_ways(const scaling *s, const void *src, const fenced pages[4], bool with_loss) {
     blocking b = blocking_in(s);
     dtb_dtype code_type = s->scheme.code_type;
-    bool has_zero_points = s->scheme.scale_rule == DTB_SCALE_RANGE;
+    bool has_zero_points = rule_of(&s->scheme) == DTB_SCALE_RANGE;
     outputs o = {.sizes = {bytes_of(code_type, b.count), bytes_of(scale_type_of(&s->scheme), b.scale_count),
                            has_zero_points * bytes_of(code_type, b.scale_count), bytes_of(s->type, b.count)},
                  .loss = NO_LOSS};

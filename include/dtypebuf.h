@@ -452,7 +452,11 @@ dtb_status dtb_convert_with_loss(const void *src,
  */
 typedef uint32_t dtb_scale_rule;
 
-/** Scale: DTB_SCALE_MX for an e8m0 scale, and otherwise DTB_SCALE_ABS_MAX. */
+/**
+ * Scale: DTB_SCALE_RANGE for unsigned codes, and DTB_SCALE_MX for signed codes with an e8m0 scale. Otherwise it is
+ * DTB_SCALE_ABS_MAX, but a subnormal scale is rounded up, and a scale is lowered if a finite value would come back
+ * infinite in the source's type.
+ */
 #define DTB_SCALE_DEFAULT 0
 
 /** Scale: a / (max * g), rounded to nearest. */
@@ -464,7 +468,10 @@ typedef uint32_t dtb_scale_rule;
 /** Scale: 2^(floor(log2(a / g)) - floor(log2(max))). */
 #define DTB_SCALE_MX 3
 
-/** Scale: the span of the block and 0, over (max - lowest) * g, with a zero point. For integer codes only. */
+/**
+ * Scale: the span of the block and 0, over (max - lowest) * g, with a zero point. For integer codes only.
+ * A subnormal or e8m0 scale is rounded up, and a scale is lowered as under DTB_SCALE_DEFAULT.
+ */
 #define DTB_SCALE_RANGE 4
 
 /**
@@ -527,8 +534,8 @@ dtb_status dtb_scheme_scale_count(const struct dtb_scheme *scheme, const size_t 
 
 /**
  * Finds the scales, writes them and the codes, and adds to `*loss` what the codes lose. `codes` and `loss` may be NULL.
- * `zero_points` is for DTB_SCALE_RANGE, and otherwise NULL. The default rounding is nearest-even, to integers too.
- * It allocates nothing, and refuses arrays that overlap.
+ * `zero_points` is needed by DTB_SCALE_RANGE, which is the default for unsigned codes, and is otherwise NULL.
+ * The default rounding is nearest-even, to integers too. It allocates nothing, and refuses arrays that overlap.
  *
  * Safety:
  * `shape` holds `rank` lengths, and each array has the size that they and the scheme call for.
@@ -545,8 +552,8 @@ dtb_status dtb_quantize(const void *src,
                         struct dtb_loss *loss);
 
 /**
- * As dtb_quantize(), with the caller's scales, whatever their values. `zero_points`, `codes` and `loss` may be NULL.
- * Where a scale is 0, the quotient is +0.
+ * As dtb_quantize(), with the caller's scales, whatever their values. `codes` and `loss` may be NULL, and so may
+ * `zero_points` unless the rule is DTB_SCALE_RANGE. Where a scale is 0, the quotient is +0.
  *
  * Safety:
  * As for dtb_quantize().
@@ -563,8 +570,8 @@ dtb_status dtb_quantize_with_scales(const void *src,
                                     struct dtb_loss *loss);
 
 /**
- * Computes each value as a float, and converts that to `dst_type` by the options. `zero_points` may be NULL.
- * It allocates nothing, and refuses arrays that overlap.
+ * Computes each value as a float, and converts that to `dst_type` by the options. `zero_points` may be NULL unless the
+ * rule is DTB_SCALE_RANGE. It allocates nothing, and refuses arrays that overlap.
  *
  * Safety:
  * As for dtb_quantize().

@@ -3,7 +3,7 @@
 
 use dtypebuf::{
     Allocation, Buffer, ByteOrder, CodeSystem, ConvertOptions, DType, Error, F8E4M3Fn, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz,
-    F8E8M0, Limit, MapMode, Placement, Result, View, ViewMut, WhenFull, Workspace,
+    F8E8M0, Limit, MapMode, Placement, Result, Scaled, Scheme, View, ViewMut, WhenFull, Workspace, abs_max,
 };
 use std::path::Path;
 use std::sync::Arc;
@@ -242,5 +242,18 @@ fn dtypes_know_their_limits_codes_and_kinds() -> Result<()> {
         let kinds = [dtype.is_float(), dtype.is_signed_integer(), dtype.is_unsigned_integer()];
         assert_eq!(kinds, [name.contains("float"), name.starts_with("int"), name.starts_with("uint")]);
     }
+    Ok(())
+}
+
+#[test]
+fn the_nvfp4_recipe_takes_zeros() -> Result<()> {
+    let (zeros, options) = ([0; 64], ConvertOptions::default());
+    let scheme = Scheme::NVFP4.with_tensor_scale(abs_max(&zeros, DType::F32, 16, &options)? / 2688.0);
+    let (mut codes, mut scales, mut back) = ([1; 8], [0], [1; 64]);
+    let out = Scaled { codes: Some(&mut codes[..]), scales: &mut scales[..], zero_points: None };
+    scheme.quantize(&zeros, DType::F32, &[16], out, &options, None)?;
+    let stored = Scaled { codes: &codes[..], scales: &scales[..], zero_points: None };
+    scheme.dequantize(stored, &[16], &mut back, DType::F32, &options)?;
+    assert_eq!((codes, F8E4M3Fn::from_bits(scales[0]).to_f32(), back), ([0; 8], 1.0, zeros));
     Ok(())
 }

@@ -69,66 +69,17 @@ static inline float tensor_scale_of(const dtb_scheme *scheme) {
     return scheme->tensor_scale ? scheme->tensor_scale : 1;
 }
 
+/* The rule that finds scales. DTB_SCALE_DEFAULT remains for the corrected DTB_SCALE_ABS_MAX. */
+static inline dtb_scale_rule rule_of(const dtb_scheme *scheme) {
+    if (scheme->scale_rule) return scheme->scale_rule;
+    if (FORMATS[scheme->code_type].family == UNSIGNED) return DTB_SCALE_RANGE;
+    return scheme->scale_type == DTB_F8_E8M0 ? DTB_SCALE_MX : DTB_SCALE_DEFAULT;
+}
+
 /* What a block's elements are divided by. */
 static inline float step_at(const dtb_scheme *scheme, const void *scales, size_t block) {
     float step = float_at(scales, scale_type_of(scheme), block) * tensor_scale_of(scheme);
     return step;
-}
-
-/* A block's extremes, widened to include 0. */
-typedef struct {
-    float low, high;
-    bool has_special;
-} extremes;
-
-/* The scale before it is rounded to its type. A double holds the powers of two that a float does not. */
-static inline double wanted_scale(const dtb_scheme *scheme, dtb_scale_rule rule, extremes e) {
-    float span = fmaxf(e.high, -e.low), codes = highest_of(scheme->code_type);
-    if (rule == DTB_SCALE_MX) {
-        float unscaled = span / tensor_scale_of(scheme);
-        /* Beyond a float's range, the quotient still has a float's precision and a logarithm. */
-        int excess = isinf(unscaled) ? 160 : 0;
-        if (excess) unscaled = (float)ldexp((double)span / tensor_scale_of(scheme), -excess);
-        return unscaled == 0 ? 0 : ldexp(1, ilogb(unscaled) + excess - ilogb(codes));
-    }
-    if (rule == DTB_SCALE_RANGE) span = e.high - e.low, codes -= lowest_of(scheme->code_type);
-    float divisor = codes * tensor_scale_of(scheme);
-    float quotient = span / divisor;
-    return isinf(span) ? span : quotient;
-}
-
-static inline uint64_t found_scale(const dtb_scheme *scheme, extremes e) {
-    dtb_dtype type = scale_type_of(scheme);
-    bool is_power = type == DTB_F8_E8M0;
-    if (e.has_special) return saturated(type, NAN, DTB_ROUND_DEFAULT);
-    if (e.low == e.high) return is_power ? 0 : saturated(type, 1, DTB_ROUND_DEFAULT);
-
-    dtb_scale_rule rule = scheme->scale_rule ? scheme->scale_rule : is_power ? DTB_SCALE_MX : DTB_SCALE_ABS_MAX;
-    double smallest = as_float(type, is_power ? 0 : 1), wanted = wanted_scale(scheme, rule, e);
-    float held = (float)fmin(fmax(wanted, smallest), highest_of(type));
-    return saturated(type, held, rule == DTB_SCALE_ABS_MAX_UP ? DTB_ROUND_UP : DTB_ROUND_NEAREST_EVEN);
-}
-
-/* zero_points is NULL unless the rule is DTB_SCALE_RANGE. */
-static inline void find_scales(const dtb_scheme *scheme, const blocking *b, const float *values, void *scales,
-                               void *zero_points) {
-    extremes *all = calloc(b->scale_count + 1, sizeof *all);
-    CHECK(all);
-    for (size_t i = 0; i < b->count; i++) {
-        extremes *e = &all[block_at(b, i)];
-        e->has_special |= !isfinite(values[i]);
-        if (values[i] < e->low) e->low = values[i];
-        if (values[i] > e->high) e->high = values[i];
-    }
-    for (size_t block = 0; block < b->scale_count; block++) {
-        store(scales, scale_type_of(scheme), DTB_ORDER_NATIVE, block, found_scale(scheme, all[block]));
-        if (!zero_points) continue;
-        float step = step_at(scheme, scales, block), quotient = all[block].low / step;
-        float zero_point = lowest_of(scheme->code_type) - quotient;
-        uint64_t code = step > 0 ? saturated(scheme->code_type, zero_point, DTB_ROUND_NEAREST_EVEN) : 0;
-        store(zero_points, scheme->code_type, DTB_ORDER_NATIVE, block, code);
-    }
-    free(all);
 }
 
 /* `overflowed` says only that the code was out of range. */
@@ -153,6 +104,106 @@ static inline uint32_t dequantized(dtb_dtype code_type, uint64_t code, float ste
     float difference = as_float(code_type, code) - zero_point;
     float value = difference * step;
     return result_bits(value);
+}
+
+/* A block's extremes, widened to include 0. */
+typedef struct {
+    float low, high;
+    bool has_special;
+} extremes;
+
+/* A double holds the powers of two that a float does not. */
+static inline double mx_scale(const dtb_scheme *scheme, float span) {
+    float unscaled = span / tensor_scale_of(scheme);
+    /* Beyond a float's range, the quotient still has a float's precision and a logarithm. */
+    int excess = isinf(unscaled) ? 160 : 0;
+    if (excess) unscaled = (float)ldexp((double)span / tensor_scale_of(scheme), -excess);
+    return unscaled == 0 ? 0 : ldexp(1, ilogb(unscaled) + excess - ilogb(highest_of(scheme->code_type)));
+}
+
+static inline uint64_t held_scale(dtb_dtype type, double wanted, dtb_rounding rounding) {
+    double smallest = as_float(type, type == DTB_F8_E8M0 ? 0 : 1);
+    return saturated(type, (float)fmin(fmax(wanted, smallest), highest_of(type)), rounding);
+}
+
+static inline uint64_t found_zero_point(dtb_dtype code_type, float low, float step) {
+    float quotient = low / step, zero_point = lowest_of(code_type) - quotient;
+    return step > 0 ? saturated(code_type, zero_point, DTB_ROUND_NEAREST_EVEN) : 0;
+}
+
+/* The largest magnitude of code - zero_point among a block's extremes. Without zero points, either sign may occur. */
+static inline float farthest_level(const dtb_scheme *scheme, extremes e, float step, dtb_rounding rounding) {
+    dtb_dtype type = scheme->code_type;
+    bool is_range = rule_of(scheme) == DTB_SCALE_RANGE;
+    bool is_outward = rounding == DTB_ROUND_UP || rounding == DTB_ROUND_DOWN || rounding == DTB_ROUND_STOCHASTIC;
+    const dtb_convert_options up = {.rounding = is_outward ? DTB_ROUND_UP : DTB_ROUND_NEAREST_AWAY};
+    const dtb_convert_options down = {.rounding = is_outward ? DTB_ROUND_DOWN : DTB_ROUND_NEAREST_AWAY};
+    float zero_point = is_range ? as_float(type, found_zero_point(type, e.low, step)) : 0;
+    float low = is_range ? e.low : fminf(e.low, -e.high);
+    float highest = as_float(type, quantized(type, e.high, step, zero_point, &up, 0).code);
+    float lowest = as_float(type, quantized(type, low, step, zero_point, &down, 0).code);
+    return fmaxf(highest - zero_point, zero_point - lowest);
+}
+
+/* Lowers a scale until the block's extremes come back finite in the source's type. */
+static inline uint64_t finite_scale(const dtb_scheme *scheme, extremes e, uint64_t scale, dtb_dtype source,
+                                    dtb_rounding rounding) {
+    const format *f = &FORMATS[source];
+    dtb_dtype type = scale_type_of(scheme), result = is_float(f) && has_sign(f) && f->bits < 32 ? source : DTB_F32;
+    if (fmaxf(e.high, -e.low) <= highest_of(result) / 2) return scale;
+    while (scale > held_scale(type, 0, DTB_ROUND_DOWN)) {
+        float step = as_float(type, scale) * tensor_scale_of(scheme);
+        float level = farthest_level(scheme, e, step, rounding), back = level * step;
+        uint64_t returned = reference(DTB_F32, result, &(dtb_convert_options){0}, result_bits(back), 0).code;
+        if (isfinite(back) && isfinite(as_float(result, returned))) break;
+        float fitting_step = highest_of(result) / level, fitting = fitting_step / tensor_scale_of(scheme);
+        uint64_t lower = held_scale(type, fitting, DTB_ROUND_DOWN);
+        scale = lower < scale ? lower : scale - 1;
+    }
+    return scale;
+}
+
+static inline uint64_t found_scale(const dtb_scheme *scheme, extremes e, dtb_dtype source, dtb_rounding rounding) {
+    dtb_dtype type = scale_type_of(scheme);
+    bool is_power = type == DTB_F8_E8M0;
+    if (e.has_special) return saturated(type, NAN, DTB_ROUND_DEFAULT);
+    if (e.low == e.high) return is_power ? 0 : saturated(type, 1, DTB_ROUND_DEFAULT);
+
+    dtb_scale_rule rule = rule_of(scheme);
+    float span = fmaxf(e.high, -e.low), codes = highest_of(scheme->code_type);
+    if (rule == DTB_SCALE_MX) return held_scale(type, mx_scale(scheme, span), DTB_ROUND_NEAREST_EVEN);
+    if (rule == DTB_SCALE_RANGE) span = e.high - e.low, codes -= lowest_of(scheme->code_type);
+    float divisor = codes * tensor_scale_of(scheme);
+    if (isinf(span)) span = (float)(((double)e.high - e.low) / 2), divisor /= 2;
+    float quotient = span / divisor;
+    bool rounds_up = rule == DTB_SCALE_ABS_MAX_UP || (rule == DTB_SCALE_RANGE && is_power);
+    uint64_t scale = held_scale(type, quotient, rounds_up ? DTB_ROUND_UP : DTB_ROUND_NEAREST_EVEN);
+    if (rule != DTB_SCALE_DEFAULT && rule != DTB_SCALE_RANGE) return scale;
+
+    bool is_subnormal = !is_power && quotient < ldexpf(1, 1 - FORMATS[type].bias);
+    float covered = as_float(type, scale) * divisor;
+    return finite_scale(scheme, e, scale + (is_subnormal && covered < span), source, rounding);
+}
+
+/* zero_points is NULL unless the rule is DTB_SCALE_RANGE. `values` were of the type `source`. */
+static inline void find_scales(const dtb_scheme *scheme, const blocking *b, const float *values, dtb_dtype source,
+                               dtb_rounding rounding, void *scales, void *zero_points) {
+    extremes *all = calloc(b->scale_count + 1, sizeof *all);
+    CHECK(all);
+    for (size_t i = 0; i < b->count; i++) {
+        extremes *e = &all[block_at(b, i)];
+        e->has_special |= !isfinite(values[i]);
+        if (values[i] < e->low) e->low = values[i];
+        if (values[i] > e->high) e->high = values[i];
+    }
+    for (size_t block = 0; block < b->scale_count; block++) {
+        uint64_t scale = found_scale(scheme, all[block], source, rounding);
+        store(scales, scale_type_of(scheme), DTB_ORDER_NATIVE, block, scale);
+        if (!zero_points) continue;
+        uint64_t code = found_zero_point(scheme->code_type, all[block].low, step_at(scheme, scales, block));
+        store(zero_points, scheme->code_type, DTB_ORDER_NATIVE, block, code);
+    }
+    free(all);
 }
 
 static inline void add_scaled_loss(dtb_loss *loss, float value, bool was_clamped, uint32_t returned) {

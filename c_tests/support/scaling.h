@@ -98,7 +98,7 @@ static inline void check_block_array(const scaling *s, const char *what, dtb_dty
 static inline void check_scales(const scaling *s, const float *values, scaled_arrays a) {
     blocking b = blocking_in(s);
     void *scales = calloc(b.scale_count + 1, 4), *zero_points = a.zero_points ? calloc(b.scale_count + 1, 2) : NULL;
-    find_scales(&s->scheme, &b, values, scales, zero_points);
+    find_scales(&s->scheme, &b, values, s->type, s->options.rounding, scales, zero_points);
     check_block_array(s, "scale", scale_type_of(&s->scheme), a.scales, scales);
     if (zero_points) check_block_array(s, "zero point", s->scheme.code_type, a.zero_points, zero_points);
     free(scales);

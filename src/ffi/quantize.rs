@@ -12,8 +12,8 @@ use crate::quantize::{Scaled, abs_max};
 use std::ffi::c_void;
 
 /// Finds the scales, writes them and the codes, and adds to `*loss` what the codes lose. `codes` and `loss` may be NULL.
-/// `zero_points` is for DTB_SCALE_RANGE, and otherwise NULL. The default rounding is nearest-even, to integers too.
-/// It allocates nothing, and refuses arrays that overlap.
+/// `zero_points` is needed by DTB_SCALE_RANGE, which is the default for unsigned codes, and is otherwise NULL.
+/// The default rounding is nearest-even, to integers too. It allocates nothing, and refuses arrays that overlap.
 ///
 /// # Safety
 /// `shape` holds `rank` lengths, and each array has the size that they and the scheme call for.
@@ -59,8 +59,8 @@ pub unsafe extern "C" fn dtb_quantize(
     })
 }
 
-/// As dtb_quantize(), with the caller's scales, whatever their values. `zero_points`, `codes` and `loss` may be NULL.
-/// Where a scale is 0, the quotient is +0.
+/// As dtb_quantize(), with the caller's scales, whatever their values. `codes` and `loss` may be NULL, and so may
+/// `zero_points` unless the rule is DTB_SCALE_RANGE. Where a scale is 0, the quotient is +0.
 ///
 /// # Safety
 /// As for dtb_quantize().
@@ -109,8 +109,8 @@ pub unsafe extern "C" fn dtb_quantize_with_scales(
     })
 }
 
-/// Computes each value as a float, and converts that to `dst_type` by the options. `zero_points` may be NULL.
-/// It allocates nothing, and refuses arrays that overlap.
+/// Computes each value as a float, and converts that to `dst_type` by the options. `zero_points` may be NULL unless the
+/// rule is DTB_SCALE_RANGE. It allocates nothing, and refuses arrays that overlap.
 ///
 /// # Safety
 /// As for dtb_quantize().

@@ -17,7 +17,9 @@ use std::mem::offset_of;
 /// A block that holds a NaN or an infinity gets NaN, with zero codes.
 pub type dtb_scale_rule = u32;
 
-/// Scale: DTB_SCALE_MX for an e8m0 scale, and otherwise DTB_SCALE_ABS_MAX.
+/// Scale: DTB_SCALE_RANGE for unsigned codes, and DTB_SCALE_MX for signed codes with an e8m0 scale. Otherwise it is
+/// DTB_SCALE_ABS_MAX, but a subnormal scale is rounded up, and a scale is lowered if a finite value would come back
+/// infinite in the source's type.
 pub const DTB_SCALE_DEFAULT: dtb_scale_rule = 0;
 /// Scale: a / (max * g), rounded to nearest.
 pub const DTB_SCALE_ABS_MAX: dtb_scale_rule = 1;
@@ -26,6 +28,7 @@ pub const DTB_SCALE_ABS_MAX_UP: dtb_scale_rule = 2;
 /// Scale: 2^(floor(log2(a / g)) - floor(log2(max))).
 pub const DTB_SCALE_MX: dtb_scale_rule = 3;
 /// Scale: the span of the block and 0, over (max - lowest) * g, with a zero point. For integer codes only.
+/// A subnormal or e8m0 scale is rounded up, and a scale is lowered as under DTB_SCALE_DEFAULT.
 pub const DTB_SCALE_RANGE: dtb_scale_rule = 4;
 
 /// How an array is quantised. It is taken as batch x rows x columns: its last two axes, and all earlier ones merged.

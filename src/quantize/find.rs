@@ -10,7 +10,6 @@ use crate::execute::{ALWAYS_CACHED, Access};
 use crate::kernel::memory::LINE;
 use crate::kernel::scaled::{BlockFacts, Finding, Maxima, Side, ZEROS};
 use crate::kernel::{Room, Scratch};
-use crate::scalar::scale::ScaleRule;
 use std::ops::Range;
 
 pub(super) struct Finder<'a> {
@@ -21,10 +20,12 @@ pub(super) struct Finder<'a> {
     scales: Sink<'a>,
     zero_points: Option<Sink<'a>>,
     threads: u32,
+    /// How the codes will be rounded.
+    rounding: Rounding,
 }
 
 impl<'a> Finder<'a> {
-    /// There are `zero_points` if and only if the rule is [`ScaleRule::Range`].
+    /// There are `zero_points` if and only if the rule is the range rule.
     #[inline(always)]
     pub fn new(
         scheme: &'a Scheme,
@@ -32,13 +33,12 @@ impl<'a> Finder<'a> {
         source: &'a Source<'a>,
         scales: &'a mut Room,
         zero_points: Option<&'a mut Room>,
-        threads: u32,
+        &ConvertOptions { threads, rounding, .. }: &ConvertOptions,
     ) -> Self {
-        let rounding = if scheme.rule() == ScaleRule::AbsMaxUp { Rounding::Up } else { Rounding::Default };
         let by = |rounding| ConvertOptions::default().with_rounding(rounding);
-        let scales = Sink::new(scales, scheme.scale_type, &by(rounding));
+        let scales = Sink::new(scales, scheme.scale_type, &by(scheme.rule().scale_rounding(scheme.scale_type)));
         let zero_points = zero_points.map(|room| Sink::new(room, scheme.code_type, &by(Rounding::NearestEven)));
-        Self { scheme, geometry, source, maxima: Maxima::new(), scales, zero_points, threads }
+        Self { scheme, geometry, source, maxima: Maxima::new(), scales, zero_points, threads, rounding }
     }
 
     /// The fewest blocks whose zero points fill whole bytes.
@@ -111,6 +111,8 @@ impl<'a> Finder<'a> {
         let facts = BlockFacts {
             below,
             rule: self.scheme.rule(),
+            source_type: self.source.dtype(),
+            rounding: self.rounding,
             code_type,
             scale_type,
             tensor_scale: self.scheme.multiplier(),

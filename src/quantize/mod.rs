@@ -36,8 +36,9 @@ impl Scheme {
         Ok(Tensor::new(self, shape)?.scale_count())
     }
 
-    /// Finds the scales, and for [`ScaleRule::Range`] the zero points. It also writes the codes if there is room for
-    /// them, and adds to `loss` if there is one. The default rounding is nearest-even, to integers too.
+    /// Finds the scales, and the zero points of [`ScaleRule::Range`], which is the default for unsigned codes.
+    /// It also writes the codes if there is room for them, and adds to `loss` if there is one.
+    /// The default rounding is nearest-even, to integers too.
     pub fn quantize(
         &self,
         src: &[u8],

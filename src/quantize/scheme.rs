@@ -1,7 +1,7 @@
 //! The description of a scaled format.
 
 use crate::dtype::{DType, Kind, by_dtype};
-use crate::error::{Error, error};
+use crate::error::{Error, Result, ensure, error};
 use crate::kernel::{Kernel, Stage, with_default_float_env};
 use crate::scalar::float::F32_INFINITY;
 use crate::scalar::scale::ScaleRule;
@@ -39,7 +39,7 @@ pub struct Scheme {
     pub scale_type: DType,
     /// How scales are found.
     pub scale_rule: ScaleRule,
-    /// It multiplies every scale, and is positive and finite.
+    /// It multiplies every scale, and is positive and finite. Zero, as from an array of zeros, stands for none.
     pub tensor_scale: Option<f32>,
 }
 
@@ -94,7 +94,7 @@ impl Scheme {
         } else if self.scale_rule == ScaleRule::Range && !self.has_integer_codes() {
             Some(Fault::ScaleRule)
         } else {
-            self.tensor_scale.filter(|&scale| !is_positive(scale)).map(|_| Fault::TensorScale)
+            self.given_tensor_scale().filter(|&scale| !is_positive(scale)).map(|_| Fault::TensorScale)
         }
     }
 
@@ -124,9 +124,44 @@ impl Scheme {
         !self.code_type.is_float()
     }
 
+    /// The tensor scale, unless it is zero.
+    #[inline(always)]
+    pub(super) fn given_tensor_scale(&self) -> Option<f32> {
+        // By its bits, hidden from the compiler, because the caller may have subnormals flushed or traps on.
+        self.tensor_scale.filter(|scale| black_box(scale.to_bits()) << 1 != 0)
+    }
+
     #[inline(always)]
     pub(super) fn multiplier(&self) -> f32 {
-        self.tensor_scale.unwrap_or(1.0)
+        self.given_tensor_scale().unwrap_or(1.0)
+    }
+
+    /// Checks that a call on `block_count` blocks has zero points if and only if it can use them.
+    #[inline(always)]
+    pub(super) fn check_zero_points(&self, are_present: bool, finds_scales: bool, block_count: usize) -> Result<()> {
+        let code_type = self.code_type;
+        // Given scales may be another library's, whose unsigned codes need no zero points.
+        let is_range = if finds_scales { self.rule() } else { self.scale_rule } == ScaleRule::Range;
+        if are_present {
+            ensure!(self.has_integer_codes(), InvalidArgument, "zero_points is set, but {} codes take none", {
+                code_type
+            });
+            ensure!(
+                is_range || !finds_scales,
+                InvalidArgument,
+                "zero_points is set, but only the range rule finds any"
+            );
+        } else if is_range && block_count > 0 {
+            ensure!(
+                self.scale_rule == ScaleRule::Range,
+                NullPointer,
+                "zero_points is missing, and {} codes need them for negative values; for data that is never negative, \
+                 use the ABS_MAX rule",
+                { code_type }
+            );
+            return Err(error!(NullPointer, "zero_points is missing, and the range rule needs them"));
+        }
+        Ok(())
     }
 
     /// The kernel that packs its codes, if they are of a packed type.
@@ -140,12 +175,12 @@ impl Scheme {
         self.code_type.is_packed().then(|| Stage::Unpack(self.code_type).kernel())?
     }
 
-    /// Never [`ScaleRule::Default`].
+    /// The rule that finds its scales. [`ScaleRule::Default`] remains only for the corrected [`ScaleRule::AbsMax`].
     #[inline(always)]
     pub(super) fn rule(&self) -> ScaleRule {
         match (self.scale_rule, self.scale_type) {
+            (ScaleRule::Default, _) if self.code_type.is_unsigned_integer() => ScaleRule::Range,
             (ScaleRule::Default, DType::F8E8M0) => ScaleRule::Mx,
-            (ScaleRule::Default, _) => ScaleRule::AbsMax,
             (rule, _) => rule,
         }
     }

@@ -11,8 +11,8 @@ use crate::kernel::scaled::{
     BlockFacts, Factors, Finding, Maxima, SCALED_STRIP, ScaledKernel, Scaling, Side, ZEROS, times_tensor_scale,
 };
 use crate::kernel::{DefaultFloatEnv, Room, Scratch};
-use crate::scalar::Rules;
 use crate::scalar::scale::ScaleRule;
+use crate::scalar::{Rounding, Rules};
 
 type ScaleScratch = Scratch<{ 4 * Factors::MOST_SHARED_SCALES }>;
 
@@ -40,20 +40,34 @@ impl<'s> ShortTensor<'s> {
             _ if is_shared && (batch, rows) == (1, 1) => (block.ilog2(), count >> block.ilog2()),
             _ => return None,
         };
-        (count > 0 && scheme.fault().is_none()).then_some(Self { scheme, count, block_count, shift })
+        (count > 0 && scheme.scale_rule != ScaleRule::Range && scheme.fault().is_none()).then_some(Self {
+            scheme,
+            count,
+            block_count,
+            shift,
+        })
     }
 
     /// Finds and writes the scales, and then the codes.
     #[inline(always)]
     pub fn quantize(&self, src: &[u8], src_type: DType, codes: &mut Room, scales: &mut Room) -> Option<()> {
         let &Scheme { code_type, scale_type, .. } = self.scheme;
-        let rule = Some(self.scheme.rule()).filter(|rule| matches!(rule, ScaleRule::AbsMax | ScaleRule::Mx))?;
+        let rule = Some(self.scheme.rule())
+            .filter(|rule| matches!(rule, ScaleRule::Default | ScaleRule::AbsMax | ScaleRule::Mx))?;
         let (widen, widen_scales) = (Direct::find(src_type, DType::F32)?, Direct::find(scale_type, DType::F32)?);
         let narrow_scales = Direct::find(DType::F32, scale_type)?;
         let (_env, mut floats, mut maxima) = (DefaultFloatEnv::enter(), FloatScratch::new(), Reaches::new());
         let (values, maxima) = (widen.view(src, floats.room()), zeroed(&mut maxima, self.block_count));
         Maxima::new().raise(maxima, values, 1 << self.shift, Side::BOTH);
-        let facts = BlockFacts { below: &ZEROS, rule, code_type, scale_type, tensor_scale: self.scheme.multiplier() };
+        let facts = BlockFacts {
+            below: &ZEROS,
+            rule,
+            source_type: src_type,
+            code_type,
+            scale_type,
+            rounding: Rounding::Default,
+            tensor_scale: self.scheme.multiplier(),
+        };
         let mut found = ScaleScratch::new();
         let scales = narrow_scales.fill(
             scales,
@@ -116,7 +130,7 @@ impl<'s> ShortTensor<'s> {
     fn with_factors(&self, widen: Direct, scales: &[u8], were_found: bool, body: impl FnOnce(&Factors)) {
         let (mut widened, mut products) = (ScaleScratch::new(), ScaleScratch::new());
         let mut scales = widen.view(scales, widened.room());
-        if let Some(tensor_scale) = self.scheme.tensor_scale {
+        if let Some(tensor_scale) = self.scheme.given_tensor_scale() {
             scales = times_tensor_scale(scales, products.room(), tensor_scale);
         }
         body(&Factors::new(scales, self.shift, self.scheme.code_type, were_found));

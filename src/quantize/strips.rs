@@ -67,7 +67,7 @@ impl<'a> Scales<'a> {
                 factors.zero_points = all.read(first..first + count, &mut zero_points);
             }
             let mut products = FloatScratch::new();
-            if let Some(tensor_scale) = self.scheme.tensor_scale {
+            if let Some(tensor_scale) = self.scheme.given_tensor_scale() {
                 factors.scales = times_tensor_scale(factors.scales, products.room(), tensor_scale);
             }
             let (mut scales, mut zero_points) = (Repeated::new(), Repeated::new());

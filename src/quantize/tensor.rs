@@ -8,12 +8,11 @@ use super::strips::{Scales, UnpackedScratch};
 use crate::convert::ConvertOptions;
 use crate::convert::floats::{Sink, Source};
 use crate::dtype::DType;
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, error};
 use crate::execute::{Access, Order, Task, Workload, execute};
 use crate::kernel::scaled::{SCALED_STRIP, ScaledKernel, Scaling};
 use crate::kernel::{Loss, Room};
 use crate::scalar::Rules;
-use crate::scalar::scale::ScaleRule;
 use std::ops::Range;
 
 /// A part's elements stay in a core's own caches between finding their scales and encoding them.
@@ -58,24 +57,7 @@ impl<'s> Tensor<'s> {
     /// Checks whether zero points go with the scheme, where they are given or else to be found.
     #[inline(always)]
     pub fn check_zero_points(&self, are_present: bool, are_to_be_found: bool) -> Result<()> {
-        let code_type = self.scheme.code_type;
-        let is_range = self.scheme.scale_rule == ScaleRule::Range;
-        if are_present {
-            let is_integer = self.scheme.has_integer_codes();
-            ensure!(is_integer, InvalidArgument, "zero_points is set, but {} codes take none", { code_type });
-            ensure!(
-                is_range || !are_to_be_found,
-                InvalidArgument,
-                "zero_points is set, but only the range rule finds any"
-            );
-        } else if is_range && are_to_be_found {
-            ensure!(
-                self.scale_count() == 0,
-                NullPointer,
-                "zero_points is missing, and the range rule needs room for them"
-            );
-        }
-        Ok(())
+        self.scheme.check_zero_points(are_present, are_to_be_found, self.scale_count())
     }
 
     #[inline(always)]
@@ -96,7 +78,7 @@ impl<'s> Tensor<'s> {
         loss: Option<&mut Loss>,
     ) {
         let Geometry { count, block_count, .. } = self.geometry;
-        let finder = Finder::new(self.scheme, &self.geometry, source, out.scales, out.zero_points, options.threads);
+        let finder = Finder::new(self.scheme, &self.geometry, source, out.scales, out.zero_points, options);
         let mut encoder = Encoder::new(self.scheme, source, out.codes, options);
         let Some((part_len, part_blocks)) = self.cached_part(&finder) else {
             self.find_all(&finder, source.dtype(), options.threads);

@@ -6,7 +6,8 @@ use crate::kernel::entry::{Kernel, Loop, Room, Signature};
 use crate::kernel::lanes::map;
 use crate::kernel::paths::{Select, active_path};
 use crate::kernel::unaligned::{Unaligned, elements, slots};
-use crate::scalar::scale::{ScaleFinder, ScaleRule, limits, zero_point};
+use crate::scalar::Rounding;
+use crate::scalar::scale::{OverflowGuard, ScaleFinder, ScaleRule, limits, zero_point};
 use bytemuck::Pod;
 use std::hint::black_box;
 
@@ -22,11 +23,13 @@ pub(crate) enum Finding {
 pub(crate) struct BlockFacts<'a> {
     /// The bytes of how far each block reaches below zero, or of zeros where a rule looks to either side.
     pub below: &'a [u8],
-    /// Never [`ScaleRule::Default`].
     pub rule: ScaleRule,
+    pub source_type: DType,
     pub code_type: DType,
     pub scale_type: DType,
     pub tensor_scale: f32,
+    /// How the codes will be rounded.
+    pub rounding: Rounding,
 }
 
 impl Finding {
@@ -62,11 +65,23 @@ struct FindScales;
 unsafe impl<C: Cpu> Loop<C, Finding> for FindScales {
     #[inline(always)]
     fn run<'a>(_: C, above: &[u8], dst: &mut Room, facts: &'a BlockFacts<'a>, _: u64) -> usize {
-        let finder = ScaleFinder::new(facts.rule, facts.code_type, facts.scale_type, facts.tensor_scale);
-        match facts.rule {
-            ScaleRule::Mx => map_pairs(above, facts.below, dst, |above, below| finder.scale::<true>(above, below)),
-            _ => map_pairs(above, facts.below, dst, |above, below| finder.scale::<false>(above, below)),
+        let &BlockFacts { below, rule, source_type, code_type, scale_type, tensor_scale, rounding } = facts;
+        let finder = ScaleFinder::new(rule, code_type, scale_type, tensor_scale);
+        if rule == ScaleRule::Mx {
+            return map_pairs(above, below, dst, |above, below| finder.scale::<true>(above, below));
         }
+        let (guard, mut farthest) =
+            (OverflowGuard { rule, source_type, code_type, scale_type, tensor_scale, rounding }, 0);
+        let written = map_pairs(above, below, dst, |above: i32, below| {
+            farthest = farthest.max(above).max(below);
+            finder.scale::<false>(above, below)
+        });
+        if farthest > guard.safe_magnitude() {
+            map_pairs(above, below, dst, |above, below| {
+                guard.correct(finder.scale::<false>(above, below), above, below)
+            });
+        }
+        written
     }
 }
 
@@ -112,7 +127,7 @@ unsafe impl<C: Cpu> Loop<C, Self> for Multiply {
 
 /// Combines each element of `firsts` with its fellow in `seconds`.
 #[inline(always)]
-fn map_pairs<T: Pod>(firsts: &[u8], seconds: &[u8], dst: &mut Room, combine: impl Fn(T, T) -> f32) -> usize {
+fn map_pairs<T: Pod>(firsts: &[u8], seconds: &[u8], dst: &mut Room, mut combine: impl FnMut(T, T) -> f32) -> usize {
     let firsts = elements::<T>(firsts);
     let (seconds, dst) = (&elements::<T>(seconds)[..firsts.len()], &mut slots::<f32>(dst)[..firsts.len()]);
     for (slot, (first, second)) in dst.iter_mut().zip(firsts.iter().zip(seconds)) {
