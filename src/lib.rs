@@ -32,7 +32,9 @@ mod dtype;
 
 mod scalar;
 
-mod kernel;
+mod cpu;
+
+mod loss;
 
 mod execute;
 
@@ -48,6 +50,8 @@ mod float8;
 
 mod storage;
 
+mod strided;
+
 mod buffer;
 
 mod dlpack;
@@ -59,11 +63,11 @@ pub use buffer::{Buffer, View, ViewMut};
 pub use convert::{
     ByteOrder, ConvertOptions, Loss, Nan, Overflow, Rounding, convert, convert_bytes, convert_bytes_with_loss,
 };
+pub use cpu::cpu_path;
 pub use dlpack::{DLManagedTensor, DLManagedTensorVersioned};
 pub use dtype::{CodeSystem, DType, Element, Limit};
 pub use error::{Error, Message, Result};
 pub use float8::{F8E4M3Fn, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz, F8E8M0};
 pub use ggml::GgmlType;
-pub use kernel::cpu_path;
 pub use quantize::{ScaleRule, Scaled, Scheme, abs_max};
 pub use storage::{Allocation, MapMode, Placement, WhenFull, Workspace, WorkspaceStats};

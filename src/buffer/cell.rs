@@ -5,7 +5,8 @@
 
 use super::layout::MAX_RANK;
 use super::walk::{PerAxis, for_each_offset};
-use crate::kernel::{Lane, Rearrangement, VECTOR};
+use crate::cpu::VECTOR;
+use crate::strided::{Lane, Rearrangement};
 use std::iter;
 
 pub(super) struct Cell {

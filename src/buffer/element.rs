@@ -2,9 +2,9 @@
 
 use super::handle::Buffer;
 use super::value::Value;
+use crate::cpu::with_default_float_env;
 use crate::dtype::{DType, Kind};
 use crate::error::Result;
-use crate::kernel::with_default_float_env;
 use crate::scalar::float::F64_NAN;
 use crate::text::{self, Printed};
 use std::fmt;

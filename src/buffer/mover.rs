@@ -3,7 +3,8 @@
 use super::cell::Cell;
 use super::layout::MAX_RANK;
 use super::walk::{for_each_offset, inner_run};
-use crate::kernel::{Distances, Grid, Pair, VECTOR, is_crowding, look_ahead};
+use crate::cpu::VECTOR;
+use crate::strided::{Distances, Grid, Pair, is_crowding, look_ahead};
 use std::mem;
 
 /// A loop shorter than this costs more to start than to run.

@@ -2,10 +2,12 @@
 
 use super::place::Place;
 use super::walk::{DST, Offsets, POSITION, SRC};
-use crate::convert::{Loss, Meter, Plan};
+use crate::convert::{Conversion, Loss, Meter};
+use crate::cpu::Scratch;
+use crate::cpu::memory::prefetch;
 use crate::execute::Access;
-use crate::kernel::memory::prefetch;
-use crate::kernel::{MEASURED_STRIP, Pair, Scratch, look_ahead};
+use crate::loss::MEASURED_STRIP;
+use crate::strided::{Pair, look_ahead};
 use std::slice;
 
 /// The elements that go through the stack at a time.
@@ -37,14 +39,14 @@ impl Rows {
     /// # Safety
     /// As for [`Run::convert`], for each run.
     #[inline(never)]
-    pub unsafe fn convert(&self, plan: &Plan, access: [Access; 2], mut tally: Option<&mut Tally>) {
-        let (mut run, types) = (self.first, [plan.src_type(), plan.dst_type()]);
+    pub unsafe fn convert(&self, conversion: &Conversion, access: [Access; 2], mut tally: Option<&mut Tally>) {
+        let (mut run, types) = (self.first, [conversion.src_type(), conversion.dst_type()]);
         if run.count >= VERY_LONG_RUN || tally.is_some() || run.src == run.dst || types.iter().any(|t| t.is_packed()) {
             let access = if run.count >= VERY_LONG_RUN { access } else { [Access::Cached; 2] };
             for _ in 0..self.count {
                 // SAFETY: the caller's promise.
-                unsafe { run.convert(plan, access, tally.as_deref_mut()) };
-                run = run.moved(plan, self.apart);
+                unsafe { run.convert(conversion, access, tally.as_deref_mut()) };
+                run = run.moved(conversion, self.apart);
             }
             return;
         }
@@ -62,7 +64,7 @@ impl Rows {
             let (src, dst) = unsafe {
                 (slice::from_raw_parts(at.src, lens[SRC]), slice::from_raw_parts_mut(at.dst.cast(), lens[DST]))
             };
-            plan.convert(src, dst, run.count, run.position);
+            conversion.convert(src, dst, run.count, run.position);
             (at, run.position) = (at.moved(1, apart), run.position.wrapping_add(self.apart[POSITION] as u64));
         }
     }
@@ -73,10 +75,10 @@ pub(super) type Tally<'p> = (Meter<'p>, Loss);
 
 impl Run {
     #[inline(always)]
-    pub fn moved(self, plan: &Plan, by: Offsets) -> Self {
+    pub fn moved(self, conversion: &Conversion, by: Offsets) -> Self {
         Self {
-            src: self.src.offset(by[SRC], plan.src_type()),
-            dst: self.dst.offset(by[DST], plan.dst_type()),
+            src: self.src.offset(by[SRC], conversion.src_type()),
+            dst: self.dst.offset(by[DST], conversion.dst_type()),
             position: self.position.wrapping_add_signed(by[POSITION] as i64),
             ..self
         }
@@ -84,8 +86,8 @@ impl Run {
 
     /// The elements from the one numbered `start`, but no more than `most`.
     #[inline(always)]
-    fn part(self, plan: &Plan, start: usize, most: usize) -> Self {
-        Self { count: most.min(self.count - start), ..self.moved(plan, [start as isize; 3]) }
+    fn part(self, conversion: &Conversion, start: usize, most: usize) -> Self {
+        Self { count: most.min(self.count - start), ..self.moved(conversion, [start as isize; 3]) }
     }
 
     /// `access` is how to reach the source, and how the destination.
@@ -93,48 +95,48 @@ impl Run {
     /// # Safety
     /// As for a job. The source is readable and the destination writable, and they are apart or the same.
     #[inline(always)]
-    pub unsafe fn convert(self, plan: &Plan, access: [Access; 2], tally: Option<&mut Tally>) {
+    pub unsafe fn convert(self, conversion: &Conversion, access: [Access; 2], tally: Option<&mut Tally>) {
         let has_whole_bytes =
-            self.src.bit | self.dst.bit == 0 && self.count.wrapping_mul(plan.dst_type().bits()).is_multiple_of(8);
+            self.src.bit | self.dst.bit == 0 && self.count.wrapping_mul(conversion.dst_type().bits()).is_multiple_of(8);
         // SAFETY: the caller's promise.
         unsafe {
             if tally.is_some() || !has_whole_bytes || self.src == self.dst {
-                self.convert_through_stack(plan, tally);
+                self.convert_through_stack(conversion, tally);
             } else if access == [Access::Cached; 2] {
-                self.convert_directly(plan, [Access::Cached; 2]);
+                self.convert_directly(conversion, [Access::Cached; 2]);
             } else {
-                self.convert_in_bursts(plan, access);
+                self.convert_in_bursts(conversion, access);
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn convert_directly(self, plan: &Plan, [reading, writing]: [Access; 2]) {
+    unsafe fn convert_directly(self, conversion: &Conversion, [reading, writing]: [Access; 2]) {
         // SAFETY: as for `convert`, with sides that are apart and have whole bytes.
         let (src, dst) = unsafe {
             (
-                slice::from_raw_parts(self.src.byte, plan.src_type().bytes_of(self.count)),
-                slice::from_raw_parts_mut(self.dst.byte.cast(), plan.dst_type().bytes_of(self.count)),
+                slice::from_raw_parts(self.src.byte, conversion.src_type().bytes_of(self.count)),
+                slice::from_raw_parts_mut(self.dst.byte.cast(), conversion.dst_type().bytes_of(self.count)),
             )
         };
         reading.will_read(src);
-        writing.write(dst, |room| plan.convert(src, room, self.count, self.position));
+        writing.write(dst, |room| conversion.convert(src, room, self.count, self.position));
     }
 
     #[inline(never)]
-    unsafe fn convert_in_bursts(self, plan: &Plan, access: [Access; 2]) {
+    unsafe fn convert_in_bursts(self, conversion: &Conversion, access: [Access; 2]) {
         for start in (0..self.count).step_by(BURST) {
             // SAFETY: as for `convert_directly`.
-            unsafe { self.part(plan, start, BURST).convert_directly(plan, access) };
+            unsafe { self.part(conversion, start, BURST).convert_directly(conversion, access) };
         }
     }
 
     #[inline(never)]
-    unsafe fn convert_through_stack(self, plan: &Plan, mut tally: Option<&mut Tally>) {
-        let (from, to) = (plan.src_type(), plan.dst_type());
+    unsafe fn convert_through_stack(self, conversion: &Conversion, mut tally: Option<&mut Tally>) {
+        let (from, to) = (conversion.src_type(), conversion.dst_type());
         let (mut shifted, mut converted) = (Scratch::<STRIP>::new(), Scratch::<{ 8 * STRIP }>::new());
         for start in (0..self.count).step_by(STRIP) {
-            let Self { mut src, dst, count, position } = self.part(plan, start, STRIP);
+            let Self { mut src, dst, count, position } = self.part(conversion, start, STRIP);
             // SAFETY: as for `convert`, and the room holds a strip. The source is read before the destination changes.
             unsafe {
                 if src.bit != 0 {
@@ -144,7 +146,7 @@ impl Run {
                     src = on_a_byte;
                 }
                 let sources = slice::from_raw_parts(src.byte, from.bytes_of(count));
-                let results = plan.convert(sources, converted.room(), count, position);
+                let results = conversion.convert(sources, converted.room(), count, position);
                 if let Some((meter, loss)) = &mut tally {
                     *loss += meter.measure(sources, results, count, position);
                 }

@@ -6,12 +6,13 @@ use super::mover::Mover;
 use super::place::Place;
 use super::strided::LONG_RUN;
 use super::walk::{AxisOrder, DST, Walk, for_each_offset, inner_run};
-use crate::convert::{ConvertOptions, Plan};
+use crate::convert::{Conversion, ConvertOptions};
+use crate::cpu::Scratch;
+use crate::cpu::memory::{LINE, stream};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::execute::{ALWAYS_CACHED, Access, Order, Outcome, Task, Workload, execute};
-use crate::kernel::memory::{LINE, stream};
-use crate::kernel::{Grid, Pair, Scratch, count_nonzero, fill_run, look_ahead, repeated};
+use crate::strided::{Grid, Pair, count_nonzero, fill_run, look_ahead, repeated};
 use std::ops::Range;
 use std::{array, slice};
 
@@ -30,7 +31,12 @@ impl Buffer {
         // SAFETY: the caller's promise, and the elements are writable.
         unsafe {
             if value_type != self.dtype || value_type == DType::Bool {
-                Plan::new(value_type, self.dtype, &ConvertOptions::default())?.run(value, converted.as_mut_ptr(), 1, 0);
+                Conversion::new(value_type, self.dtype, &ConvertOptions::default())?.run(
+                    value,
+                    converted.as_mut_ptr(),
+                    1,
+                    0,
+                );
                 element = converted.as_ptr();
             }
             let word = repeated(element, size);
@@ -195,14 +201,14 @@ unsafe fn count_spaced(dtype: DType, lens: &[usize], strides: &[isize], src: *mu
 #[inline(never)]
 unsafe fn count_packed(data: *mut u8, dtype: DType, count: usize) -> usize {
     const STRIP: usize = 4096;
-    let (plan, data) = (Plan::numeric(dtype, DType::Bool, &ConvertOptions::default()), Place::of(data));
+    let (conversion, data) = (Conversion::numeric(dtype, DType::Bool, &ConvertOptions::default()), Place::of(data));
     let count_strips = |strips: Range<usize>, _| {
         let mut scratch = Scratch::<STRIP>::new();
         let count_strip = |start: usize| {
             let len = STRIP.min(count - start);
             // SAFETY: the caller's promise.
             let src = unsafe { slice::from_raw_parts(data.offset(start as isize, dtype).byte, dtype.bytes_of(len)) };
-            count_nonzero(DType::Bool, plan.convert(src, scratch.room(), len, 0))
+            count_nonzero(DType::Bool, conversion.convert(src, scratch.room(), len, 0))
         };
         strips.map(|strip| strip * STRIP).map(count_strip).sum::<usize>()
     };

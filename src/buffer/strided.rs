@@ -6,11 +6,12 @@ use super::mover::Mover;
 use super::place::Place;
 use super::runs::{Rows, Run, Tally, VERY_LONG_RUN};
 use super::walk::{AxisOrder, DST, POSITION, SRC, Walk, for_each_offset, inner_run};
-use crate::convert::{Loss, Meter, Plan, Rounding};
+use crate::convert::{Conversion, Loss, Meter, Rounding};
+use crate::cpu::Scratch;
+use crate::cpu::memory::LINE;
 use crate::dtype::DType;
 use crate::execute::{Access, Order, Task, Workload, execute};
-use crate::kernel::memory::LINE;
-use crate::kernel::{Pair, Scratch, is_crowding};
+use crate::strided::{Pair, is_crowding};
 use std::iter::zip;
 use std::ops::Range;
 
@@ -32,8 +33,8 @@ pub(super) struct Origin {
 }
 
 /// How to convert each patch of a walk, from any origin.
-pub(super) struct Conversion<'a> {
-    pub plan: &'a Plan,
+pub(super) struct StridedCopy<'a> {
+    pub plan: &'a Conversion,
     walk: &'a Walk,
     /// All that a copy of whole bytes needs.
     mover: Option<Mover<'a>>,
@@ -57,7 +58,7 @@ enum Cut {
 
 impl Cut {
     /// Cuts the walk into large patches if they need no more room than `capacity`, and else into small ones.
-    fn apply(walk: &mut Walk, plan: &Plan, capacity: usize, may_spread: bool) -> Self {
+    fn apply(walk: &mut Walk, plan: &Conversion, capacity: usize, may_spread: bool) -> Self {
         let bits = [plan.src_type().bits(), plan.dst_type().bits(), 8];
         let repeats = may_spread && walk.strides(SRC).contains(&0);
         if repeats || walk.inner_len() >= VERY_LONG_RUN {
@@ -75,15 +76,15 @@ impl Cut {
 }
 
 /// Stochastic draws follow the positions, and so do the elements of a packed side.
-pub(super) fn order_for(plan: &Plan) -> AxisOrder {
+pub(super) fn order_for(plan: &Conversion) -> AxisOrder {
     let is_packed = plan.src_type().is_packed() || plan.dst_type().is_packed();
     if is_packed || plan.options.rounding == Rounding::Stochastic { AxisOrder::RowMajor } else { AxisOrder::Any }
 }
 
-impl<'a> Conversion<'a> {
+impl<'a> StridedCopy<'a> {
     /// `walk` has the order that [`order_for`] gives, and will be done for `count` elements in all.
     #[inline(always)]
-    pub fn new(plan: &'a Plan, walk: &'a mut Walk, count: usize, is_measured: bool) -> Self {
+    pub fn new(plan: &'a Conversion, walk: &'a mut Walk, count: usize, is_measured: bool) -> Self {
         let (from, to) = (plan.src_type(), plan.dst_type());
         let room = if is_measured { MEASURED_PATCH_BYTES } else { PATCH_BYTES };
         let capacity = room / (from.size() + to.size()) / LINE * LINE;

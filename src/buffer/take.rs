@@ -4,15 +4,16 @@ use super::handle::Buffer;
 use super::operand::{Elements, overlap};
 use super::place::Place;
 use super::runs::Run;
-use super::strided::{Conversion, LONG_RUN, Origin, order_for};
+use super::strided::{LONG_RUN, Origin, StridedCopy, order_for};
 use super::transfer::transfer;
 use super::walk::Walk;
-use crate::convert::{ConvertOptions, Plan};
+use crate::convert::{Conversion, ConvertOptions};
+use crate::cpu::Scratch;
+use crate::cpu::memory::{LINE, prefetch};
 use crate::dtype::{DType, Kind};
 use crate::error::{Result, ensure, error};
 use crate::execute::{Access, Job, Order, Workload, execute};
-use crate::kernel::memory::{LINE, prefetch};
-use crate::kernel::{Scratch, copy_listed};
+use crate::strided::copy_listed;
 use std::ops::Range;
 use std::slice;
 
@@ -103,7 +104,7 @@ impl Buffer {
     /// # Safety
     /// As for [`Self::take_to`]. All is checked, numeric and not empty, and `dst` is apart from all else.
     unsafe fn take_rows(&self, indices: Indices, dst: Elements, row_len: usize, options: &ConvertOptions) {
-        let (plan, src) = (Plan::numeric(self.dtype, dst.dtype, options), self.elements());
+        let (plan, src) = (Conversion::numeric(self.dtype, dst.dtype, options), self.elements());
         let strides = [self.strides()[0], dst.strides(0).map_or(row_len as isize, |strides| strides[0])];
         let rows = Rows { indices, src: src.at(0), dst: dst.at(0), strides, len: row_len };
         let mut walk = Walk::new(&self.shape()[1..], [src.strides(1), dst.strides(1)], order_for(&plan));
@@ -113,7 +114,7 @@ impl Buffer {
             if row_len < LONG_RUN && is_one_run && dst.is_contiguous() && !self.dtype.is_packed() {
                 return execute(&ShortRows { plan: &plan, rows }, options.threads, &mut ());
             }
-            let conversion = Conversion::new(&plan, &mut walk, indices.count * row_len, false);
+            let conversion = StridedCopy::new(&plan, &mut walk, indices.count * row_len, false);
             let may_share = row_len.is_multiple_of(dst.dtype.group_len()) && conversion.cuts_between_bytes();
             let job = LongRows { patches: conversion.workload().parts, conversion: &conversion, rows, is_one_run };
             execute(&job, if may_share { options.threads } else { 1 }, &mut ());
@@ -135,7 +136,7 @@ struct Rows {
 
 impl Rows {
     #[inline(always)]
-    fn origin(&self, plan: &Plan, row: usize) -> Origin {
+    fn origin(&self, plan: &Conversion, row: usize) -> Origin {
         Origin {
             src: self.src.offset(self.indices.code(row) as isize * self.strides[0], plan.src_type()),
             dst: self.dst.offset(row as isize * self.strides[1], plan.dst_type()),
@@ -143,7 +144,7 @@ impl Rows {
         }
     }
 
-    fn workload(&self, plan: &Plan, parts: usize, part_len: usize) -> Workload {
+    fn workload(&self, plan: &Conversion, parts: usize, part_len: usize) -> Workload {
         let count = self.indices.count * self.len;
         let bytes_moved = plan.src_type().size().saturating_mul(count).saturating_add(plan.dst_type().bytes_of(count));
         Workload { parts, part_len, bytes_moved, order: Order::Ascending }
@@ -152,7 +153,7 @@ impl Rows {
 
 /// Its parts are the patches of each row in turn.
 struct LongRows<'a> {
-    conversion: &'a Conversion<'a>,
+    conversion: &'a StridedCopy<'a>,
     rows: Rows,
     /// In a row.
     patches: usize,
@@ -191,7 +192,7 @@ impl Job for LongRows<'_> {
 
 /// Contiguous rows that are too short to convert one by one. A part is a few of them, gathered into one run.
 struct ShortRows<'a> {
-    plan: &'a Plan,
+    plan: &'a Conversion,
     rows: Rows,
 }
 

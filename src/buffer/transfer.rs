@@ -2,9 +2,9 @@
 
 use super::layout::MAX_RANK;
 use super::operand::Elements;
-use super::strided::{Conversion, Origin, order_for};
+use super::strided::{Origin, StridedCopy, order_for};
 use super::walk::{AxisOrder, DST, SRC, Walk};
-use crate::convert::{ConvertOptions, Loss, Plan};
+use crate::convert::{Conversion, ConvertOptions, Loss};
 use crate::error::Result;
 use std::ops::Range;
 
@@ -37,7 +37,7 @@ pub(super) unsafe fn transfer_with_loss(
     options: &ConvertOptions,
     mut loss: Option<&mut Loss>,
 ) -> Result<()> {
-    let plan = Plan::new(src.dtype, dst.dtype, options)?;
+    let plan = Conversion::new(src.dtype, dst.dtype, options)?;
     if range.is_empty() {
         return Ok(());
     }
@@ -85,7 +85,7 @@ fn for_each_slab(shape: &[usize], Range { mut start, end }: Range<usize>, visit:
 ///
 /// # Safety
 /// The source is readable and the destination writable, and they are apart or the same.
-unsafe fn convert_run(plan: &Plan, origin: Origin, count: usize, mut loss: Option<&mut Loss>) {
+unsafe fn convert_run(plan: &Conversion, origin: Origin, count: usize, mut loss: Option<&mut Loss>) {
     let Origin { src, dst, position } = origin;
     let whole = if src.bit | dst.bit == 0 { count & !(plan.dst_type().group_len() - 1) } else { 0 };
     // SAFETY: the caller's promise.
@@ -106,7 +106,7 @@ unsafe fn convert_run(plan: &Plan, origin: Origin, count: usize, mut loss: Optio
 /// As for [`convert_run`].
 #[inline(never)]
 unsafe fn convert_slab(
-    plan: &Plan,
+    plan: &Conversion,
     shape: &[usize],
     strides: [Option<&[isize]>; 2],
     origin: Origin,
@@ -125,6 +125,6 @@ unsafe fn convert_slab(
                 (origin.src.offset(start[SRC], plan.src_type()), origin.dst.offset(start[DST], plan.dst_type()));
             return convert_run(plan, Origin { src, dst, position: 0 }, count, loss);
         }
-        Conversion::new(plan, &mut walk, count, loss.is_some()).execute(origin, loss);
+        StridedCopy::new(plan, &mut walk, count, loss.is_some()).execute(origin, loss);
     }
 }

@@ -1,7 +1,7 @@
 //! One element to and from a 64-bit value, by the default rules. Planning a conversion would cost ten times as much.
 //! The float arithmetic assumes the default floating-point environment.
 
-use crate::convert::{ConvertOptions, Plan};
+use crate::convert::{Conversion, ConvertOptions};
 use crate::dtype::{DType, Element};
 use crate::scalar::cast::{Bool, Cast};
 use crate::scalar::decode::{decode, decode_bf16};
@@ -44,7 +44,7 @@ macro_rules! value {
                         DType::BF16 => decode_bf16(read(element)),
                         _ => {
                             let mut value = Self::default();
-                            convert_by_plan(element, dtype, (&raw mut value).cast(), Self::DTYPE);
+                            convert_rarely(element, dtype, (&raw mut value).cast(), Self::DTYPE);
                             return value;
                         }
                     }
@@ -62,7 +62,7 @@ macro_rules! value {
                         DType::Bool => write(element, self != Self::default()),
                         $(DType::$small => write(element, encode_nearest::<$format>(bits())),)+
                         DType::BF16 => write(element, encode_bf16(bits())),
-                        _ => convert_by_plan(Self::to_ne_bytes(self).as_ptr(), Self::DTYPE, element, dtype),
+                        _ => convert_rarely(Self::to_ne_bytes(self).as_ptr(), Self::DTYPE, element, dtype),
                     }
                 }
             }
@@ -76,9 +76,9 @@ value!(u64);
 
 /// For the packed types and e8m0, whose elements are seldom reached one by one.
 #[cold]
-unsafe fn convert_by_plan(src: *const u8, from: DType, dst: *mut u8, to: DType) {
+unsafe fn convert_rarely(src: *const u8, from: DType, dst: *mut u8, to: DType) {
     // SAFETY: as for `load` and `store`.
-    unsafe { Plan::numeric(from, to, &ConvertOptions::default()).run(src, dst, 1, 0) }
+    unsafe { Conversion::numeric(from, to, &ConvertOptions::default()).run(src, dst, 1, 0) }
 }
 
 unsafe fn read<T>(element: *const u8) -> T {

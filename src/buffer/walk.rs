@@ -1,7 +1,7 @@
 //! The one way to visit strided elements: sort the axes, merge them, and cut them into patches that fit the cache.
 
 use super::layout::MAX_RANK;
-use crate::kernel::memory::LINE;
+use crate::cpu::memory::LINE;
 use std::array;
 use std::ops::Range;
 

@@ -1,12 +1,13 @@
 //! The unquantised side of a job that computes in f32: any numeric array, a strip of f32 at a time.
 
+use super::conversion::Conversion;
 use super::meter::Comparison;
 use super::options::{ByteOrder, ConvertOptions, Nan, Overflow};
-use super::plan::Plan;
+use crate::cpu::memory::Upcoming;
+use crate::cpu::{Room, Scratch};
 use crate::dtype::DType;
 use crate::execute::Access;
-use crate::kernel::memory::Upcoming;
-use crate::kernel::{Loss, MEASURED_STRIP, Measurement, Room, Scratch};
+use crate::loss::{Loss, MEASURED_STRIP, Measurement};
 use crate::scalar::Rules;
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -30,7 +31,7 @@ pub(crate) struct Source<'a> {
     data: &'a [u8],
     dtype: DType,
     /// `None` for f32 in the machine's byte order.
-    plan: Option<Plan>,
+    conversion: Option<Conversion>,
 }
 
 impl<'a> Source<'a> {
@@ -39,7 +40,11 @@ impl<'a> Source<'a> {
     pub fn new(data: &'a [u8], dtype: DType, order: ByteOrder) -> Self {
         let options = ConvertOptions::default().with_src_byte_order(order);
         let is_direct = Self::is_direct(dtype, order);
-        Self { data, dtype, plan: if is_direct { None } else { Some(Plan::numeric(dtype, DType::F32, &options)) } }
+        Self {
+            data,
+            dtype,
+            conversion: if is_direct { None } else { Some(Conversion::numeric(dtype, DType::F32, &options)) },
+        }
     }
 
     /// Whether the array is read as it is.
@@ -66,15 +71,15 @@ impl<'a> Source<'a> {
     /// The most elements that [`Source::read`] takes.
     #[inline(always)]
     pub fn longest_read(&self) -> usize {
-        if self.plan.is_some() { FLOAT_STRIP } else { usize::MAX }
+        if self.conversion.is_some() { FLOAT_STRIP } else { usize::MAX }
     }
 
     /// The bytes of the f32 for each of a strip of elements.
     #[inline(always)]
     pub fn read<'s>(&'s self, elements: Range<usize>, scratch: &'s mut FloatScratch) -> &'s [u8] {
-        let Some(plan) = &self.plan else { return &self.data[4 * elements.start..4 * elements.end] };
+        let Some(conversion) = &self.conversion else { return &self.data[4 * elements.start..4 * elements.end] };
         let (bytes, lead) = self.dtype.groups_of(self.data, elements.clone());
-        &plan.convert(bytes, scratch.room(), lead + elements.len(), 0)[4 * lead..]
+        &conversion.convert(bytes, scratch.room(), lead + elements.len(), 0)[4 * lead..]
     }
 }
 
@@ -161,7 +166,7 @@ fn write_shifted(before: u8, packed: &[u8], shift: usize, dst: &mut Room) {
 pub(crate) struct Sink<'a> {
     pub output: Output<'a>,
     /// `None` where the f32 stay as they are.
-    plan: Option<Plan>,
+    conversion: Option<Conversion>,
 }
 
 impl<'a> Sink<'a> {
@@ -170,8 +175,8 @@ impl<'a> Sink<'a> {
     pub fn new(data: &'a mut Room, dtype: DType, options: &ConvertOptions) -> Self {
         let is_direct = Self::is_direct(dtype, options);
         let options = options.with_src_byte_order(ByteOrder::Native);
-        let plan = if is_direct { None } else { Some(Plan::numeric(DType::F32, dtype, &options)) };
-        Self { output: Output::new(data, dtype), plan }
+        let conversion = if is_direct { None } else { Some(Conversion::numeric(DType::F32, dtype, &options)) };
+        Self { output: Output::new(data, dtype), conversion }
     }
 
     /// Whether the f32 are stored as they are. A strip may then have any length.
@@ -203,9 +208,11 @@ impl<'a> Sink<'a> {
                 elements,
                 access,
                 #[inline(always)]
-                |room| match &self.plan {
+                |room| match &self.conversion {
                     None => fill(room),
-                    Some(plan) => plan.convert(fill(&mut scratch.room()[..4 * count]), room, count, position),
+                    Some(conversion) => {
+                        conversion.convert(fill(&mut scratch.room()[..4 * count]), room, count, position)
+                    }
                 },
             );
         }

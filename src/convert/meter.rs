@@ -1,24 +1,26 @@
 //! Measuring what a conversion lost, a strip at a time. Any job can show it its sources and results.
 
+use super::conversion::Conversion;
 use super::options::{ByteOrder, ConvertOptions};
-use super::plan::Plan;
+use crate::cpu::{Kernel, Scratch};
 use crate::dtype::{DType, Kind};
-use crate::kernel::{Kernel, Loss, MEASURED_STRIP, Measurement, Scratch};
+use crate::loss::{Loss, MEASURED_STRIP, Measurement};
 use crate::scalar::{Rounding, Rules};
 use std::cell::OnceCell;
 
 /// A measurement, with the exact conversions that bring both sides to its types.
 pub(super) struct Comparison {
-    source: Plan,
-    result: Plan,
+    source: Conversion,
+    result: Conversion,
     kernel: Kernel<Measurement>,
 }
 
 impl Comparison {
     /// Each side is its type, its byte order and the type that the measurement takes.
     pub fn new(measurement: Measurement, sides: [(DType, ByteOrder, DType); 2]) -> Self {
-        let [source, result] = sides
-            .map(|(from, order, to)| Plan::numeric(from, to, &ConvertOptions::default().with_src_byte_order(order)));
+        let [source, result] = sides.map(|(from, order, to)| {
+            Conversion::numeric(from, to, &ConvertOptions::default().with_src_byte_order(order))
+        });
         Self { source, result, kernel: measurement.kernel() }
     }
 
@@ -34,7 +36,7 @@ impl Comparison {
 }
 
 pub(crate) struct Meter<'p> {
-    plan: &'p Plan,
+    conversion: &'p Conversion,
     /// The quick way, for the conversions and the strips that allow it.
     ordinary: Option<Comparison>,
     /// The rest are planned when a strip first needs them.
@@ -43,42 +45,42 @@ pub(crate) struct Meter<'p> {
 }
 
 impl<'p> Meter<'p> {
-    pub fn new(plan: &'p Plan) -> Self {
-        let (src, Rules { target: dst, rounding, .. }) = (plan.src_type(), plan.pipeline.rules);
+    pub fn new(conversion: &'p Conversion) -> Self {
+        let (src, Rules { target: dst, rounding, .. }) = (conversion.src_type(), conversion.pipeline.rules);
         let fits_f32 = |dtype: DType| dtype.bits() <= 16 || dtype == DType::F32;
         // Otherwise a tiny source may round away from zero, to a result that is too far off for an exact difference.
         let stays_near = rounding.is_nearest() || rounding == Rounding::TowardZero;
         let is_signed_float = dst.float_format().is_some_and(|format| format.has_sign());
         let is_ordinary = fits_f32(src) && fits_f32(dst) && is_signed_float && stays_near;
-        let ordinary = is_ordinary.then(|| Self::comparison(plan, Measurement::Ordinary, [DType::F32; 2]));
-        Self { plan, ordinary, exact: OnceCell::new(), overflow: OnceCell::new() }
+        let ordinary = is_ordinary.then(|| Self::comparison(conversion, Measurement::Ordinary, [DType::F32; 2]));
+        Self { conversion, ordinary, exact: OnceCell::new(), overflow: OnceCell::new() }
     }
 
-    fn comparison(plan: &Plan, measurement: Measurement, [source, result]: [DType; 2]) -> Comparison {
-        let ConvertOptions { src_byte_order, dst_byte_order, .. } = plan.options;
+    fn comparison(conversion: &Conversion, measurement: Measurement, [source, result]: [DType; 2]) -> Comparison {
+        let ConvertOptions { src_byte_order, dst_byte_order, .. } = conversion.options;
         Comparison::new(
             measurement,
-            [(plan.src_type(), src_byte_order, source), (plan.dst_type(), dst_byte_order, result)],
+            [(conversion.src_type(), src_byte_order, source), (conversion.dst_type(), dst_byte_order, result)],
         )
     }
 
-    /// The loss of one call of [`Plan::convert`], for at most [`MEASURED_STRIP`] elements.
+    /// The loss of one call of [`Conversion::convert`], for at most [`MEASURED_STRIP`] elements.
     pub fn measure(&self, sources: &[u8], results: &[u8], count: usize, position: u64) -> Loss {
-        let (src, rules) = (self.plan.src_type(), &self.plan.pipeline.rules);
-        let index = self.plan.options.first_index.wrapping_add(position);
+        let (src, rules) = (self.conversion.src_type(), &self.conversion.pipeline.rules);
+        let index = self.conversion.options.first_index.wrapping_add(position);
         let measure = |comparison: &Comparison, results| comparison.measure(sources, results, count, rules, index);
         if let Some(loss) = self.ordinary.as_ref().and_then(|ordinary| measure(ordinary, results)) {
             return Loss { count: count as u64, ..loss };
         }
         let exact = self.exact.get_or_init(|| {
             let [from, to] = [src, rules.target].map(|dtype| if dtype.bits() == 64 { dtype } else { DType::F64 });
-            Self::comparison(self.plan, Measurement::Exact(from, to), [from, to])
+            Self::comparison(self.conversion, Measurement::Exact(from, to), [from, to])
         });
         let loss = measure(exact, results).unwrap_or_default();
         let overflowed = match (src.kind(), rules.target.kind()) {
             (_, Kind::Bool) => 0,
             (Kind::Float(_), _) | (_, Kind::Float(_)) => {
-                let new = || Self::comparison(self.plan, Measurement::Overflow(rules.rounding), [DType::F64; 2]);
+                let new = || Self::comparison(self.conversion, Measurement::Overflow(rules.rounding), [DType::F64; 2]);
                 measure(self.overflow.get_or_init(new), &[]).unwrap_or_default().overflowed
             }
             // Between integers, nothing else is inexact.

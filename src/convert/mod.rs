@@ -1,21 +1,33 @@
 //! Converting runs of elements from one dtype to another.
 
+mod conversion;
 pub(crate) mod floats;
 mod meter;
 mod options;
+mod own;
+mod packing;
 mod pipeline;
-mod plan;
+pub(crate) mod plain;
 mod route;
+mod rows;
 mod run;
+mod select;
 pub(crate) mod short;
+mod shortcuts;
+pub(crate) mod small_floats;
 mod span;
+mod stage;
 mod table;
+#[allow(dead_code)]
+pub(crate) mod tiny_floats;
 
-pub use crate::kernel::Loss;
+pub use crate::loss::Loss;
 pub use crate::scalar::Rounding;
+pub(crate) use conversion::Conversion;
 pub(crate) use meter::Meter;
 pub use options::{ByteOrder, ConvertOptions, Nan, Overflow};
-pub(crate) use plan::Plan;
+pub(crate) use rows::RowConverter;
+pub(crate) use stage::Stage;
 
 use crate::dtype::{DType, Element};
 use crate::error::{Result, ensure};
@@ -55,7 +67,7 @@ pub fn convert_bytes(
     dst_type: DType,
     options: &ConvertOptions,
 ) -> Result<()> {
-    let plan = Plan::new(src_type, dst_type, options)?;
+    let plan = Conversion::new(src_type, dst_type, options)?;
     let count = element_count(src, src_type, Some(dst), dst_type)?;
     // SAFETY: both slices hold `count` elements, and the borrows keep them apart.
     unsafe { plan.run(src.as_ptr(), dst.as_mut_ptr(), count, 0) };
@@ -71,7 +83,7 @@ pub fn convert_bytes_with_loss(
     options: &ConvertOptions,
     loss: &mut Loss,
 ) -> Result<()> {
-    let plan = Plan::new(src_type, dst_type, options)?;
+    let plan = Conversion::new(src_type, dst_type, options)?;
     let count = element_count(src, src_type, dst.as_deref(), dst_type)?;
     // SAFETY: as above.
     unsafe { plan.run_with_loss(src.as_ptr(), dst.map_or(ptr::null_mut(), <[u8]>::as_mut_ptr), count, loss) };

@@ -2,8 +2,9 @@
 
 use super::options::ByteOrder;
 use super::route::route;
+use crate::convert::Stage;
+use crate::cpu::{Kernel, Room, Scratch};
 use crate::dtype::DType;
-use crate::kernel::{Kernel, Room, Scratch, Stage};
 use crate::scalar::Rules;
 
 /// The most elements that pass between stages at a time. Two such strips stay in any first-level cache.

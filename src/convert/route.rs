@@ -1,7 +1,7 @@
 //! Which stages take one type to another, rounded once.
 
+use crate::convert::Stage;
 use crate::dtype::{DType, Kind, Specials};
-use crate::kernel::Stage;
 use crate::scalar::{Rounding, Rules};
 
 /// Emits the stages from `src` to the target of `rules`; none where the bits stay as they are. A packed side has a byte

@@ -1,14 +1,15 @@
 //! Converting a contiguous run, with or without its loss, as jobs.
 
+use super::conversion::Conversion;
 use super::meter::Meter;
 use super::pipeline::STRIP;
-use super::plan::Plan;
 use super::span::Span;
+use crate::cpu::Scratch;
 use crate::execute::{ALWAYS_CACHED, Access, Job, Order, Workload, execute};
-use crate::kernel::{Loss, MEASURED_STRIP, Scratch};
+use crate::loss::{Loss, MEASURED_STRIP};
 use std::ops::Range;
 
-impl Plan {
+impl Conversion {
     /// Converts `count` contiguous elements, of which the first is at `position` within the caller's data.
     ///
     /// # Safety
@@ -20,30 +21,34 @@ impl Plan {
         // SAFETY: the caller's promise.
         unsafe {
             if src == dst {
-                return execute(&InPlace { plan: self, span }, threads, &mut ());
+                return execute(&InPlace { conversion: self, span }, threads, &mut ());
             }
             let long_run = if is_long { self.for_long_run() } else { None };
-            let plan = long_run.as_ref().unwrap_or(self);
+            let conversion = long_run.as_ref().unwrap_or(self);
             let head = if is_long { span.unaligned_dst_head() } else { span.unaligned_head() };
-            let part_len = plan.pipeline.part_len();
-            execute(&Apart { plan, span, part_len, lead: head.wrapping_neg() & (part_len - 1) }, threads, &mut ());
+            let part_len = conversion.pipeline.part_len();
+            execute(
+                &Apart { conversion, span, part_len, lead: head.wrapping_neg() & (part_len - 1) },
+                threads,
+                &mut (),
+            );
         }
     }
 
-    /// As [`Plan::run`], and adds to `loss`. With `dst` null it only measures.
+    /// As [`Conversion::run`], and adds to `loss`. With `dst` null it only measures.
     ///
     /// # Safety
-    /// As for [`Plan::run`].
+    /// As for [`Conversion::run`].
     pub unsafe fn run_with_loss(&self, src: *const u8, dst: *mut u8, count: usize, loss: &mut Loss) {
         let span = Span::new(src, self.src_type(), dst, self.dst_type(), count, 0);
         // SAFETY: the caller's promise.
-        unsafe { execute(&Measured { plan: self, span }, self.options.threads, loss) };
+        unsafe { execute(&Measured { conversion: self, span }, self.options.threads, loss) };
     }
 }
 
 /// The source and the destination do not overlap.
 struct Apart<'p> {
-    plan: &'p Plan,
+    conversion: &'p Conversion,
     span: Span,
     /// A power of two.
     part_len: usize,
@@ -58,7 +63,7 @@ impl Job for Apart<'_> {
     fn workload(&self) -> Workload {
         let parts = (self.lead + self.span.count + self.part_len - 1) >> self.part_len.trailing_zeros();
         // The C library's copy knows the machine at least as well.
-        let order = if self.plan.is_copy() { Order::Ascending } else { Order::Any };
+        let order = if self.conversion.is_copy() { Order::Ascending } else { Order::Any };
         Workload { parts, part_len: self.part_len, bytes_moved: self.span.bytes_moved(), order }
     }
 
@@ -69,7 +74,7 @@ impl Job for Apart<'_> {
             // SAFETY: the caller's promise.
             let (src, dst) = unsafe { (span.source(), span.destination()) };
             access.will_read(src);
-            access.write(dst, |room| self.plan.convert(src, room, span.count, span.position));
+            access.write(dst, |room| self.conversion.convert(src, room, span.count, span.position));
         };
         let mut start = (parts.start * self.part_len).saturating_sub(self.lead);
         if parts.start == 0 && parts.end > 1 && self.lead > 0 {
@@ -82,7 +87,7 @@ impl Job for Apart<'_> {
 
 /// The target is no wider, so a strip's results land only on sources that have been read.
 struct InPlace<'p> {
-    plan: &'p Plan,
+    conversion: &'p Conversion,
     span: Span,
 }
 
@@ -90,7 +95,7 @@ impl Job for InPlace<'_> {
     type Outcome = ();
 
     fn workload(&self) -> Workload {
-        let parts = if self.plan.is_copy() { 0 } else { self.span.count.div_ceil(STRIP) };
+        let parts = if self.conversion.is_copy() { 0 } else { self.span.count.div_ceil(STRIP) };
         Workload { parts, part_len: STRIP, bytes_moved: self.span.bytes_moved(), order: self.span.order() }
     }
 
@@ -100,7 +105,7 @@ impl Job for InPlace<'_> {
         for strip in self.span.slice(parts.start * STRIP..parts.end * STRIP).strips(STRIP) {
             // SAFETY: the caller's promise. The source is no longer borrowed when the destination is.
             unsafe {
-                let results = self.plan.convert(strip.source(), scratch.room(), strip.count, strip.position);
+                let results = self.conversion.convert(strip.source(), scratch.room(), strip.count, strip.position);
                 strip.destination().write_copy_of_slice(results);
             }
         }
@@ -109,7 +114,7 @@ impl Job for InPlace<'_> {
 
 /// Each strip is measured while the cache holds it, so memory is passed over once.
 struct Measured<'p> {
-    plan: &'p Plan,
+    conversion: &'p Conversion,
     /// Its destination may be null.
     span: Span,
 }
@@ -124,13 +129,13 @@ impl Job for Measured<'_> {
 
     unsafe fn run(&self, parts: Range<usize>, _: Access) -> Loss {
         let (is_dry_run, is_in_place) = (self.span.dst.is_null(), self.span.src == self.span.dst);
-        let (meter, mut total) = (Meter::new(self.plan), Loss::default());
+        let (meter, mut total) = (Meter::new(self.conversion), Loss::default());
         let mut scratch = Scratch::<{ 8 * MEASURED_STRIP }>::new();
         for strip in self.span.slice(parts.start * MEASURED_STRIP..parts.end * MEASURED_STRIP).strips(MEASURED_STRIP) {
             // SAFETY: the caller's promise. In place, the source is no longer borrowed when the destination is.
             unsafe {
                 let room = if is_dry_run || is_in_place { scratch.room() } else { strip.destination() };
-                let results = self.plan.convert(strip.source(), room, strip.count, strip.position);
+                let results = self.conversion.convert(strip.source(), room, strip.count, strip.position);
                 total += meter.measure(strip.source(), results, strip.count, strip.position);
                 if is_in_place {
                     strip.destination().write_copy_of_slice(results);

@@ -4,9 +4,10 @@
 use super::options::ConvertOptions;
 use super::span::Span;
 use super::table::Entry;
+use crate::convert::RowConverter;
+use crate::cpu::{DefaultFloatEnv, Kernel, Room};
 use crate::dtype::{DType, by_dtype};
 use crate::execute::ALWAYS_CACHED;
-use crate::kernel::{DefaultFloatEnv, Kernel, Room, RowConverter};
 use crate::scalar::Rules;
 use crate::scalar::single::convert_one;
 

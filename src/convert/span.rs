@@ -1,9 +1,9 @@
 //! A run of source elements together with the place for their results.
 
+use crate::cpu::Room;
+use crate::cpu::memory::LINE;
 use crate::dtype::{DType, bytes_for};
 use crate::execute::Order;
-use crate::kernel::Room;
-use crate::kernel::memory::LINE;
 use std::ops::Range;
 use std::slice;
 

@@ -3,8 +3,8 @@
 
 use super::options::ConvertOptions;
 use super::pipeline::{Form, MOST_STAGES, Pipeline};
+use crate::cpu::{Kernel, KernelCell};
 use crate::dtype::DType;
-use crate::kernel::{Kernel, KernelCell};
 use std::sync::atomic::{AtomicU8, Ordering};
 
 /// Racing threads fill it alike, so it needs no lock.

@@ -1,7 +1,7 @@
 //! How a job reaches memory, so that it need not know whether the cache holds it.
 
-use crate::kernel::memory::{prefetch_after, stream};
-use crate::kernel::{Room, Scratch};
+use crate::cpu::memory::{prefetch_after, stream};
+use crate::cpu::{Room, Scratch};
 
 #[derive(Clone, Copy, PartialEq)]
 #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "only x86-64 streams"))]

@@ -1,7 +1,7 @@
 //! What the executor asks of a job.
 
 use super::access::Access;
-use crate::kernel::Loss;
+use crate::loss::Loss;
 use std::ops::Range;
 
 /// Work that may be cut between its *parts*. No two parts write the same byte, unless it is given one thread.

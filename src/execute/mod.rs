@@ -11,7 +11,7 @@ pub(crate) use access::Access;
 pub(crate) use job::{Job, Order, Outcome, Task, Workload};
 pub(crate) use traffic::ALWAYS_CACHED;
 
-use crate::kernel::DefaultFloatEnv;
+use crate::cpu::DefaultFloatEnv;
 
 /// Runs the whole of a job on at most `threads` threads, the caller's included, and adds its outcome to `total`.
 ///

@@ -4,7 +4,7 @@ use super::job::{Job, Order, Outcome, Workload};
 use super::os;
 use super::traffic::walk;
 use crate::cancellation;
-use crate::kernel::DefaultFloatEnv;
+use crate::cpu::DefaultFloatEnv;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 

@@ -2,7 +2,7 @@
 
 use super::access::Access;
 use super::job::{Job, Order, Outcome, Workload};
-use crate::kernel::memory::finish_streaming;
+use crate::cpu::memory::finish_streaming;
 use std::ops::Range;
 
 /// No cache that matters is smaller, so shorter jobs need not ask.
@@ -51,7 +51,7 @@ pub(super) unsafe fn walk<J: Job>(job: &J, workload: &Workload, parts: Range<usi
 /// `None` where the cache holds the job.
 #[cfg(target_arch = "x86_64")]
 fn manner(bytes_moved: usize) -> Option<Manner> {
-    use crate::kernel::machine::{is_amd, is_skylake_server, last_level_cache_bytes};
+    use crate::cpu::machine::{is_amd, is_skylake_server, last_level_cache_bytes};
     use Access::*;
     if bytes_moved <= ALWAYS_CACHED || bytes_moved <= last_level_cache_bytes() / 2 {
         return None;

@@ -2,9 +2,9 @@
 
 use super::status::{DTB_OK, dtb_status, report};
 use crate::buffer::check_rank;
+use crate::cpu::Room;
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure, error};
-use crate::kernel::Room;
 use std::ffi::{CStr, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;

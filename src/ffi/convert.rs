@@ -5,11 +5,11 @@ use super::dtype::{dtb_dtype, read_dtype};
 use super::loss::{add_loss, dtb_loss};
 use super::options::{dtb_convert_options, known_convert_options, read_convert_options};
 use super::status::{DTB_OK, dtb_status};
+use crate::convert::RowConverter;
 use crate::convert::short::{try_one_element, try_one_kernel, try_row};
-use crate::convert::{ConvertOptions, Plan};
+use crate::convert::{Conversion, ConvertOptions};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
-use crate::kernel::RowConverter;
 use std::ffi::c_void;
 use std::ptr;
 
@@ -70,7 +70,7 @@ unsafe fn planned(
     // SAFETY: as for `dtb_convert`, and the checks.
     guard(name, || unsafe {
         let (from, to) = (read_dtype("src_type", from)?, read_dtype("dst_type", to)?);
-        let plan = Plan::new(from, to, &read_convert_options("options", options)?)?;
+        let plan = Conversion::new(from, to, &read_convert_options("options", options)?)?;
         let (src, dst) = sides(src, from, count, dst, to)?;
         plan.run(src, dst, count, 0);
         Ok(())
@@ -180,7 +180,7 @@ pub unsafe extern "C" fn dtb_convert_with_loss(
     // SAFETY: the caller's promise, and the checks.
     guard("dtb_convert_with_loss", || unsafe {
         let (from, to) = (read_dtype("src_type", src_type)?, read_dtype("dst_type", dst_type)?);
-        let plan = Plan::new(from, to, &read_convert_options("options", options)?)?;
+        let plan = Conversion::new(from, to, &read_convert_options("options", options)?)?;
         add_loss(loss, |total| {
             let (src, dst) = if dst.is_null() {
                 to.byte_count(count)?;

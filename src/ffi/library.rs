@@ -1,6 +1,6 @@
 //! Facts about the library itself.
 
-use crate::kernel::active_path;
+use crate::cpu::path_name;
 use std::ffi::c_char;
 
 /// The library's version, such as "1.1.0". The string is static.
@@ -14,5 +14,5 @@ pub extern "C" fn dtb_version() -> *const c_char {
 /// The string is static.
 #[unsafe(no_mangle)]
 pub extern "C" fn dtb_cpu_path() -> *const c_char {
-    active_path().name().as_ptr()
+    path_name().as_ptr()
 }

@@ -2,11 +2,13 @@
 
 use crate::convert::floats::{FLOAT_STRIP, FloatMeter, FloatScratch, Output, Sink, Source};
 use crate::convert::{ConvertOptions, Rounding};
+use crate::cpu::memory::Upcoming;
+use crate::cpu::{Kernel, Room, Scratch, with_default_float_env};
 use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
 use crate::execute::{Access, Order, Task, Workload, execute};
-use crate::kernel::memory::Upcoming;
-use crate::kernel::{Encoding, GgmlType, Kernel, Loss, Room, Scratch, with_default_float_env};
+use crate::ggml::{Encoding, GgmlType};
+use crate::loss::Loss;
 use std::cell::Cell;
 use std::ops::Range;
 

@@ -1,15 +1,27 @@
 //! Quantising to ggml's blocks and dequantising from them: the checks of a call, and then a job.
 
-mod jobs;
-mod others;
+/// An array of eight. Unlike a loop, it is sure to leave each index a constant.
+macro_rules! unrolled {
+    (|$index:ident| $item:expr) => { unrolled!($index, $item, 0 1 2 3 4 5 6 7) };
+    ($index:ident, $item:expr, $($number:literal)+) => { [$({ let $index = $number; $item }),+] };
+}
 
-pub use crate::kernel::GgmlType;
+mod batch;
+mod decode;
+mod encode;
+mod jobs;
+mod layouts;
+mod others;
+mod table;
+
+pub(crate) use encode::Encoding;
 pub(crate) use jobs::Sides;
+pub use table::GgmlType;
 
 use crate::convert::{ConvertOptions, Loss};
+use crate::cpu::as_room;
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure, error};
-use crate::kernel::as_room;
 
 impl TryFrom<u32> for GgmlType {
     type Error = Error;

@@ -1,13 +1,15 @@
 //! From elements and their scales to codes, and to the loss.
 
+use super::scaled::{ClampCounter, Factors, SCALED_STRIP, ScaledKernel, Scaling};
 use super::scheme::Scheme;
 use super::strips::Scales;
 use crate::convert::ConvertOptions;
+use crate::convert::Stage;
 use crate::convert::floats::{FloatMeter, FloatScratch, Output, Source};
+use crate::cpu::{Kernel, Room, Scratch};
 use crate::dtype::DType;
 use crate::execute::Access;
-use crate::kernel::scaled::{ClampCounter, Factors, SCALED_STRIP, ScaledKernel, Scaling};
-use crate::kernel::{Kernel, Loss, Room, Scratch, Stage};
+use crate::loss::Loss;
 use crate::scalar::{Rounding, Rules};
 use std::ops::Range;
 

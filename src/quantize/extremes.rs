@@ -1,11 +1,11 @@
 //! How far a whole array reaches from zero.
 
+use super::scaled::{Maxima, Side};
 use crate::convert::ConvertOptions;
 use crate::convert::floats::{FLOAT_STRIP, FloatScratch, Source};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::execute::{Order, Outcome, Task, Workload, execute};
-use crate::kernel::scaled::{Maxima, Side};
 use crate::scalar::float::{F32_INFINITY, F32_NAN};
 
 /// The largest magnitude among the `count` elements of `src`, as f32: 0 for none, and NaN if any is NaN.

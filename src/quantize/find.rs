@@ -2,14 +2,14 @@
 
 use super::extremes::farthest;
 use super::geometry::{Geometry, divide};
+use super::scaled::{BlockFacts, Finding, Maxima, Side, ZEROS};
 use super::scheme::Scheme;
 use super::strips::Scales;
 use crate::convert::floats::{FLOAT_STRIP, FloatScratch, Output, Sink, Source};
 use crate::convert::{ByteOrder, ConvertOptions, Rounding};
+use crate::cpu::memory::LINE;
+use crate::cpu::{Room, Scratch};
 use crate::execute::{ALWAYS_CACHED, Access};
-use crate::kernel::memory::LINE;
-use crate::kernel::scaled::{BlockFacts, Finding, Maxima, Side, ZEROS};
-use crate::kernel::{Room, Scratch};
 use std::ops::Range;
 
 pub(super) struct Finder<'a> {

@@ -4,6 +4,7 @@ mod encode;
 mod extremes;
 mod find;
 mod geometry;
+mod scaled;
 mod scheme;
 mod short;
 mod strips;
@@ -17,9 +18,9 @@ pub(crate) use tensor::Tensor;
 
 use crate::convert::floats::{Sink, Source};
 use crate::convert::{ConvertOptions, Loss};
+use crate::cpu::as_room;
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
-use crate::kernel::as_room;
 
 /// The arithmetic is in f32, one IEEE operation at a time, and any source is first converted to f32:
 ///

@@ -1,8 +1,9 @@
 //! The description of a scaled format.
 
+use crate::convert::Stage;
+use crate::cpu::{Kernel, with_default_float_env};
 use crate::dtype::{DType, Kind, by_dtype};
 use crate::error::{Error, Result, ensure, error};
-use crate::kernel::{Kernel, Stage, with_default_float_env};
 use crate::scalar::float::F32_INFINITY;
 use crate::scalar::scale::ScaleRule;
 use std::hint::black_box;

@@ -2,15 +2,15 @@
 //! kernels on one strip, and declines all else.
 
 use super::find::{Reaches, zeroed};
+use super::scaled::{
+    BlockFacts, Factors, Finding, Maxima, SCALED_STRIP, ScaledKernel, Scaling, Side, ZEROS, times_tensor_scale,
+};
 use super::scheme::Scheme;
 use super::strips::UnpackedScratch;
 use crate::convert::floats::FloatScratch;
 use crate::convert::short::Direct;
+use crate::cpu::{DefaultFloatEnv, Room, Scratch};
 use crate::dtype::DType;
-use crate::kernel::scaled::{
-    BlockFacts, Factors, Finding, Maxima, SCALED_STRIP, ScaledKernel, Scaling, Side, ZEROS, times_tensor_scale,
-};
-use crate::kernel::{DefaultFloatEnv, Room, Scratch};
 use crate::scalar::scale::ScaleRule;
 use crate::scalar::{Rounding, Rules};
 

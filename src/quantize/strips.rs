@@ -1,11 +1,11 @@
 //! Cutting a range of elements into strips, each with its scales and zero points as f32.
 
 use super::geometry::{Geometry, divide};
+use super::scaled::{Factors, SCALED_STRIP, times_tensor_scale};
 use super::scheme::Scheme;
 use crate::convert::ByteOrder;
 use crate::convert::floats::{FloatScratch, Source};
-use crate::kernel::scaled::{Factors, SCALED_STRIP, times_tensor_scale};
-use crate::kernel::{Room, Scratch};
+use crate::cpu::{Room, Scratch};
 use std::ops::Range;
 
 /// Shorter blocks get a copy of their scale for each element, unless the kernels can share it. Longer ones make strips.

@@ -3,15 +3,16 @@
 use super::encode::Encoder;
 use super::find::Finder;
 use super::geometry::Geometry;
+use super::scaled::{SCALED_STRIP, ScaledKernel, Scaling};
 use super::scheme::{Scaled, Scheme};
 use super::strips::{Scales, UnpackedScratch};
 use crate::convert::ConvertOptions;
 use crate::convert::floats::{Sink, Source};
+use crate::cpu::Room;
 use crate::dtype::DType;
 use crate::error::{Result, error};
 use crate::execute::{Access, Order, Task, Workload, execute};
-use crate::kernel::scaled::{SCALED_STRIP, ScaledKernel, Scaling};
-use crate::kernel::{Loss, Room};
+use crate::loss::Loss;
 use crate::scalar::Rules;
 use std::ops::Range;
 

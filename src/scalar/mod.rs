@@ -10,9 +10,10 @@ mod rounding;
 mod rules;
 pub(crate) mod scale;
 pub(crate) mod single;
+pub(crate) mod with;
 mod word;
 
 pub use rounding::Rounding;
-pub(crate) use rounding::{BySign, Rounder, Stochastic, TiesToEven};
+pub(crate) use rounding::{BySign, Rounder, Stochastic, TiesToEven, rounding_runs};
 pub(crate) use rules::Rules;
 pub(crate) use word::Word;

@@ -1,5 +1,6 @@
 //! Rounding. Every mode adds a fraction of the last place to the magnitude, and then truncates.
 
+use super::rules::Rules;
 use super::word::Word;
 
 /// Which neighbour stands in for a value that the target cannot hold.
@@ -55,6 +56,24 @@ pub(crate) trait Rounder: Copy {
         let magnitude = if Self::WEIGHS_FRACTION { magnitude.shift_out(shift - near) } else { magnitude };
         (magnitude + (self.increment(magnitude >> near, is_negative) >> (widest - near))) >> near
     }
+}
+
+/// Cuts `src` into the runs of elements that one rounder serves.
+#[inline(always)]
+pub(crate) fn rounding_runs<'s, S, R: Rounder>(
+    mut src: &'s [u8],
+    rules: &Rules,
+    mut index: u64,
+) -> impl Iterator<Item = (&'s [u8], R)> {
+    std::iter::from_fn(move || {
+        (!src.is_empty()).then(|| {
+            let (rounder, count) = R::starting_at(rules.rounding, rules.seed, index);
+            let run;
+            (run, src) = src.split_at(src.len().min(count.saturating_mul(size_of::<S>())));
+            index = index.wrapping_add(count as u64);
+            (run, rounder)
+        })
+    })
 }
 
 const NOTHING: u32 = 0;

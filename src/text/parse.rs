@@ -2,9 +2,9 @@
 
 use super::number::{Number, split_sign};
 use super::round::{from_f64, round};
+use crate::cpu::with_default_float_env;
 use crate::dtype::{DType, Kind};
 use crate::error::{Error, Quoted, Result, ensure, error};
-use crate::kernel::with_default_float_env;
 use crate::scalar::float::F64_NAN;
 
 /// The bit pattern of the element that `text` spells.

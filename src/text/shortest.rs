@@ -3,8 +3,8 @@
 use super::inline::InlineString;
 use super::number::Number;
 use super::round::round;
+use crate::cpu::with_default_float_env;
 use crate::dtype::{DType, FloatFormat};
-use crate::kernel::with_default_float_env;
 use std::fmt::LowerExp;
 
 /// `digits` times 10 to the power of `exponent`.

@@ -1,0 +1,250 @@
+//! AVX2 with the rest of x86-64-v3: Haswell, Zen and later.
+
+use super::lanes::{Cpu, Lanes, each};
+use super::vectors::Vectors;
+use bytemuck::must_cast as cast;
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, i8x32, i32x8, i32x16, u16x16};
+use std::arch::asm;
+use std::arch::x86_64::*;
+
+pub(crate) use fearless_simd::Avx2;
+
+impl Vectors for Avx2 {
+    const HAS_FMA: bool = true;
+    const WIDENS_F16: bool = true;
+
+    #[inline(always)]
+    fn widen_f16(self, codes: u16x16<Self>) -> f32x16<Self> {
+        let [low, high] = cast(codes.to_array());
+        // SAFETY: `self` proves the instruction set.
+        cast::<_, [f32; 16]>(unsafe { [_mm256_cvtph_ps(low), _mm256_cvtph_ps(high)] }).simd_into(self)
+    }
+
+    #[inline(always)]
+    fn narrow_to_f16(self, values: f32x16<Self>) -> u16x16<Self> {
+        let [low, high] = cast(values.to_array());
+        // SAFETY: as above.
+        cast::<_, [u16; 16]>(unsafe { [round_to_f16(low), round_to_f16(high)] }).simd_into(self)
+    }
+
+    #[inline(always)]
+    fn round_to_i32(self, values: f32x16<Self>) -> i32x16<Self> {
+        let [low, high] = cast(values.to_array());
+        // SAFETY: as above.
+        cast::<_, [i32; 16]>(unsafe { [_mm256_cvtps_epi32(low), _mm256_cvtps_epi32(high)] }).simd_into(self)
+    }
+
+    #[inline(always)]
+    fn pack_i8(self, [low, high]: [i32x16<Self>; 2]) -> i8x32<Self> {
+        let [a, b, c, d] = cast([low.to_array(), high.to_array()]);
+        // SAFETY: as above.
+        unsafe {
+            let by_quarter = _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
+            _mm256_permutevar8x32_epi32(by_quarter, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)).simd_into(self)
+        }
+    }
+
+    #[inline(always)]
+    fn largest_of_each(self, vectors: [i32x8<Self>; 8]) -> i32x8<Self> {
+        // SAFETY: as above.
+        unsafe { largest_of_each(each(vectors, Into::into)) }.simd_into(self)
+    }
+}
+
+impl Cpu for Avx2 {
+    const WIDENS_F16: bool = true;
+    const HAS_FMA: bool = true;
+    const SHUFFLES_BYTES: bool = true;
+    const CONVERTS_WIDE: bool = false;
+
+    #[inline(always)]
+    fn f32_to_f16(self, tile: Lanes<u32>) -> Lanes<u16> {
+        let [a, b, c, d] = cast(tile);
+        // SAFETY: `self` proves the instruction set.
+        cast(unsafe { [round_to_f16(a), round_to_f16(b), round_to_f16(c), round_to_f16(d)] })
+    }
+
+    #[inline(always)]
+    fn f16_to_f32(self, tile: Lanes<u16>) -> Lanes<u32> {
+        let [a, b, c, d] = cast(tile);
+        // SAFETY: as above.
+        cast(unsafe { [_mm256_cvtph_ps(a), _mm256_cvtph_ps(b), _mm256_cvtph_ps(c), _mm256_cvtph_ps(d)] })
+    }
+
+    #[inline(always)]
+    fn shuffle_bytes(self, bytes: __m128i, picks: __m128i) -> __m128i {
+        // SAFETY: as above.
+        unsafe { _mm_shuffle_epi8(bytes, picks) }
+    }
+
+    #[inline(always)]
+    fn one_f16_to_f32(self, code: u16) -> u32 {
+        let value: f32;
+        // The compiler would insert the code into a register that is in use, and so wait for whatever wrote that.
+        // SAFETY: as above, and the instructions touch only the registers named.
+        unsafe {
+            asm!(
+                "vmovd {value}, {code:e}",
+                "vcvtph2ps {value}, {value}",
+                value = lateout(xmm_reg) value,
+                code = in(reg) u32::from(code),
+                options(pure, nomem, nostack, preserves_flags),
+            );
+        }
+        value.to_bits()
+    }
+
+    #[inline(always)]
+    fn f32_to_bf16(self, tile: Lanes<u32>) -> Lanes<u16> {
+        let [a, b, c, d] = cast(tile);
+        // SAFETY: as above.
+        unsafe {
+            if self.has_nan(cast(tile)) {
+                return cast([round_to_bf16(cut_nans(a), cut_nans(b)), round_to_bf16(cut_nans(c), cut_nans(d))]);
+            }
+            cast([round_to_bf16(a, b), round_to_bf16(c, d)])
+        }
+    }
+
+    #[inline(always)]
+    fn pack_bytes(self, tile: Lanes<u32>) -> Lanes<u8> {
+        let [a, b, c, d] = cast(tile);
+        // SAFETY: as above.
+        cast(unsafe {
+            let by_quarter = _mm256_packus_epi16(_mm256_packus_epi32(a, b), _mm256_packus_epi32(c, d));
+            _mm256_permutevar8x32_epi32(by_quarter, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))
+        })
+    }
+
+    #[inline(always)]
+    fn join_bytes(self, low: Lanes<u8>, high: Lanes<u8>) -> Lanes<u16> {
+        // SAFETY: as above.
+        cast(unsafe { join_bytes(cast(low), cast(high)) })
+    }
+
+    #[inline(always)]
+    fn has_nan(self, tile: Lanes<f32>) -> bool {
+        let [a, b, c, d] = cast(tile);
+        // SAFETY: as above.
+        unsafe {
+            _mm256_movemask_ps(_mm256_or_ps(_mm256_cmp_ps::<_CMP_UNORD_Q>(a, b), _mm256_cmp_ps::<_CMP_UNORD_Q>(c, d)))
+                != 0
+        }
+    }
+
+    #[inline(always)]
+    fn are_surely_finite(self, tile: Lanes<f32>) -> bool {
+        let [a, b, c, d] = cast(tile);
+        // SAFETY: as above.
+        unsafe {
+            let sum = _mm256_add_ps(_mm256_add_ps(a, b), _mm256_add_ps(c, d));
+            let zero_or_nan = _mm256_sub_ps(sum, sum);
+            _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_UNORD_Q>(zero_or_nan, zero_or_nan)) == 0
+        }
+    }
+
+    #[inline(always)]
+    fn in_vectors(self, row: [i32; 16]) -> [i32; 16] {
+        let [low, high] = cast(row);
+        // SAFETY: as above.
+        cast(unsafe { [in_register(low), in_register(high)] })
+    }
+
+    #[inline(always)]
+    fn shuffle(self, tables: Lanes<u8>, indices: Lanes<u8>) -> Lanes<u8> {
+        // SAFETY: as above.
+        cast(unsafe { _mm256_shuffle_epi8(cast(tables), cast(indices)) })
+    }
+
+    #[inline(always)]
+    fn top_bits(self, tile: Lanes<u8>) -> u32 {
+        // SAFETY: as above.
+        unsafe { _mm256_movemask_epi8(cast(tile)) }.cast_unsigned()
+    }
+
+    #[inline(always)]
+    fn maxima(self, rows: [[i32; 16]; 8]) -> [i32; 8] {
+        // SAFETY: as above.
+        cast(unsafe {
+            largest_of_each(each::<[__m256i; 2], _, 8>(cast(rows), |[low, high]| _mm256_max_epi32(low, high)))
+        })
+    }
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+pub(crate) fn join_bytes(low: __m256i, high: __m256i) -> [__m256i; 2] {
+    let (low, high) = (in_register(low), in_register(high));
+    let (even, odd) = (_mm256_unpacklo_epi8(low, high), _mm256_unpackhi_epi8(low, high));
+    [_mm256_permute2x128_si256::<0x20>(even, odd), _mm256_permute2x128_si256::<0x31>(even, odd)]
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn in_register(mut vector: __m256i) -> __m256i {
+    // SAFETY: it is no instruction.
+    unsafe { asm!("/* {0} */", inout(ymm_reg) vector, options(pure, nomem, nostack, preserves_flags)) };
+    vector
+}
+
+#[inline]
+#[target_feature(enable = "avx2,f16c")]
+fn round_to_f16(floats: __m256) -> __m128i {
+    let mut codes = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(floats);
+    // The compiler would convert straight to memory, which AMD's cores do at half the speed.
+    // SAFETY: it is no instruction.
+    unsafe { asm!("/* {0} */", inout(xmm_reg) codes, options(pure, nomem, nostack, preserves_flags)) };
+    codes
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+pub(crate) fn largest_of_each([a, b, c, d, e, f, g, h]: [__m256i; 8]) -> __m256i {
+    let pairs = |a, b| _mm256_max_epi32(_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b));
+    let fours = |a, b| _mm256_max_epi32(_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b));
+    let (first, last) = (fours(pairs(a, b), pairs(c, d)), fours(pairs(e, f), pairs(g, h)));
+    _mm256_max_epi32(_mm256_blend_epi32::<0xf0>(first, last), _mm256_permute2x128_si256::<0x21>(first, last))
+}
+
+/// Quiets each NaN and clears its lower half, so that rounding leaves it alone.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn cut_nans(floats: __m256) -> __m256 {
+    let is_nan = _mm256_castps_si256(_mm256_cmp_ps::<_CMP_UNORD_Q>(floats, floats));
+    let quiet = _mm256_or_si256(_mm256_castps_si256(floats), _mm256_and_si256(is_nan, _mm256_set1_epi32(0x40_0000)));
+    _mm256_castsi256_ps(_mm256_andnot_si256(_mm256_srli_epi32::<16>(is_nan), quiet))
+}
+
+/// Splits 16 floats into their upper and lower halves, so that each later instruction rounds all 16.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn round_to_bf16(a: __m256, b: __m256) -> __m256 {
+    let by_half = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15));
+    let codes;
+    // The average is (lower + 0x7fff + odd) / 2, whose top bit is the carry into the upper half.
+    // SAFETY: the instructions touch only the registers named.
+    unsafe {
+        // From intrinsics, the compiler makes twice as many instructions.
+        asm!(
+            "vpshufb {a}, {a}, {by_half}",
+            "vpshufb {b}, {b}, {by_half}",
+            "vpunpcklqdq {lower}, {a}, {b}",
+            "vpunpckhqdq {a}, {a}, {b}",
+            "vpand {b}, {a}, {one}",
+            "vpor {b}, {b}, {bias}",
+            "vpavgw {b}, {b}, {lower}",
+            "vpsrlw {b}, {b}, 15",
+            "vpaddw {a}, {a}, {b}",
+            "vpermq {a}, {a}, 0xd8",
+            a = inout(ymm_reg) a => codes,
+            b = inout(ymm_reg) b => _,
+            lower = out(ymm_reg) _,
+            by_half = in(ymm_reg) by_half,
+            one = in(ymm_reg) _mm256_set1_epi16(1),
+            bias = in(ymm_reg) _mm256_set1_epi16(0x7ffe),
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    codes
+}

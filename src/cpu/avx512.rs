@@ -1,0 +1,233 @@
+//! AVX-512, from Skylake-X and Zen 4 on.
+
+use super::lanes::{Cpu, LANES, Lanes, each};
+use super::vectors::Vectors;
+use bytemuck::must_cast as cast;
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, i8x32, i32x8, i32x16, u16x16};
+use std::arch::asm;
+use std::arch::x86_64::*;
+
+/// AVX-512 as Ice Lake, Zen 4 and later have it. Older CPUs run the loops over [`Vectors`] with AVX2.
+pub(crate) use fearless_simd::Avx512 as IceLake;
+
+macro_rules! proofs {
+    ($($(#[$doc:meta])* $name:ident;)+) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy)]
+        pub(crate) struct $name(());
+
+        impl $name {
+            /// # Safety
+            /// The CPU has the instruction set.
+            pub(crate) const unsafe fn assume_supported() -> Self {
+                Self(())
+            }
+        }
+    )+};
+}
+
+proofs! {
+    /// AVX-512 as Skylake-X has it.
+    Avx512;
+    /// With the bf16 conversion: Cooper Lake, Zen 4 and later.
+    Avx512Bf16;
+    /// With the f16 instructions too: Sapphire Rapids and later.
+    Avx512Fp16;
+}
+
+impl Avx512Bf16 {
+    pub fn base(self) -> Avx512 {
+        Avx512(())
+    }
+}
+
+impl Avx512Fp16 {
+    pub fn base(self) -> Avx512 {
+        Avx512(())
+    }
+}
+
+impl Vectors for IceLake {
+    const HAS_FMA: bool = true;
+    const WIDENS_F16: bool = true;
+
+    #[inline(always)]
+    fn widen_f16(self, codes: u16x16<Self>) -> f32x16<Self> {
+        // SAFETY: `self` proves the instruction set.
+        unsafe { _mm512_cvtph_ps(codes.into()) }.simd_into(self)
+    }
+
+    #[inline(always)]
+    fn narrow_to_f16(self, values: f32x16<Self>) -> u16x16<Self> {
+        // SAFETY: as above.
+        unsafe { narrow_to_f16(values.into()) }.simd_into(self)
+    }
+
+    #[inline(always)]
+    fn round_to_i32(self, values: f32x16<Self>) -> i32x16<Self> {
+        // SAFETY: as above.
+        unsafe { _mm512_cvtps_epi32(values.into()) }.simd_into(self)
+    }
+
+    #[inline(always)]
+    fn pack_i8(self, [low, high]: [i32x16<Self>; 2]) -> i8x32<Self> {
+        // SAFETY: as above.
+        unsafe {
+            let shorts = _mm512_packs_epi32(low.into(), high.into());
+            let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 0, 0, 0, 0, 0, 0, 0, 0);
+            _mm512_castsi512_si256(_mm512_permutexvar_epi32(order, _mm512_packs_epi16(shorts, shorts))).simd_into(self)
+        }
+    }
+
+    #[inline(always)]
+    fn largest_of_each(self, vectors: [i32x8<Self>; 8]) -> i32x8<Self> {
+        // SAFETY: as above, and it includes AVX2.
+        unsafe { super::avx2::largest_of_each(each(vectors, Into::into)) }.simd_into(self)
+    }
+}
+
+impl Cpu for Avx512 {
+    const WIDENS_F16: bool = true;
+    const HAS_FMA: bool = true;
+    const SHUFFLES_BYTES: bool = true;
+    const SHIFTS_SHORTS: bool = true;
+    const SUPPRESSES_EXCEPTIONS: bool = true;
+
+    #[inline(always)]
+    fn f32_to_f16(self, tile: Lanes<u32>) -> Lanes<u16> {
+        let [a, b] = cast(tile);
+        // SAFETY: `self` proves the instruction set.
+        cast(unsafe { [narrow_to_f16(a), narrow_to_f16(b)] })
+    }
+
+    #[inline(always)]
+    fn f16_to_f32(self, tile: Lanes<u16>) -> Lanes<u32> {
+        let [a, b] = cast(tile);
+        let widen = _mm512_cvt_roundph_ps::<_MM_FROUND_NO_EXC>;
+        // SAFETY: as above.
+        cast(unsafe { [widen(a), widen(b)] })
+    }
+
+    #[inline(always)]
+    fn shuffle_bytes(self, bytes: __m128i, picks: __m128i) -> __m128i {
+        // SAFETY: as above.
+        unsafe { _mm_shuffle_epi8(bytes, picks) }
+    }
+
+    #[inline(always)]
+    fn f32_to_bf16(self, tile: Lanes<u32>) -> Lanes<u16> {
+        let [a, b] = cast(tile);
+        // SAFETY: as above.
+        unsafe {
+            let has_nan = _mm512_cmp_round_ps_mask::<_CMP_UNORD_Q, _MM_FROUND_NO_EXC>(a, b) != 0;
+            cast(if has_nan { round_to_bf16(cut_nans(a), cut_nans(b)) } else { round_to_bf16(a, b) })
+        }
+    }
+
+    #[inline(always)]
+    fn join_bytes(self, low: Lanes<u8>, high: Lanes<u8>) -> Lanes<u16> {
+        // SAFETY: as above, and it includes AVX2.
+        cast(unsafe { super::avx2::join_bytes(cast(low), cast(high)) })
+    }
+
+    #[inline(always)]
+    fn has_nan(self, tile: Lanes<f32>) -> bool {
+        let [a, b] = cast(tile);
+        // SAFETY: as above.
+        unsafe { _mm512_cmp_ps_mask::<_CMP_UNORD_Q>(a, b) != 0 }
+    }
+
+    #[inline(always)]
+    fn are_surely_finite(self, tile: Lanes<f32>) -> bool {
+        const NAN_OR_INFINITY: i32 = 0x99;
+        let [a, b] = cast(tile);
+        // SAFETY: as above.
+        unsafe { _mm512_fpclass_ps_mask::<NAN_OR_INFINITY>(a) | _mm512_fpclass_ps_mask::<NAN_OR_INFINITY>(b) == 0 }
+    }
+
+    #[inline(always)]
+    fn in_vectors(self, row: [i32; 16]) -> [i32; 16] {
+        // SAFETY: as above.
+        cast(unsafe { in_register(cast(row)) })
+    }
+
+    #[inline(always)]
+    fn shuffle(self, tables: Lanes<u8>, indices: Lanes<u8>) -> Lanes<u8> {
+        // SAFETY: as above.
+        cast(unsafe { _mm256_shuffle_epi8(cast(tables), cast(indices)) })
+    }
+
+    #[inline(always)]
+    fn top_bits(self, tile: Lanes<u8>) -> u32 {
+        // SAFETY: as above.
+        unsafe { _mm256_movemask_epi8(cast(tile)) }.cast_unsigned()
+    }
+
+    #[inline(always)]
+    fn maxima(self, rows: [[i32; 16]; 8]) -> [i32; 8] {
+        // SAFETY: as above.
+        cast(unsafe { maxima(cast(rows)) })
+    }
+}
+
+#[inline]
+#[target_feature(enable = "avx512f")]
+pub(crate) fn in_register(mut vector: __m512i) -> __m512i {
+    // SAFETY: it is no instruction.
+    unsafe { asm!("/* {0} */", inout(zmm_reg) vector, options(pure, nomem, nostack, preserves_flags)) };
+    vector
+}
+
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn narrow_to_f16(floats: __m512) -> __m256i {
+    let codes;
+    // From the intrinsic, the compiler folds the store into the instruction, which then cannot be `sae`.
+    // SAFETY: the instruction touches only the registers named.
+    unsafe {
+        asm!(
+            "vcvtps2ph {codes}, {floats}, {{sae}}, 0",
+            codes = lateout(ymm_reg) codes,
+            floats = in(zmm_reg) floats,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    codes
+}
+
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn maxima(rows: [__m512i; 8]) -> __m256i {
+    // Hidden, or the compiler splits the caller's arithmetic into short vectors to suit the shuffles below.
+    let [a, b, c, d, e, f, g, h] = each(rows, |row| in_register(row));
+    let pairs = |a, b| _mm512_max_epi32(_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b));
+    let fours = |a, b| _mm512_max_epi32(_mm512_unpacklo_epi64(a, b), _mm512_unpackhi_epi64(a, b));
+    let (first, last) = (fours(pairs(a, b), pairs(c, d)), fours(pairs(e, f), pairs(g, h)));
+    // Each quarter of `first` holds candidates for the first four rows, and so for `last`.
+    let halves = _mm512_max_epi32(_mm512_shuffle_i32x4::<0x44>(first, last), _mm512_shuffle_i32x4::<0xee>(first, last));
+    let (even, odd) = (_mm512_shuffle_i32x4::<0x08>(halves, halves), _mm512_shuffle_i32x4::<0x0d>(halves, halves));
+    _mm512_castsi512_si256(_mm512_max_epi32(even, odd))
+}
+
+/// Quiets each NaN and clears its lower half, so that rounding leaves it alone.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn cut_nans(floats: __m512) -> __m512 {
+    const A_AND_B_OR_C: i32 = 0xea;
+    let is_nan = _mm512_cmp_round_ps_mask::<_CMP_UNORD_Q, _MM_FROUND_NO_EXC>(floats, floats);
+    let (upper, quiet) = (_mm512_set1_epi32(!0xffff), _mm512_set1_epi32(0x40_0000));
+    cast(_mm512_mask_ternarylogic_epi32::<A_AND_B_OR_C>(cast(floats), is_nan, upper, quiet))
+}
+
+#[inline]
+#[target_feature(enable = "avx512bw")]
+fn round_to_bf16(a: __m512, b: __m512) -> __m512i {
+    // An odd upper half sets the lowest bit, which lifts a tie far enough to carry.
+    let round = |floats: __m512| {
+        let odd = _mm512_and_si512(_mm512_srli_epi32::<16>(cast(floats)), _mm512_set1_epi32(1));
+        _mm512_add_epi32(_mm512_or_si512(cast(floats), odd), _mm512_set1_epi32(0x7fff))
+    };
+    let upper_halves = cast(std::array::from_fn::<u16, LANES, _>(|lane| 2 * lane as u16 + 1));
+    _mm512_permutex2var_epi16(round(a), upper_halves, round(b))
+}

@@ -1,0 +1,75 @@
+//! Explicit vectors: those of `fearless_simd`, and the few operations that it lacks.
+//!
+//! Loops use vectors of a fixed length, such as `f32x16`, which is one, two or four registers. So their sums have one
+//! order on every CPU. Three operations of `fearless_simd` differ between CPUs: `mul_add` is fused only where
+//! [`Vectors::HAS_FMA`] says so, `min` and `max` of floats differ for NaN and for zeros of unlike sign, and `to_int`
+//! differs out of range.
+
+use super::lanes::each;
+use super::paths::InstructionSet;
+use crate::scalar::float::F16;
+use crate::scalar::scale::WHOLE;
+use crate::scalar::{decode, encode};
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, i8x16, i8x32, i16x16, i32x8, i32x16, u8x16, u16x16};
+
+pub(crate) trait Vectors: Simd + InstructionSet {
+    const HAS_FMA: bool = false;
+    /// Whether `widen_f16` is an instruction.
+    const WIDENS_F16: bool = false;
+
+    #[inline(always)]
+    fn widen_f16(self, codes: u16x16<Self>) -> f32x16<Self> {
+        f32x16::from_bits(each(codes.to_array(), decode::decode::<F16>).simd_into(self))
+    }
+
+    /// Rounds to nearest-even.
+    #[inline(always)]
+    fn narrow_to_f16(self, values: f32x16<Self>) -> u16x16<Self> {
+        each(values.to_bits().to_array(), encode::encode_nearest::<F16>).simd_into(self)
+    }
+
+    /// Rounds to nearest-even. Between 2<sup>22</sup> and 2<sup>23</sup> in magnitude, the result is only sure to be
+    /// beyond 2<sup>21</sup>, with the right sign. Larger magnitudes and NaNs give any result.
+    #[inline(always)]
+    fn round_to_i32(self, values: f32x16<Self>) -> i32x16<Self> {
+        (values + WHOLE).bitcast::<i32x16<Self>>() - WHOLE.to_bits().cast_signed()
+    }
+
+    /// Narrows with saturation, which keeps each sign.
+    #[inline(always)]
+    fn pack_i8(self, [low, high]: [i32x16<Self>; 2]) -> i8x32<Self> {
+        let (low, high) = low.saturating_narrow(high).split();
+        low.saturating_narrow(high)
+    }
+
+    #[inline(always)]
+    fn widen_i8(self, bytes: i8x16<Self>) -> i32x16<Self> {
+        self.widen_i16(bytes.combine(bytes).widen().0)
+    }
+
+    #[inline(always)]
+    fn widen_u8(self, bytes: u8x16<Self>) -> i32x16<Self> {
+        self.widen_u16(bytes.combine(bytes).widen().0)
+    }
+
+    #[inline(always)]
+    fn widen_i16(self, shorts: i16x16<Self>) -> i32x16<Self> {
+        shorts.combine(shorts).widen().0
+    }
+
+    #[inline(always)]
+    fn widen_u16(self, shorts: u16x16<Self>) -> i32x16<Self> {
+        shorts.combine(shorts).widen().0.cast_signed()
+    }
+
+    /// The largest lane of each of eight vectors. Reducing them together takes a third of the instructions.
+    #[inline(always)]
+    fn largest_of_each(self, [a, b, c, d, e, f, g, h]: [i32x8<Self>; 8]) -> i32x8<Self> {
+        #[inline(always)]
+        fn pair<S: Simd>(a: i32x8<S>, b: i32x8<S>) -> i32x8<S> {
+            a.unzip_low(b).max(a.unzip_high(b))
+        }
+        pair(pair(pair(a, b), pair(c, d)), pair(pair(e, f), pair(g, h)))
+    }
+}
