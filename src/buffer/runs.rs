@@ -2,11 +2,11 @@
 
 use super::place::Place;
 use super::walk::{DST, Offsets, POSITION, SRC};
-use crate::convert::{Conversion, Loss, Meter};
+use crate::convert::{Conversion, Loss};
 use crate::cpu::Scratch;
 use crate::cpu::memory::prefetch;
 use crate::execute::Access;
-use crate::loss::MEASURED_STRIP;
+use crate::loss::{MEASURED_STRIP, Meter};
 use crate::strided::{Pair, look_ahead};
 use std::slice;
 

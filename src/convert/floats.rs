@@ -1,19 +1,17 @@
 //! The unquantised side of a job that computes in f32: any numeric array, a strip of f32 at a time.
 
 use super::conversion::Conversion;
-use super::meter::Comparison;
 use super::options::{ByteOrder, ConvertOptions, Nan, Overflow};
 use crate::cpu::memory::Upcoming;
 use crate::cpu::{Room, Scratch};
 use crate::dtype::DType;
 use crate::execute::Access;
-use crate::loss::{Loss, MEASURED_STRIP, Measurement};
-use crate::scalar::Rules;
+use crate::loss::MEASURED_STRIP;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::slice;
 
-/// The most elements that a [`Source`], a [`Sink`] or a [`FloatMeter`] takes at a time.
+/// The most elements that a [`Source`] or a [`Sink`] takes at a time.
 pub(crate) const FLOAT_STRIP: usize = MEASURED_STRIP;
 
 /// Room for a strip of f32, and for the packed elements that share its first bytes.
@@ -216,29 +214,5 @@ impl<'a> Sink<'a> {
                 },
             );
         }
-    }
-}
-
-/// Compares f32 sources with the f32 that they come back as.
-pub(crate) struct FloatMeter {
-    near: Comparison,
-    exact: Comparison,
-}
-
-impl FloatMeter {
-    pub fn new() -> Self {
-        let comparison = |measurement, wide| Comparison::new(measurement, [(DType::F32, ByteOrder::Native, wide); 2]);
-        Self {
-            near: comparison(Measurement::Near, DType::F32),
-            exact: comparison(Measurement::Exact(DType::F64, DType::F64), DType::F64),
-        }
-    }
-
-    /// The loss of a strip, with `overflowed` left at zero.
-    pub fn measure(&self, sources: &[u8], results: &[u8]) -> Loss {
-        let count = sources.len() / size_of::<f32>();
-        let measure =
-            |comparison: &Comparison| comparison.measure(sources, results, count, &Rules::default_for(DType::F32), 0);
-        Loss { count: count as u64, ..measure(&self.near).or_else(|| measure(&self.exact)).unwrap_or_default() }
     }
 }

@@ -2,7 +2,6 @@
 
 mod conversion;
 pub(crate) mod floats;
-mod meter;
 mod options;
 mod own;
 mod packing;
@@ -24,7 +23,6 @@ pub(crate) mod tiny_floats;
 pub use crate::loss::Loss;
 pub use crate::scalar::Rounding;
 pub(crate) use conversion::Conversion;
-pub(crate) use meter::Meter;
 pub use options::{ByteOrder, ConvertOptions, Nan, Overflow};
 pub(crate) use rows::RowConverter;
 pub(crate) use stage::Stage;

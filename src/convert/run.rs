@@ -1,12 +1,11 @@
 //! Converting a contiguous run, with or without its loss, as jobs.
 
 use super::conversion::Conversion;
-use super::meter::Meter;
 use super::pipeline::STRIP;
 use super::span::Span;
 use crate::cpu::Scratch;
 use crate::execute::{ALWAYS_CACHED, Access, Job, Order, Workload, execute};
-use crate::loss::{Loss, MEASURED_STRIP};
+use crate::loss::{Loss, MEASURED_STRIP, Meter};
 use std::ops::Range;
 
 impl Conversion {

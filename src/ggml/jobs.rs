@@ -1,6 +1,6 @@
 //! The jobs that pass strips between blocks and an array of numbers.
 
-use crate::convert::floats::{FLOAT_STRIP, FloatMeter, FloatScratch, Output, Sink, Source};
+use crate::convert::floats::{FLOAT_STRIP, FloatScratch, Output, Sink, Source};
 use crate::convert::{ConvertOptions, Rounding};
 use crate::cpu::memory::Upcoming;
 use crate::cpu::{Kernel, Room, Scratch, with_default_float_env};
@@ -8,6 +8,7 @@ use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
 use crate::execute::{Access, Order, Task, Workload, execute};
 use crate::ggml::{Encoding, GgmlType};
+use crate::loss::FloatMeter;
 use crate::loss::Loss;
 use std::cell::Cell;
 use std::ops::Range;
