@@ -123,7 +123,9 @@ static void try_struct_sizes(size_t call, const argument *spoiled) {
     set_up();
     const size_t size = **(size_t **)spoiled->address, head = sizeof size;
     tear_down();
-    for (size_t older = head; older <= size; older += head) try_struct(call, spoiled, older, older, ACCEPTED);
+    /* None of these structs has grown, so no header has a shorter one. */
+    for (size_t shorter = head; shorter < size; shorter += 4) try_struct(call, spoiled, shorter, shorter, INVALID);
+    try_struct(call, spoiled, size, size, ACCEPTED);
     try_struct(call, spoiled, size + 64, size + 64, ACCEPTED);
     try_struct(call, spoiled, size + 64, size, UNKNOWN);
     try_struct(call, spoiled, size + 64, size + 63, UNKNOWN);

@@ -1,14 +1,9 @@
 /* dlclose really unloads the library, whatever it has done and while a thread that used it lives on. */
 #define _GNU_SOURCE
 #include "support/library_file.h"
-#include "support/scratch_file.h"
 #include <pthread.h>
 
-static void *library;
 static pthread_barrier_t used, unloaded;
-
-/* The loaded copy's function of that name. */
-#define LOADED(function) (__extension__(__typeof__(function) *) dlsym(library, #function))
 
 static void use_library(size_t count) {
     CHECK_STR(LOADED(dtb_last_error)(), "");
@@ -45,17 +40,17 @@ enum { UNLOADS = 1 };
 enum { UNLOADS = 0 };
 #endif
 
-int main(void) {
-    /* This program is linked to the library, which pins it. A copy of the file loads apart. */
-    size_t size;
-    char *contents = read_library_file(&size);
-    FILE *copy = fopen(scratch_file(), "wb");
-    CHECK(copy && fwrite(contents, 1, size, copy) == size && fclose(copy) == 0);
-    free(contents);
+static pthread_key_t lowest_free_key(void) {
+    pthread_key_t key;
+    CHECK(pthread_key_create(&key, NULL) == 0 && pthread_key_delete(key) == 0);
+    return key;
+}
 
+int main(void) {
+    const pthread_key_t free_key = lowest_free_key();
     CHECK(pthread_barrier_init(&used, NULL, 2) == 0 && pthread_barrier_init(&unloaded, NULL, 2) == 0);
     for (int cycle = 0; cycle < (UNLOADS ? 5 : 1); cycle++) {
-        if (!(library = dlopen(scratch_file(), RTLD_NOW | RTLD_LOCAL))) FAIL("%s", dlerror());
+        load_copy();
         const char *inside = LOADED(dtb_version)();
         CHECK(inside != dtb_version());
 
@@ -67,5 +62,6 @@ int main(void) {
         CHECK(!UNLOADS || !dladdr(inside, &(Dl_info){0}));
         pthread_barrier_wait(&unloaded);
         CHECK(pthread_join(thread, NULL) == 0);
+        CHECK(!UNLOADS || lowest_free_key() == free_key);
     }
 }

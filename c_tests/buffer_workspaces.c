@@ -77,15 +77,6 @@ static void buffers_outlive_their_workspace(void) {
     dtb_buffer_free(spilled);
 }
 
-static void a_size_that_cuts_a_pointer_is_refused(void) {
-    dtb_workspace *workspace = new_workspace(64, DTB_FULL_SPILL);
-    dtb_buffer_options cut = {.struct_size = sizeof cut - sizeof(void *) / 2, .workspace = workspace};
-    CHECK_REFUSED(DTB_ERROR_INVALID_ARGUMENT, "struct_size", new, DTB_U8, SCALAR, &cut);
-    dtb_wrap_options wrap = {.struct_size = offsetof(dtb_wrap_options, context) - sizeof(void *) / 2, .release = free};
-    CHECK_REFUSED(DTB_ERROR_INVALID_ARGUMENT, "struct_size", wrap, &cut, DTB_U8, SCALAR, &wrap);
-    dtb_workspace_free(workspace);
-}
-
 static void bad_arguments_are_named(void) {
     dtb_workspace *workspace = new_workspace(0, DTB_FULL_GROW), *out = workspace;
     CHECK_FAILS(dtb_workspace_new(SIZE_MAX, NULL, &out), DTB_ERROR_OUT_OF_RANGE, "byte_count is");
@@ -98,11 +89,6 @@ static void bad_arguments_are_named(void) {
     CHECK_FAILS(dtb_workspace_get_stats(workspace, NULL), DTB_ERROR_NULL_POINTER, "stats is NULL");
     CHECK_FAILS(dtb_workspace_get_stats(workspace, &(dtb_workspace_stats){0}), DTB_ERROR_INVALID_ARGUMENT,
                 "struct_size is 0");
-
-    dtb_workspace_stats older = {.struct_size = offsetof(dtb_workspace_stats, byte_used), .byte_capacity = 7,
-                                 .byte_used = 7};
-    CHECK_OK(dtb_workspace_get_stats(workspace, &older));
-    CHECK(older.byte_capacity == 0 && older.byte_used == 7);
     dtb_workspace_free(workspace);
     dtb_workspace_free(NULL);
 }
@@ -113,6 +99,5 @@ int main(void) {
     a_full_workspace_spills_and_may_grow(DTB_FULL_SPILL);
     a_full_workspace_spills_and_may_grow(DTB_FULL_GROW);
     buffers_outlive_their_workspace();
-    a_size_that_cuts_a_pointer_is_refused();
     bad_arguments_are_named();
 }

@@ -77,13 +77,6 @@ static void options(void) {
     CHECK_OPTION(nan, DTB_NAN_CANONICAL);
     CHECK_OPTION(src_byte_order, DTB_ORDER_BIG);
     CHECK_OPTION(dst_byte_order, DTB_ORDER_BIG);
-
-    /* An older struct ends after `rounding`, so what follows it in memory is no option. */
-    dtb_convert_options older = {.struct_size = offsetof(dtb_convert_options, overflow), .rounding = DTB_ROUND_UP};
-    older.overflow = 99;
-    int8_t rounded = 0;
-    CHECK_OK(dtb_convert(&(float){1.25f}, DTB_F32, 1, &rounded, DTB_I8, &older));
-    CHECK_EQ(rounded, 2);
 }
 
 /* Worked by hand. In e4m3fn, 17 gives 16 and 2^-11 gives 0; 1000 and infinity give NaN. */
@@ -100,11 +93,9 @@ static void loss_adds_up(void) {
     }
     CHECK_EQ(loss.struct_size, sizeof loss);
 
-    loss.struct_size = offsetof(dtb_loss, overflowed);
-    dtb_loss expected = loss;
-    expected.count += 7, expected.inexact += 4;
-    CHECK_OK(dtb_convert_with_loss(values, DTB_F32, COUNT_OF(values), NULL, DTB_F8_E4M3FN, NULL, &loss));
-    CHECK(loss.struct_size == expected.struct_size && same_loss(&loss, &expected));
+    loss.struct_size = sizeof &loss;
+    CHECK_FAILS(dtb_convert_with_loss(values, DTB_F32, COUNT_OF(values), NULL, DTB_F8_E4M3FN, NULL, &loss),
+                DTB_ERROR_INVALID_ARGUMENT, "struct_size");
 }
 
 int main(void) {

@@ -108,7 +108,8 @@ static void other_fields(void) {
     EXPECT_OF_SCHEME(a.scheme.tensor_scale = FLT_TRUE_MIN, ACCEPTED, "tensor_scale");
 
     /* A later header's struct works while the fields that the library does not know are zero. */
-    const size_t later = sizeof(dtb_scheme) + sizeof(size_t), absurd[] = {0, 1, sizeof(dtb_scheme) + 1, SIZE_MAX};
+    const size_t later = sizeof(dtb_scheme) + sizeof(size_t), too_short = offsetof(dtb_scheme, scale_rule);
+    const size_t absurd[] = {0, 1, sizeof(void *), too_short, sizeof(dtb_scheme) + 1, SIZE_MAX};
     EXPECT_OF_SCHEME(a.scheme.struct_size = later, ACCEPTED, "struct_size");
     EXPECT_OF_SCHEME((a.scheme.struct_size = later, a.room_to_grow[0] = 1), UNFIT, "struct_size");
     for (size_t i = 0; i < COUNT_OF(absurd); i++)

@@ -8,7 +8,7 @@
  * - Enumerations are fixed-width integers, checked on entry. Zero is the default; for a dtype it is invalid.
  * - An options struct starts with struct_size: zero the struct, then set that field to its sizeof. Zeroed fields and a
  *   NULL pointer mean the defaults. A shorter struct from an older header works, and a longer one works while the
- *   fields that this library does not know are zero.
+ *   fields that this library does not know are zero. A size below that of the struct's first release is refused.
  * - Counts, offsets and strides are in elements, unless their name starts with byte_.
  * - Data pointers need no alignment and no padding, and may be NULL when the count is 0.
  * - There is no initialisation call and no background thread.

@@ -2,6 +2,10 @@
 
 pub(super) use system::{cpu_count, run_on};
 
+/// The least stack that a new thread asks for, since a process's default may be less than a call needs. Only the pages
+/// that are used cost memory, and glibc takes the program's thread-local variables out of it too.
+const STACK_BYTES: usize = 2 << 20;
+
 /// POSIX threads, because `std::thread` aborts when memory runs out and leaves state in the calling thread.
 #[cfg(unix)]
 mod system {
@@ -40,14 +44,30 @@ mod system {
         }
 
         let mut rest: Rest = (threads - 1, worker);
-        let mut thread = MaybeUninit::uninit();
-        // SAFETY: `rest` outlives `_next`, and success fills `thread`.
-        let _next = unsafe {
-            let started = threads > 1
-                && libc::pthread_create(thread.as_mut_ptr(), ptr::null(), start, (&raw mut rest).cast()) == 0;
-            started.then(|| Joined(thread.assume_init()))
-        };
+        // SAFETY: `rest` outlives `_next`.
+        let _next = (threads > 1).then(|| unsafe { spawn(start, (&raw mut rest).cast()) }.map(Joined));
         worker();
+    }
+
+    /// # Safety
+    /// It is safe to run `start` on `argument` until the thread is joined.
+    unsafe fn spawn(
+        start: extern "C" fn(*mut c_void) -> *mut c_void,
+        argument: *mut c_void,
+    ) -> Option<libc::pthread_t> {
+        let (mut attributes, mut thread, mut default_stack) = (MaybeUninit::uninit(), MaybeUninit::uninit(), 0);
+        let attributes = attributes.as_mut_ptr();
+        // SAFETY: the caller's promise; and each value is used only after the call that fills it has succeeded.
+        unsafe {
+            if libc::pthread_attr_init(attributes) != 0 {
+                return None;
+            }
+            libc::pthread_attr_getstacksize(attributes, &mut default_stack);
+            let has_started = libc::pthread_attr_setstacksize(attributes, default_stack.max(super::STACK_BYTES)) == 0
+                && libc::pthread_create(thread.as_mut_ptr(), attributes, start, argument) == 0;
+            libc::pthread_attr_destroy(attributes);
+            has_started.then(|| thread.assume_init())
+        }
     }
 }
 
@@ -64,7 +84,7 @@ mod system {
         thread::scope(|scope| {
             for _ in 1..threads {
                 // The others take the share of a thread that cannot start.
-                let _ = thread::Builder::new().spawn_scoped(scope, worker);
+                let _ = thread::Builder::new().stack_size(super::STACK_BYTES).spawn_scoped(scope, worker);
             }
             worker();
         });

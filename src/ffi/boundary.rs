@@ -15,9 +15,9 @@ use std::slice;
 pub(super) fn guard(function: &str, body: impl FnOnce() -> Result<()>) -> dtb_status {
     let run = || match body() {
         Ok(()) => DTB_OK,
-        Err(error) => report(function, &error),
+        Err(error) => report(function, error),
     };
-    catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| report(function, &error!(Internal, "the library panicked")))
+    catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| report(function, error!(Internal, "the library panicked")))
 }
 
 #[inline]
@@ -62,13 +62,6 @@ pub(super) fn bytes<T>(name: &str, pointer: *const T, byte_count: usize) -> Resu
     let fits = start.addr().checked_add(byte_count).is_some();
     ensure!(fits, OutOfRange, "{} has {} bytes, which run past the end of the address space", { name }, { byte_count });
     Ok(NonNull::slice_from_raw_parts(start, byte_count))
-}
-
-/// As [`bytes`] for an array that is not empty, with no room needed for an error.
-#[inline(always)]
-pub(super) fn known_bytes<T>(pointer: *const T, byte_count: usize) -> Option<NonNull<[u8]>> {
-    let start = NonNull::new(pointer.cast::<u8>().cast_mut())?;
-    start.addr().checked_add(byte_count).map(|_| NonNull::slice_from_raw_parts(start, byte_count))
 }
 
 /// For what [`elements`] or [`bytes`] gave.
@@ -117,17 +110,11 @@ pub(super) unsafe fn output<T>(out: *mut T, produce: impl FnOnce() -> Result<T>)
     Ok(())
 }
 
-/// The meaning of a C enumeration's `value`, given each of its constants, from 0 up, with its meaning.
+/// The meaning of the C enumeration `name`, given each of its constants, from 0 up, with its meaning.
 #[inline(always)]
-pub(super) fn meaning<T: Copy>(value: u32, constants: &[(u32, T)]) -> Option<T> {
-    debug_assert!(constants.iter().zip(0..).all(|(&(constant, _), number)| constant == number));
-    constants.get(value as usize).map(|&(_, meaning)| meaning)
-}
-
-/// As [`meaning`], for the argument `name`.
-#[inline]
 pub(super) fn choose<T: Copy>(name: &str, value: u32, constants: &[(u32, T)]) -> Result<T> {
-    meaning(value, constants).ok_or_else(move || no_constant(name, value))
+    debug_assert!(constants.iter().zip(0..).all(|(&(constant, _), number)| constant == number));
+    constants.get(value as usize).map(|&(_, meaning)| meaning).ok_or_else(move || no_constant(name, value))
 }
 
 #[cold]
@@ -140,51 +127,37 @@ pub(super) fn no_constant(name: &str, value: u32) -> Error {
 /// # Safety
 /// It is `repr(C)`, starts with `struct_size: usize`, and is valid with any bytes in it.
 pub(super) unsafe trait Versioned: Copy {
-    /// The fields that start inside a word. A shorter struct may end there or between words, and so never in a pointer.
-    const HALF_WORD_OFFSETS: &[usize] = &[];
+    /// Where it ended in its first release. No header has a shorter one, so a smaller size is the caller's mistake.
+    const FIRST_SIZE: usize;
 }
 
 /// No release's struct will be larger, so a larger size is an uninitialised field.
 const MAX_STRUCT_SIZE: usize = 4096;
 
-/// Reads a struct of this release's size.
-///
-/// # Safety
-/// As for [`read_versioned`].
-#[inline(always)]
-pub(super) unsafe fn read_current<T: Versioned>(pointer: *const T) -> Option<T> {
-    // SAFETY: the caller's promise.
-    unsafe {
-        (!pointer.is_null() && pointer.cast::<usize>().read_unaligned() == size_of::<T>())
-            .then(|| pointer.read_unaligned())
-    }
-}
-
 /// Reads a struct of any release. The fields that it lacks, and all of them for NULL, are zero.
 ///
 /// # Safety
 /// `pointer` is NULL, or readable for a `usize` and for as many bytes as that says.
-#[inline]
+#[inline(always)]
 pub(super) unsafe fn read_versioned<T: Versioned>(name: &str, pointer: *const T) -> Result<T> {
-    // SAFETY: `Versioned` allows any bytes.
-    let mut value: T = unsafe { std::mem::zeroed() };
-    if pointer.is_null() {
-        return Ok(value);
+    // SAFETY: the caller's promise, and `Versioned` allows any bytes.
+    unsafe {
+        if pointer.is_null() {
+            return Ok(std::mem::zeroed());
+        }
+        let size = pointer.cast::<usize>().read_unaligned();
+        if size == size_of::<T>() { Ok(pointer.read_unaligned()) } else { read_other_release(name, pointer, size) }
     }
+}
+
+/// # Safety
+/// `pointer` is readable for `size` bytes, if that is a possible size.
+#[cold]
+unsafe fn read_other_release<T: Versioned>(name: &str, pointer: *const T, size: usize) -> Result<T> {
+    // A struct is a whole number of words, so a shorter one never ends inside a pointer.
+    let is_plausible = (T::FIRST_SIZE..=MAX_STRUCT_SIZE).contains(&size) && size.is_multiple_of(size_of::<usize>());
+    ensure!(is_plausible, InvalidArgument, "{name}->struct_size is {size}; set it to the struct's sizeof");
     // SAFETY: the caller's promise.
-    let size = unsafe { pointer.cast::<usize>().read_unaligned() };
-    if size == size_of::<T>() {
-        // SAFETY: as above.
-        return Ok(unsafe { pointer.read_unaligned() });
-    }
-    let unit = if size > size_of::<T>() || T::HALF_WORD_OFFSETS.contains(&size) {
-        size_of::<u32>()
-    } else {
-        size_of::<usize>()
-    };
-    let plausible = (size_of::<usize>()..=MAX_STRUCT_SIZE).contains(&size) && size.is_multiple_of(unit);
-    ensure!(plausible, InvalidArgument, "{name}->struct_size is {size}; set it to the struct's sizeof");
-    // SAFETY: as above.
     let bytes = unsafe { slice::from_raw_parts(pointer.cast::<u8>(), size) };
     let (known, unknown) = bytes.split_at(size.min(size_of::<T>()));
     let is_blank = unknown.iter().all(|&byte| byte == 0);
@@ -194,8 +167,11 @@ pub(super) unsafe fn read_versioned<T: Versioned>(name: &str, pointer: *const T)
         "{name}->struct_size is {size}, and it sets a field that this release does not know"
     );
     // SAFETY: `known` is no longer than `T`, which allows any bytes.
-    unsafe { (&raw mut value).cast::<u8>().copy_from_nonoverlapping(known.as_ptr(), known.len()) };
-    Ok(value)
+    unsafe {
+        let mut value: T = std::mem::zeroed();
+        (&raw mut value).cast::<u8>().copy_from_nonoverlapping(known.as_ptr(), known.len());
+        Ok(value)
+    }
 }
 
 /// Writes the fields after `struct_size` that the caller's struct has.

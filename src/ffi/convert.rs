@@ -3,7 +3,7 @@
 use super::boundary::{are_apart, elements, guard};
 use super::dtype::{dtb_dtype, read_dtype};
 use super::loss::{add_loss, dtb_loss};
-use super::options::{dtb_convert_options, known_convert_options, read_convert_options};
+use super::options::{dtb_convert_options, read_convert_options};
 use super::status::{DTB_OK, dtb_status};
 use crate::convert::RowConverter;
 use crate::convert::short::{try_one_element, try_one_kernel, try_row};
@@ -88,8 +88,8 @@ unsafe fn one_element(
 ) -> dtb_status {
     // SAFETY: as for `dtb_convert`.
     unsafe {
-        if known_convert_options(options)
-            .is_some_and(|options| try_one_element(src.cast(), from, dst.cast(), to, &options))
+        if read_convert_options("options", options)
+            .is_ok_and(|options| try_one_element(src.cast(), from, dst.cast(), to, &options))
         {
             return DTB_OK;
         }

@@ -3,6 +3,7 @@
 use super::boundary::{Versioned, non_null, read_versioned, write_versioned};
 use crate::convert::Loss;
 use crate::error::Result;
+use std::mem::offset_of;
 
 /// What conversions have lost. Zero it and set struct_size before the first call.
 #[repr(C)]
@@ -31,7 +32,9 @@ pub struct dtb_loss {
 }
 
 // SAFETY: it is made of numbers, and starts with its size.
-unsafe impl Versioned for dtb_loss {}
+unsafe impl Versioned for dtb_loss {
+    const FIRST_SIZE: usize = offset_of!(Self, sum_squared_source) + size_of::<f64>();
+}
 
 /// Builds one of the two loss structs from the other.
 macro_rules! copy_loss {

@@ -3,6 +3,7 @@
 #![allow(non_camel_case_types)]
 
 mod boundary;
+mod last_error;
 
 // Each file is a section of the header, titled by its first line, in this order: what a newcomer needs comes first.
 mod status;

@@ -1,6 +1,6 @@
 //! The options of a conversion.
 
-use super::boundary::{Versioned, meaning, no_constant, read_current, read_versioned};
+use super::boundary::{Versioned, choose, read_versioned};
 use crate::convert::{ByteOrder, ConvertOptions, Nan, Overflow, Rounding};
 use crate::error::Result;
 use std::mem::offset_of;
@@ -77,8 +77,7 @@ pub struct dtb_convert_options {
 
 // SAFETY: it is made of integers, and starts with its size.
 unsafe impl Versioned for dtb_convert_options {
-    const HALF_WORD_OFFSETS: &[usize] =
-        &[offset_of!(Self, overflow), offset_of!(Self, src_byte_order), offset_of!(Self, threads)];
+    const FIRST_SIZE: usize = offset_of!(Self, first_index) + size_of::<u64>();
 }
 
 const ROUNDINGS: [(dtb_rounding, Rounding); 7] = [
@@ -99,46 +98,23 @@ const NANS: [(dtb_nan, Nan); 2] = [(DTB_NAN_PRESERVE, Nan::Preserve), (DTB_NAN_C
 const ORDERS: [(dtb_byte_order, ByteOrder); 3] =
     [(DTB_ORDER_NATIVE, ByteOrder::Native), (DTB_ORDER_LITTLE, ByteOrder::Little), (DTB_ORDER_BIG, ByteOrder::Big)];
 
-/// The meaning of each field, or the name and the value of the first that has none.
-#[inline(always)]
-fn interpret(options: &dtb_convert_options) -> std::result::Result<ConvertOptions, (&'static str, u32)> {
-    macro_rules! field {
-        ($name:ident in $constants:ident) => {
-            meaning(options.$name, &$constants).ok_or((stringify!($name), options.$name))?
-        };
-    }
-    Ok(ConvertOptions {
-        rounding: field!(rounding in ROUNDINGS),
-        overflow: field!(overflow in OVERFLOWS),
-        nan: field!(nan in NANS),
-        src_byte_order: field!(src_byte_order in ORDERS),
-        dst_byte_order: field!(dst_byte_order in ORDERS),
-        threads: options.threads,
-        seed: options.seed,
-        first_index: options.first_index,
-    })
-}
-
 /// # Safety
 /// As for [`read_versioned`].
-#[inline]
+#[inline(always)]
 pub(super) unsafe fn read_convert_options(name: &str, options: *const dtb_convert_options) -> Result<ConvertOptions> {
     if options.is_null() {
         return Ok(ConvertOptions::default());
     }
     // SAFETY: the caller's promise.
-    interpret(&unsafe { read_versioned(name, options) }?).map_err(|(field, value)| no_constant(field, value))
-}
-
-/// As [`read_convert_options`] for NULL or a valid struct of this release's size, with no room needed for an error.
-///
-/// # Safety
-/// As for [`read_versioned`].
-#[inline(always)]
-pub(super) unsafe fn known_convert_options(options: *const dtb_convert_options) -> Option<ConvertOptions> {
-    if options.is_null() {
-        return Some(ConvertOptions::default());
-    }
-    // SAFETY: the caller's promise.
-    interpret(&unsafe { read_current(options) }?).ok()
+    let options = unsafe { read_versioned(name, options) }?;
+    Ok(ConvertOptions {
+        rounding: choose("rounding", options.rounding, &ROUNDINGS)?,
+        overflow: choose("overflow", options.overflow, &OVERFLOWS)?,
+        nan: choose("nan", options.nan, &NANS)?,
+        src_byte_order: choose("src_byte_order", options.src_byte_order, &ORDERS)?,
+        dst_byte_order: choose("dst_byte_order", options.dst_byte_order, &ORDERS)?,
+        threads: options.threads,
+        seed: options.seed,
+        first_index: options.first_index,
+    })
 }

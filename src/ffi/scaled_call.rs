@@ -1,9 +1,9 @@
 //! Checking the arguments that the calls of scaled conversion share.
 
-use super::boundary::{are_apart, bytes, check_apart, known_bytes, read_per_axis};
+use super::boundary::{are_apart, bytes, check_apart, read_per_axis};
 use super::dtype::{dtb_dtype, read_numeric_dtype};
-use super::options::{dtb_convert_options, known_convert_options, read_convert_options};
-use super::scheme::{dtb_scheme, known_scheme, read_scheme};
+use super::options::{dtb_convert_options, read_convert_options};
+use super::scheme::{dtb_scheme, read_scheme};
 use crate::buffer::MAX_RANK;
 use crate::convert::ConvertOptions;
 use crate::dtype::DType;
@@ -47,13 +47,13 @@ impl ScaledCall {
         }
         // SAFETY: the caller's promise.
         let (scheme, shape) = unsafe {
-            known_convert_options(self.options).filter(ConvertOptions::give_default_results)?;
-            (known_scheme(self.scheme)?, slice::from_raw_parts(shape, rank))
+            read_convert_options("options", self.options).ok().filter(ConvertOptions::give_default_results)?;
+            (read_scheme(self.scheme).ok()?, slice::from_raw_parts(shape, rank))
         };
         let (tensor, dtype) = (ShortTensor::new(&scheme, shape)?, DType::from_discriminant(dtype)?);
-        let values = known_bytes(values, dtype.bytes_of(tensor.count))?;
-        let codes = known_bytes(codes, scheme.code_type.bytes_of(tensor.count))?;
-        let scales = known_bytes(scales, scheme.scale_type.bytes_of(tensor.block_count))?;
+        let values = bytes("values", values, dtype.bytes_of(tensor.count)).ok()?;
+        let codes = bytes("codes", codes, scheme.code_type.bytes_of(tensor.count)).ok()?;
+        let scales = bytes("scales", scales, scheme.scale_type.bytes_of(tensor.block_count)).ok()?;
         let are_apart = are_apart(values, codes) && are_apart(values, scales) && are_apart(codes, scales);
         if are_apart { body(&tensor, dtype, [values, codes, scales]) } else { None }
     }

@@ -1,14 +1,11 @@
 //! Scaled conversion: schemes.
 
-use super::boundary::{
-    Versioned, guard, meaning, no_constant, non_null, output, read_current, read_per_axis, read_versioned,
-};
+use super::boundary::{Versioned, choose, guard, no_constant, non_null, output, read_per_axis, read_versioned};
 use super::dtype::dtb_dtype;
 use super::status::dtb_status;
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::quantize::{ScaleRule, Scheme};
-use std::hint::black_box;
 use std::mem::offset_of;
 
 /// How a block's scale follows from its elements: a DTB_SCALE_* constant. Below, a is the block's largest magnitude,
@@ -54,7 +51,7 @@ pub struct dtb_scheme {
 
 // SAFETY: it is made of numbers, and starts with its size.
 unsafe impl Versioned for dtb_scheme {
-    const HALF_WORD_OFFSETS: &[usize] = &[offset_of!(Self, scale_type), offset_of!(Self, tensor_scale)];
+    const FIRST_SIZE: usize = offset_of!(Self, tensor_scale) + size_of::<f32>();
 }
 
 const RULES: [(dtb_scale_rule, ScaleRule); 5] = [
@@ -65,37 +62,20 @@ const RULES: [(dtb_scale_rule, ScaleRule); 5] = [
     (DTB_SCALE_RANGE, ScaleRule::Range),
 ];
 
-/// The meaning of each field, or the name and the value of the first that has none.
+/// # Safety
+/// As for [`read_versioned`].
 #[inline(always)]
-fn interpret(scheme: &dtb_scheme) -> std::result::Result<Scheme, (&'static str, u32)> {
-    let dtype = |name, value| DType::from_discriminant(value).ok_or((name, value));
-    // Hidden, or the compiler compares floats, in an environment that may flush subnormals or trap.
-    let is_zero = black_box(scheme.tensor_scale.to_bits()) << 1 == 0;
+pub(super) unsafe fn read_scheme(scheme: *const dtb_scheme) -> Result<Scheme> {
+    // SAFETY: the caller's promise.
+    let scheme = unsafe { read_versioned("scheme", non_null("scheme", scheme)?.as_ptr()) }?;
+    let dtype = |name, value| DType::from_discriminant(value).ok_or_else(move || no_constant(name, value));
     Ok(Scheme {
         block: scheme.block,
         code_type: dtype("code_type", scheme.code_type)?,
         scale_type: if scheme.scale_type == 0 { DType::F32 } else { dtype("scale_type", scheme.scale_type)? },
-        scale_rule: meaning(scheme.scale_rule, &RULES).ok_or(("scale_rule", scheme.scale_rule))?,
-        tensor_scale: (!is_zero).then_some(scheme.tensor_scale),
+        scale_rule: choose("scale_rule", scheme.scale_rule, &RULES)?,
+        tensor_scale: Some(scheme.tensor_scale),
     })
-}
-
-/// # Safety
-/// As for [`read_versioned`].
-pub(super) unsafe fn read_scheme(scheme: *const dtb_scheme) -> Result<Scheme> {
-    // SAFETY: the caller's promise.
-    let scheme = unsafe { read_versioned("scheme", non_null("scheme", scheme)?.as_ptr()) }?;
-    interpret(&scheme).map_err(|(field, value)| no_constant(field, value))
-}
-
-/// As [`read_scheme`] for a struct of this release's size, with no room needed for an error.
-///
-/// # Safety
-/// As for [`read_versioned`].
-#[inline(always)]
-pub(super) unsafe fn known_scheme(scheme: *const dtb_scheme) -> Option<Scheme> {
-    // SAFETY: the caller's promise.
-    interpret(&unsafe { read_current(scheme) }?).ok()
 }
 
 /// Gives how many scales an array of this shape has, and so how many zero points.

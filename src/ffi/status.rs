@@ -1,7 +1,7 @@
 //! Status codes and the last error.
 
-use crate::error::{Error, Message};
-use std::cell::Cell;
+use super::last_error;
+use crate::error::{Error, Text};
 use std::ffi::{CStr, c_char};
 
 /// The outcome of a call: DTB_OK or one of the DTB_ERROR_* constants.
@@ -32,15 +32,11 @@ pub const DTB_ERROR_IO: dtb_status = 10;
 /// Status: the library has a bug.
 pub const DTB_ERROR_INTERNAL: dtb_status = 11;
 
-thread_local! {
-    // No destructor: one would keep the library loaded after `dlclose`.
-    static LAST_ERROR: Cell<Message> = const { Cell::new(Message::EMPTY) };
-}
-
 /// Makes `error` this thread's last error, and gives its status.
 #[cold]
-pub(super) fn report(function: &str, error: &Error) -> dtb_status {
-    LAST_ERROR.set(Message::new(format_args!("{function}: {error}")));
+#[inline(never)]
+pub(super) fn report(function: &str, error: Error) -> dtb_status {
+    last_error::set(Text::new(format_args!("{function}: {error}")));
     match error {
         Error::NullPointer(_) => DTB_ERROR_NULL_POINTER,
         Error::InvalidArgument(_) => DTB_ERROR_INVALID_ARGUMENT,
@@ -81,6 +77,5 @@ pub extern "C" fn dtb_status_name(status: dtb_status) -> *const c_char {
 /// The string is valid until this thread's next failure or its end.
 #[unsafe(no_mangle)]
 pub extern "C" fn dtb_last_error() -> *const c_char {
-    // SAFETY: the cell belongs to this thread, and nothing writes to it during this borrow.
-    LAST_ERROR.with(|message| unsafe { (*message.as_ptr()).as_c_ptr() })
+    last_error::get()
 }

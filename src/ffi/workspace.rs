@@ -52,10 +52,12 @@ pub struct dtb_workspace_stats {
 
 // SAFETY: it is made of integers, and starts with its size.
 unsafe impl Versioned for dtb_workspace_options {
-    const HALF_WORD_OFFSETS: &[usize] = &[offset_of!(Self, allocation)];
+    const FIRST_SIZE: usize = offset_of!(Self, allocation) + size_of::<dtb_allocation>();
 }
 // SAFETY: as above.
-unsafe impl Versioned for dtb_workspace_stats {}
+unsafe impl Versioned for dtb_workspace_stats {
+    const FIRST_SIZE: usize = offset_of!(Self, live_buffers) + size_of::<usize>();
+}
 
 /// Makes a workspace of `byte_count` bytes, rounded up to a multiple of 64.
 ///

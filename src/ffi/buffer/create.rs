@@ -44,11 +44,11 @@ pub struct dtb_wrap_options {
 
 // SAFETY: it is made of integers and a raw pointer, and starts with its size.
 unsafe impl Versioned for dtb_buffer_options {
-    const HALF_WORD_OFFSETS: &[usize] = &[offset_of!(Self, skip_zeroing)];
+    const FIRST_SIZE: usize = offset_of!(Self, workspace) + size_of::<usize>();
 }
 // SAFETY: as above; the function pointer is optional, so it may be null too.
 unsafe impl Versioned for dtb_wrap_options {
-    const HALF_WORD_OFFSETS: &[usize] = &[offset_of!(Self, reserved)];
+    const FIRST_SIZE: usize = offset_of!(Self, reserved) + size_of::<u32>();
 }
 
 /// How a file is mapped: a DTB_MAP_* constant.

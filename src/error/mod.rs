@@ -1,48 +1,66 @@
-//! The one error type. It holds its text inline, so reporting a failure never allocates.
+//! The one error type: a code and a pointer to its text, so that a `Result` travels in registers.
 
-use std::fmt::{self, Write};
+mod message;
+
+pub use message::Message;
+#[cfg(unix)]
+pub(crate) use message::NO_ROOM;
+pub(crate) use message::Text;
+
+use std::fmt;
 
 /// The result of a call that can fail. A failed call has changed nothing.
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// Why a call failed. Each variant matches one status of the C API.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Error {
     /// A required pointer is null.
-    #[error("{0}")]
     NullPointer(Message),
     /// An argument has a value that the call cannot take.
-    #[error("{0}")]
     InvalidArgument(Message),
     /// The request is well formed, but the library does not do it.
-    #[error("{0}")]
     Unsupported(Message),
     /// An index, a range or a size is past its limit.
-    #[error("{0}")]
     OutOfRange(Message),
     /// The source and the destination overlap in a way that the call does not allow.
-    #[error("{0}")]
     Overlap(Message),
     /// Memory or a workspace is exhausted.
-    #[error("{0}")]
     OutOfMemory(Message),
     /// The storage cannot be written.
-    #[error("{0}")]
     ReadOnly(Message),
     /// The object is still in use.
-    #[error("{0}")]
     Busy(Message),
     /// Text or packed data is malformed.
-    #[error("{0}")]
     Parse(Message),
     /// The operating system refused a file operation.
-    #[error("{0}")]
     Io(Message),
     /// The library has a bug.
-    #[error("{0}")]
     Internal(Message),
 }
+
+const _: () = assert!(size_of::<Result<()>>() == 2 * size_of::<usize>());
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        use Error::*;
+        let (NullPointer(message)
+        | InvalidArgument(message)
+        | Unsupported(message)
+        | OutOfRange(message)
+        | Overlap(message)
+        | OutOfMemory(message)
+        | ReadOnly(message)
+        | Busy(message)
+        | Parse(message)
+        | Io(message)
+        | Internal(message)) = self;
+        message.fmt(f)
+    }
+}
+
+impl std::error::Error for Error {}
 
 /// Builds an [`Error`] from its variant and a format string.
 macro_rules! error {
@@ -62,58 +80,6 @@ macro_rules! ensure {
 }
 
 pub(crate) use {ensure, error};
-
-/// The text of an [`Error`], which names the argument at fault and its value.
-#[derive(Clone, Copy)]
-pub struct Message {
-    /// UTF-8, then at least one NUL, so that C can read it too.
-    bytes: [u8; Self::CAPACITY + 1],
-    length: u16,
-}
-
-impl Message {
-    const CAPACITY: usize = 379;
-    pub(crate) const EMPTY: Self = Self { bytes: [0; Self::CAPACITY + 1], length: 0 };
-
-    /// Text past the capacity is dropped.
-    #[cold]
-    #[inline(never)]
-    pub(crate) fn new(text: fmt::Arguments) -> Self {
-        struct Appender(Message);
-        impl Write for Appender {
-            fn write_str(&mut self, text: &str) -> fmt::Result {
-                let start = usize::from(self.0.length);
-                let kept = text.floor_char_boundary(Message::CAPACITY - start);
-                self.0.bytes[start..][..kept].copy_from_slice(&text.as_bytes()[..kept]);
-                self.0.length += kept as u16;
-                if kept == text.len() { Ok(()) } else { Err(fmt::Error) }
-            }
-        }
-        let mut appender = Appender(Self::EMPTY);
-        let _ = appender.write_fmt(text);
-        appender.0
-    }
-
-    pub(crate) fn as_c_ptr(&self) -> *const std::ffi::c_char {
-        self.bytes.as_ptr().cast()
-    }
-
-    fn as_str(&self) -> &str {
-        str::from_utf8(&self.bytes[..self.length.into()]).unwrap_or_default()
-    }
-}
-
-impl fmt::Display for Message {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.as_str())
-    }
-}
-
-impl fmt::Debug for Message {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        fmt::Debug::fmt(self.as_str(), f)
-    }
-}
 
 /// Shows a caller's text in a message: quoted, escaped, and cut in the middle when it is long.
 pub(crate) struct Quoted<'a>(pub &'a [u8]);
@@ -139,12 +105,6 @@ impl fmt::Display for Quoted<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_long_message_is_cut_between_characters() {
-        let message = Message::new(format_args!("{}!", "é".repeat(500)));
-        assert_eq!(message.as_str(), "é".repeat(Message::CAPACITY / 2));
-    }
 
     #[test]
     fn quoted_text_is_escaped_and_keeps_both_ends() {
