@@ -167,7 +167,16 @@ static void a_workspace_waits_for_its_buffers() {
     workspace.reset();
 }
 
+static void only_true_bools_are_lent() {
+    uint8_t bytes[] = {0, 1, 2};
+    const dtb::Buffer foreign = dtb::Buffer::wrap(dtb::AnySpan(dtb::DType::bool_, bytes, 3), {3});
+    CHECK_THROWS(foreign.elements<bool>(), DTB_ERROR_UNSUPPORTED, "other than 0 and 1");
+    const dtb::Buffer copy = foreign.to<bool>();
+    CHECK(!copy.elements<bool>()[0] && copy.elements<bool>()[2]);
+}
+
 int main() {
+    only_true_bools_are_lent();
     a_handle_has_one_owner();
     shapes_are_lists_or_ranges();
     views_and_copies();

@@ -61,6 +61,12 @@ static void each_range_is_checked() {
     CHECK_THROWS(scheme.dequantize({codes, scales, codes}, {2, 3}, five), invalid, "zero_points has 6 elements");
     CHECK_THROWS(scheme.dequantize({codes, scales}, {2, 3}, five), invalid, "dst has 5 elements");
     CHECK_THROWS(scheme.with_tensor_scale(-1).scale_count({2, 3}), invalid, "tensor_scale");
+
+    const int negative = -1;
+    CHECK_THROWS(Scheme::by_group(DType::int8, negative), DTB_ERROR_OUT_OF_RANGE, "is -1");
+    CHECK_THROWS(Scheme::by_tile(DType::int8, negative, 2), DTB_ERROR_OUT_OF_RANGE, "is -1");
+    CHECK_THROWS(Scheme(DType::int8, {1, 1, negative}), DTB_ERROR_OUT_OF_RANGE, "is -1");
+    CHECK_EQ(Scheme(DType::int8, std::array<size_t, 3>{1, 1, 2}).scale_count({2, 3}), 4);
 }
 
 static void ggml_blocks_round_trip() {

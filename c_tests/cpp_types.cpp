@@ -22,11 +22,12 @@ static_assert(dtb::float16::from_bits(0x3c00).bits() == 0x3c00 && dtb::bfloat16{
 static_assert(std::is_convertible_v<dtb::Span<float>, dtb::Span<const float>>);
 static_assert(!std::is_constructible_v<dtb::Span<float>, dtb::Span<const float>>);
 
+static_assert(dtb::impl::is_borrowed<std::vector<int> &> && dtb::impl::is_borrowed<const dtb::Span<int>>);
+static_assert(!dtb::impl::is_borrowed<const std::vector<int>> && !dtb::impl::is_borrowed<std::array<const int, 1>>);
+
 #define ROUND_TRIPS(name, Type) \
     static_assert(dtb::dtype_of<const Type> == DType::name && std::is_same_v<dtb::type_of<DType::name>, Type>);
-DTB_FOR_EACH_NUMERIC_DTYPE(ROUND_TRIPS)
-#define ONE(name, Type) +1
-static_assert(DTB_FOR_EACH_DTYPE(ONE) == 17);
+DTB_FOR_EACH_DTYPE(ROUND_TRIPS)
 static_assert(dtb::dtype_of<long long> == DType::int64 && dtb::dtype_of<unsigned long long> == DType::uint64);
 static_assert(sizeof(dtb::type_of<dtb::dtype_of<long>>) == sizeof(long));
 
@@ -35,7 +36,7 @@ static void names_match_the_library() {
 #define HAS_ITS_NAME(name, Type)                       \
     CHECK(dtb::dtype_from_name(#name) == DType::name); \
     listed.insert(DType::name);
-    DTB_FOR_EACH_NUMERIC_DTYPE(HAS_ITS_NAME)
+    DTB_FOR_EACH_DTYPE(HAS_ITS_NAME)
     for (dtb_dtype dtype = 0; dtype < 100; dtype++) CHECK_EQ(listed.count(DType(dtype)), dtb_dtype_bits(dtype) > 0);
 
     CHECK(to_string(DType::bfloat16) == "bfloat16" && to_string(DType::utf8) == "utf8");
@@ -44,23 +45,17 @@ static void names_match_the_library() {
 }
 
 static void visit_finds_the_type() {
-    for (dtb_dtype dtype = DTB_BOOL; dtype < DTB_UTF8; dtype++) {
+    for (dtb_dtype dtype = DTB_BOOL; dtype <= DTB_F8_E8M0; dtype++) {
+        if (dtype == DTB_UTF8) continue;
         auto [found, size] = dtb::visit(DType(dtype), [](auto tag) {
             using T = typename decltype(tag)::type;
             return std::pair(dtb::dtype_of<T>, sizeof(T));
         });
         CHECK_EQ(found, dtype);
-        CHECK_EQ(8 * size, dtb_dtype_bits(dtype));
+        CHECK_EQ(size, (dtb_dtype_bits(dtype) + 7) / 8);
+        CHECK_EQ(dtb::is_packed(DType(dtype)), dtb_dtype_bits(dtype) < 8);
     }
     CHECK_THROWS(dtb::visit(DType::utf8, [](auto) {}), DTB_ERROR_UNSUPPORTED, "dtype is utf8");
-
-    auto dtype_of_tag = [](auto tag) { return dtb::dtype_of<typename decltype(tag)::type>; };
-    for (dtb_dtype dtype = DTB_I4; dtype <= DTB_F8_E8M0; dtype++) {
-        CHECK_EQ(dtb::visit_numeric(DType(dtype), dtype_of_tag), dtype);
-        CHECK_EQ(dtb::is_packed(DType(dtype)), dtb_dtype_bits(dtype) < 8);
-        CHECK_THROWS(dtb::visit(DType(dtype), dtype_of_tag), DTB_ERROR_UNSUPPORTED, "needs dtb::visit_numeric");
-    }
-    CHECK_THROWS(dtb::visit_numeric(DType::utf8, dtype_of_tag), DTB_ERROR_UNSUPPORTED, "dtype is utf8");
 }
 
 static void values_round_once() {

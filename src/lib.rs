@@ -62,6 +62,7 @@ mod ffi;
 pub use buffer::{Buffer, View, ViewMut};
 pub use convert::{
     ByteOrder, ConvertOptions, Loss, Nan, Overflow, Rounding, convert, convert_bytes, convert_bytes_with_loss,
+    measure_loss,
 };
 pub use cpu::cpu_path;
 pub use dlpack::{DLManagedTensor, DLManagedTensorVersioned};

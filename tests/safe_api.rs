@@ -3,7 +3,8 @@
 
 use dtypebuf::{
     Allocation, Buffer, ByteOrder, CodeSystem, ConvertOptions, DType, Error, F8E4M3Fn, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz,
-    F8E8M0, Limit, MapMode, Placement, Result, Scaled, Scheme, View, ViewMut, WhenFull, Workspace, abs_max,
+    F8E8M0, Limit, Loss, MapMode, Placement, Result, Scaled, Scheme, View, ViewMut, WhenFull, Workspace, abs_max,
+    convert_bytes_with_loss, measure_loss,
 };
 use std::path::Path;
 use std::sync::Arc;
@@ -255,5 +256,24 @@ fn the_nvfp4_recipe_takes_zeros() -> Result<()> {
     let stored = Scaled { codes: &codes[..], scales: &scales[..], zero_points: None };
     scheme.dequantize(stored, &[16], &mut back, DType::F32, &options)?;
     assert_eq!((codes, F8E4M3Fn::from_bits(scales[0]).to_f32(), back), ([0; 8], 1.0, zeros));
+    Ok(())
+}
+
+#[test]
+fn a_loss_never_guesses_its_count() -> Result<()> {
+    let (nibbles, options, mut loss) = ([0x21, 0x73], ConvertOptions::default(), Loss::default());
+    let mut measure = |src_type, dst: Option<&mut [u8]>, dst_type| {
+        convert_bytes_with_loss(&nibbles, src_type, dst, dst_type, &options, &mut loss)
+    };
+    assert_fails!(measure(DType::I4, None, DType::I8), InvalidArgument);
+    assert_fails!(measure(DType::I4, Some(&mut [0; 2]), DType::F4E2M1), InvalidArgument);
+    measure(DType::I4, Some(&mut [0; 3]), DType::I8)?;
+    measure(DType::F6E2M3, None, DType::F32)?;
+    assert_eq!(loss.count, 3 + 2);
+
+    // Of 1, 2, 3 and 7, fp4 lacks only the last.
+    let inexact = |count| measure_loss(&nibbles, DType::I4, count, DType::F4E2M1, &options).map(|loss| loss.inexact);
+    assert_eq!((inexact(3)?, inexact(4)?), (0, 1));
+    assert_fails!(inexact(2), InvalidArgument);
     Ok(())
 }

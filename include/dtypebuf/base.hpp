@@ -22,20 +22,6 @@
 #define DTB_DETAIL_COLD
 #endif
 
-DTB_DETAIL_BEGIN
-
-// `detail` has the types behind public aliases. Helpers are in `impl`, where a user's unqualified call never looks.
-namespace impl {
-
-/// A parameter that is reached only by a conversion, so that any operator of the user's own is the better match.
-template <class T>
-struct Yielding {
-    constexpr Yielding(T operand) noexcept : value(operand) {}
-    T value;
-};
-
-}  // namespace impl
-
-DTB_DETAIL_END
+// `dtb::detail` has the types behind public aliases. Helpers are in `dtb::impl`, where an unqualified call never looks.
 
 #endif

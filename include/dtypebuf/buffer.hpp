@@ -2,6 +2,7 @@
 #ifndef DTYPEBUF_BUFFER_HPP
 #define DTYPEBUF_BUFFER_HPP
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -69,7 +70,7 @@ public:
     /// Shares the memory of a range that has as many elements as `shape`. It is read-only if they are const.
     template <class Range>
     static Buffer wrap(Range &&range, Sizes shape, WrapOptions options = {}) {
-        static_assert(std::is_lvalue_reference_v<Range> || impl::is_view<std::remove_reference_t<Range>>,
+        static_assert(impl::is_borrowed<Range>,
                       "the buffer would outlive this temporary's elements; from_data copies them");
         const AnySpan<const void> memory = impl::erase(range);
         impl::expect_count("dtb::Buffer::wrap", "range", memory.size(), shape.product());
@@ -245,6 +246,13 @@ private:
         if (reinterpret_cast<std::uintptr_t>(all.data()) % alignof(T) != 0)
             impl::fail(DTB_ERROR_UNSUPPORTED, function,
                        "the buffer is not aligned for T; to<T>() gives a copy that is");
+        if constexpr (std::is_same_v<const T, const bool>) {
+            // To read any other byte as a bool is undefined.
+            const auto *bytes = static_cast<const unsigned char *>(all.data());
+            if (std::any_of(bytes, bytes + all.size(), [](unsigned char byte) { return byte > 1; }))
+                impl::fail(DTB_ERROR_UNSUPPORTED, function,
+                           "the buffer has bytes other than 0 and 1; to<bool>() gives a copy that has none");
+        }
         if (impl::has_failed()) return {nullptr, 0};
         return {static_cast<T *>(all.data()), all.size()};
     }

@@ -86,9 +86,7 @@ struct Sized : Struct {
 };
 
 /// Adds up reports, such as those of several tensors or threads.
-constexpr Sized<dtb_loss> &operator+=(impl::Yielding<Sized<dtb_loss> &> to, impl::Yielding<const dtb_loss &> from) {
-    Sized<dtb_loss> &total = to.value;
-    const dtb_loss &more = from.value;
+constexpr Sized<dtb_loss> &operator+=(Sized<dtb_loss> &total, const dtb_loss &more) noexcept {
     total.count += more.count;
     total.inexact += more.inexact;
     total.overflowed += more.overflowed;

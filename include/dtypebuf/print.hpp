@@ -4,7 +4,6 @@
 
 #include <iosfwd>
 #include <string>
-#include <type_traits>
 #if __has_include(<version>)
 #include <version>
 #endif
@@ -16,27 +15,17 @@
 
 DTB_DETAIL_BEGIN
 
-namespace impl {
-
-/// Any small float, yielding as Yielding does. A double holds each as a normal number, which no mode flushes.
-struct Widened {
-    template <DType dtype, class Bits>
-    Widened(detail::SmallFloat<dtype, Bits> narrow) noexcept : value(static_cast<double>(narrow)) {}
-    double value;
-};
-
-}  // namespace impl
-
 template <class Char, class Traits>
-std::basic_ostream<Char, Traits> &operator<<(std::basic_ostream<Char, Traits> &stream, impl::Yielding<DType> dtype) {
-    return stream << dtb_dtype_name(impl::raw(dtype.value));
+std::basic_ostream<Char, Traits> &operator<<(std::basic_ostream<Char, Traits> &stream, DType dtype) {
+    return stream << dtb_dtype_name(impl::raw(dtype));
 }
 
 namespace detail {
 
-template <class Char, class Traits>
-std::basic_ostream<Char, Traits> &operator<<(std::basic_ostream<Char, Traits> &stream, impl::Widened number) {
-    return stream << number.value;
+/// A double holds each small float as a normal number, which no mode flushes.
+template <class Char, class Traits, DType dtype, class Bits>
+std::basic_ostream<Char, Traits> &operator<<(std::basic_ostream<Char, Traits> &stream, SmallFloat<dtype, Bits> number) {
+    return stream << static_cast<double>(number);
 }
 
 }  // namespace detail
@@ -45,12 +34,10 @@ DTB_DETAIL_END
 
 #ifdef __cpp_lib_format
 
-/// A constraint in place of the type's name, so that any specialisation that names it comes first.
-template <class T, class Char>
-    requires std::is_same_v<T, dtb::DType>
-struct std::formatter<T, Char> : std::formatter<std::basic_string<Char>, Char> {
+template <class Char>
+struct std::formatter<dtb::DType, Char> : std::formatter<std::basic_string<Char>, Char> {
     template <class Context>
-    auto format(T dtype, Context &context) const {
+    auto format(dtb::DType dtype, Context &context) const {
         const std::string name = dtb::to_string(dtype);
         const std::basic_string<Char> text(name.begin(), name.end());
         return std::formatter<std::basic_string<Char>, Char>::format(text, context);

@@ -21,6 +21,14 @@ enum class ScaleRule : dtb_scale_rule {
 
 namespace impl {
 
+/// The lengths of a block, as an argument: {batch, rows, columns}.
+struct Block {
+    constexpr Block(Size batch = 0, Size rows = 0, Size columns = 0) noexcept
+        : lengths{batch.value, rows.value, columns.value} {}
+    constexpr Block(std::array<std::size_t, 3> all) noexcept : lengths(all) {}
+    std::array<std::size_t, 3> lengths;
+};
+
 /// The quantised side of a call, as an argument: {codes, scales} or {codes, scales, zero_points}.
 template <class Codes, class Scales>
 struct Scaled {
@@ -42,16 +50,16 @@ class Scheme : public dtb_scheme {
 
 public:
     constexpr Scheme(const dtb_scheme &scheme) noexcept : dtb_scheme(scheme) {}
-    /// `lengths` is the block: along the batch, the rows and the columns, with 0 for a whole axis.
-    constexpr Scheme(DType codes, std::array<std::size_t, 3> lengths) noexcept : dtb_scheme{} {
+    /// The block's lengths are along the batch, the rows and the columns, with 0 for a whole axis.
+    constexpr Scheme(DType codes, impl::Block shape) noexcept : dtb_scheme{} {
         struct_size = sizeof(dtb_scheme);
         code_type = impl::raw(codes);
-        for (std::size_t axis = 0; axis < 3; axis++) block[axis] = lengths[axis];
+        for (std::size_t axis = 0; axis < 3; axis++) block[axis] = shape.lengths[axis];
     }
 
     static constexpr Scheme by_row(DType codes) noexcept { return {codes, {1, 1, 0}}; }
-    static constexpr Scheme by_group(DType codes, std::size_t length) noexcept { return {codes, {1, 1, length}}; }
-    static constexpr Scheme by_tile(DType codes, std::size_t rows, std::size_t columns) noexcept {
+    static constexpr Scheme by_group(DType codes, impl::Size length) noexcept { return {codes, {1, 1, length}}; }
+    static constexpr Scheme by_tile(DType codes, impl::Size rows, impl::Size columns) noexcept {
         return {codes, {1, rows, columns}};
     }
     static constexpr Scheme mxfp8() noexcept { return dtb_scheme DTB_SCHEME_MXFP8; }

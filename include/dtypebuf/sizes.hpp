@@ -13,17 +13,21 @@
 DTB_DETAIL_BEGIN
 namespace impl {
 
-/// One entry of a braced list, which may mix integer types.
+template <class Number>
+DTB_DETAIL_COLD void fail_size(Number number) {
+    fail(DTB_ERROR_OUT_OF_RANGE, "dtb",
+         "a length, an index or an axis is " + std::to_string(number) + ", which size_t cannot hold");
+}
+
+/// A length of any integer type, checked. It may be one entry of a braced list that mixes types.
 struct Size {
     constexpr Size(std::size_t size) noexcept : value(size) {}
     template <class Number, std::enable_if_t<std::is_arithmetic_v<Number>, int> = 0>
-    Size(Number number) : value(std::size_t(number)) {
+    constexpr Size(Number number) : value(std::size_t(number)) {
         static_assert(std::is_integral_v<Number>, "a length or an index is an integer");
         bool fits = Number(value) == number;
         if constexpr (std::is_signed_v<Number>) fits = fits && number >= 0;
-        if (!fits)
-            fail(DTB_ERROR_OUT_OF_RANGE, "dtb",
-                 "a length, an index or an axis is " + std::to_string(number) + ", which size_t cannot hold");
+        if (!fits) fail_size(number);
     }
     std::size_t value;
 };

@@ -2,7 +2,9 @@
 #ifndef DTYPEBUF_SPAN_HPP
 #define DTYPEBUF_SPAN_HPP
 
+#include <array>
 #include <cstddef>
+#include <initializer_list>
 #include <iterator>
 #include <string>
 #include <type_traits>
@@ -38,7 +40,17 @@ using Element = std::remove_pointer_t<decltype(std::data(std::declval<Range &>()
 
 /// A range that owns its elements passes its const on to them, and a view does not.
 template <class Range>
-inline constexpr bool is_view = std::is_same_v<Element<std::remove_const_t<Range>>, Element<const Range>>;
+inline constexpr bool is_view = std::is_same_v<Element<Range>, Element<const Range>>;
+// These two own elements that are const already.
+template <class T, std::size_t count>
+inline constexpr bool is_view<std::array<T, count>> = false;
+template <class T>
+inline constexpr bool is_view<std::initializer_list<T>> = false;
+
+/// Whether the elements of a forwarded range outlive the expression that names it.
+template <class Range>
+inline constexpr bool is_borrowed =
+    std::is_lvalue_reference_v<Range> || is_view<std::remove_cv_t<std::remove_reference_t<Range>>>;
 
 template <class T>
 using VoidLike = std::conditional_t<std::is_const_v<T>, const void, void>;
@@ -71,6 +83,7 @@ public:
     /// The first `count` elements in the bytes of another range, which must have room for them.
     template <class Range, class = impl::Element<Range>>
     AnySpan(DType dtype, Range &&bytes, std::size_t count) : AnySpan(dtype, std::data(bytes), count) {
+        static_assert(impl::is_borrowed<Range>, "the span would outlive this temporary's elements; give it a name");
         const std::size_t room = impl::size_in_bytes(bytes), needed = byte_count(dtype, count);
         if (room < needed) impl::fail_count("dtb::AnySpan", "the range", room, "bytes", needed);
         if (impl::has_failed()) size_ = 0;

@@ -9,7 +9,7 @@
 
 #include "limits.hpp"
 
-/// Calls X(name, Type) for 17 dtypes, where dtb::DType::name is stored as Type. This list never grows.
+/// Calls X(name, Type) for each numeric dtype, where dtb::DType::name is stored as Type. Later releases may add some.
 #define DTB_FOR_EACH_DTYPE(X)                  \
     X(bool_, bool)                             \
     X(int8, ::std::int8_t)                     \
@@ -27,16 +27,12 @@
     X(float8_e4m3fn, ::dtb::float8_e4m3fn)     \
     X(float8_e5m2, ::dtb::float8_e5m2)         \
     X(float8_e4m3fnuz, ::dtb::float8_e4m3fnuz) \
-    X(float8_e5m2fnuz, ::dtb::float8_e5m2fnuz)
-
-/// The same for every numeric dtype, packed ones too. A release that adds a dtype adds it here.
-#define DTB_FOR_EACH_NUMERIC_DTYPE(X)      \
-    DTB_FOR_EACH_DTYPE(X)                  \
-    X(int4, ::dtb::int4_t)                 \
-    X(uint4, ::dtb::uint4_t)               \
-    X(float4_e2m1fn, ::dtb::float4_e2m1fn) \
-    X(float6_e2m3fn, ::dtb::float6_e2m3fn) \
-    X(float6_e3m2fn, ::dtb::float6_e3m2fn) \
+    X(float8_e5m2fnuz, ::dtb::float8_e5m2fnuz) \
+    X(int4, ::dtb::int4_t)                     \
+    X(uint4, ::dtb::uint4_t)                   \
+    X(float4_e2m1fn, ::dtb::float4_e2m1fn)     \
+    X(float6_e2m3fn, ::dtb::float6_e2m3fn)     \
+    X(float6_e3m2fn, ::dtb::float6_e3m2fn)     \
     X(float8_e8m0fnu, ::dtb::float8_e8m0fnu)
 
 DTB_DETAIL_BEGIN
@@ -54,7 +50,7 @@ struct TypeOf;
 #define DTB_DETAIL_TYPE_OF(name, Type) \
     template <>                        \
     struct TypeOf<DType::name> : Tag<Type> {};
-DTB_FOR_EACH_NUMERIC_DTYPE(DTB_DETAIL_TYPE_OF)
+DTB_FOR_EACH_DTYPE(DTB_DETAIL_TYPE_OF)
 #undef DTB_DETAIL_TYPE_OF
 
 /// DType{} for a type that neither this header nor the compiler defines as a number.
@@ -62,7 +58,7 @@ template <class T>
 constexpr DType known_dtype() {
 #define DTB_DETAIL_MATCH(name, Type) \
     if (std::is_same_v<T, Type>) return DType::name;
-    DTB_FOR_EACH_NUMERIC_DTYPE(DTB_DETAIL_MATCH)
+    DTB_FOR_EACH_DTYPE(DTB_DETAIL_MATCH)
     // Of long and long long, only one is a fixed-width type under another name.
     if (std::is_same_v<T, long> || std::is_same_v<T, long long>) return sizeof(T) == 8 ? DType::int64 : DType::int32;
     if (std::is_same_v<T, unsigned long> || std::is_same_v<T, unsigned long long>)
@@ -115,26 +111,15 @@ using type_of = typename impl::TypeOf<dtype>::type;
 template <class T>
 inline constexpr DType dtype_of = impl::checked_dtype<std::remove_cv_t<T>>();
 
-#define DTB_DETAIL_VISIT(name, Type) \
-    if (dtype == DType::name) return std::forward<Visitor>(visitor)(Tag<Type>{});
-
-/// Returns visitor(Tag<T>{}), where T stores `dtype`, for the types of DTB_FOR_EACH_DTYPE.
+/// Returns visitor(Tag<T>{}), where T stores the numeric `dtype`.
 template <class Visitor>
 decltype(auto) visit(DType dtype, Visitor &&visitor) {
+#define DTB_DETAIL_VISIT(name, Type) \
+    if (dtype == DType::name) return std::forward<Visitor>(visitor)(Tag<Type>{});
     DTB_FOR_EACH_DTYPE(DTB_DETAIL_VISIT)
-    const char *cause = dtb_dtype_bits(impl::raw(dtype)) ? "which needs dtb::visit_numeric" : "which is not numeric";
-    impl::give_up(Error(DTB_ERROR_UNSUPPORTED, "dtb::visit: dtype is " + to_string(dtype) + ", " + cause));
-}
-
-/// The same for the types of DTB_FOR_EACH_NUMERIC_DTYPE.
-template <class Visitor>
-decltype(auto) visit_numeric(DType dtype, Visitor &&visitor) {
-    DTB_FOR_EACH_NUMERIC_DTYPE(DTB_DETAIL_VISIT)
-    impl::give_up(
-        Error(DTB_ERROR_UNSUPPORTED, "dtb::visit_numeric: dtype is " + to_string(dtype) + ", which is not numeric"));
-}
-
 #undef DTB_DETAIL_VISIT
+    impl::give_up(Error(DTB_ERROR_UNSUPPORTED, "dtb::visit: dtype is " + to_string(dtype) + ", which is not numeric"));
+}
 
 DTB_DETAIL_END
 

@@ -23,7 +23,6 @@ using IfFloat = std::enable_if_t<std::is_same_v<T, float> || std::is_same_v<T, d
 template <DType dtype, class Bits>
 class SmallFloat {
     static constexpr impl::FloatFormat format = impl::float_format(dtype);
-    using Operand = impl::Yielding<SmallFloat>;
 
 public:
     SmallFloat() = default;
@@ -45,23 +44,27 @@ public:
     constexpr Bits bits() const noexcept { return bits_; }
 
     // As IEEE 754 has it: the zeros are equal, and a NaN is unordered.
-    friend constexpr bool operator==(Operand a, Operand b) noexcept { return are_ordered(a, b) && key(a) == key(b); }
-    friend constexpr bool operator!=(Operand a, Operand b) noexcept { return !are_ordered(a, b) || key(a) != key(b); }
-    friend constexpr bool operator<(Operand a, Operand b) noexcept { return are_ordered(a, b) && key(a) < key(b); }
-    friend constexpr bool operator<=(Operand a, Operand b) noexcept { return are_ordered(a, b) && key(a) <= key(b); }
-    friend constexpr bool operator>(Operand a, Operand b) noexcept { return are_ordered(a, b) && key(a) > key(b); }
-    friend constexpr bool operator>=(Operand a, Operand b) noexcept { return are_ordered(a, b) && key(a) >= key(b); }
+    friend constexpr bool operator==(SmallFloat a, SmallFloat b) noexcept {
+        return a.orders_with(b) && a.key() == b.key();
+    }
+    friend constexpr bool operator!=(SmallFloat a, SmallFloat b) noexcept { return !(a == b); }
+    friend constexpr bool operator<(SmallFloat a, SmallFloat b) noexcept {
+        return a.orders_with(b) && a.key() < b.key();
+    }
+    friend constexpr bool operator<=(SmallFloat a, SmallFloat b) noexcept { return a < b || a == b; }
+    friend constexpr bool operator>(SmallFloat a, SmallFloat b) noexcept { return b < a; }
+    friend constexpr bool operator>=(SmallFloat a, SmallFloat b) noexcept { return b <= a; }
 #ifdef __cpp_impl_three_way_comparison
-    friend constexpr std::partial_ordering operator<=>(Operand a, Operand b) noexcept {
-        return are_ordered(a, b) ? key(a) <=> key(b) : std::partial_ordering::unordered;
+    friend constexpr std::partial_ordering operator<=>(SmallFloat a, SmallFloat b) noexcept {
+        return a.orders_with(b) ? a.key() <=> b.key() : std::partial_ordering::unordered;
     }
 #endif
 
 private:
-    static constexpr bool are_ordered(Operand a, Operand b) noexcept {
-        return !format.is_nan(a.value.bits_) && !format.is_nan(b.value.bits_);
+    constexpr bool orders_with(SmallFloat other) const noexcept {
+        return !format.is_nan(bits_) && !format.is_nan(other.bits_);
     }
-    static constexpr int key(Operand a) noexcept { return format.order_key(a.value.bits_); }
+    constexpr int key() const noexcept { return format.order_key(bits_); }
 
     Bits bits_;
 };
@@ -101,7 +104,6 @@ using uint4_t = detail::Nibble<false>;
 
 DTB_DETAIL_END
 
-/// A partial specialisation, so that a user's own for one type comes first.
 template <dtb::DType dtype, class Bits>
 struct std::hash<dtb::detail::SmallFloat<dtype, Bits>> {
     std::size_t operator()(dtb::detail::SmallFloat<dtype, Bits> value) const noexcept {

@@ -52,7 +52,7 @@ fn byte_count(dtype: DType, layout: &Layout) -> usize {
 }
 
 /// A checked shape for [`Buffer::reset_to`]. It is a copy, because C callers may pass the buffer's own.
-pub(crate) struct Reshaped(Layout);
+pub(crate) struct Reshaped(DType, Layout);
 
 impl Buffer {
     /// A row-major buffer of zeros, or of empty strings. A shape has at most 32 axes.
@@ -71,12 +71,16 @@ impl Buffer {
         // A write to a packed type reads the bytes that it shares with its neighbours.
         let zeroed = zeroed || dtype == DType::Utf8 || dtype.is_packed();
         let storage = Storage::allocate(byte_count(dtype, &layout), placement, zeroed)?;
-        Ok(Self::over(storage, dtype, layout))
+        // SAFETY: the storage has the layout's size, and strings are zeroed.
+        Ok(unsafe { Self::over(storage, dtype, layout) })
     }
 
-    /// The whole of `storage`, which holds the row-major `layout`.
+    /// The whole of `storage`.
+    ///
+    /// # Safety
+    /// It holds the row-major `layout` of `dtype`, and for strings their slots are valid.
     #[inline]
-    pub(super) fn over(storage: Storage, dtype: DType, layout: Layout) -> Self {
+    pub(super) unsafe fn over(storage: Storage, dtype: DType, layout: Layout) -> Self {
         Self { data: storage.data(), storage, dtype, is_read_only: dtype == DType::Utf8, layout }
     }
 
@@ -126,7 +130,8 @@ impl Buffer {
     ) -> Result<Self> {
         let layout = Layout::row_major(shape, dtype.byte_count(1)?)?;
         let storage = Storage::map_file(path, byte_offset, byte_count(dtype, &layout), mode)?;
-        Ok(Self { is_read_only: mode == MapMode::ReadOnly, ..Self::over(storage, dtype, layout) })
+        // SAFETY: the mapping has the layout's size, and `byte_count` has refused strings.
+        Ok(Self { is_read_only: mode == MapMode::ReadOnly, ..unsafe { Self::over(storage, dtype, layout) } })
     }
 
     /// Writes to its file the whole [`MapMode::Shared`] mapping that the buffer is part of, and waits for that.
@@ -136,13 +141,13 @@ impl Buffer {
     }
 
     pub(crate) fn reshaped(&self, shape: &[usize]) -> Result<Reshaped> {
-        Layout::row_major(shape, slot_size(self.dtype)).map(Reshaped)
+        Layout::row_major(shape, slot_size(self.dtype)).map(|layout| Reshaped(self.dtype, layout))
     }
 
     /// Becomes a zeroed row-major buffer. It keeps storage that the library allocated, that fits and that nothing
     /// shares; any other is left as it is.
-    pub(crate) fn reset_to(&mut self, Reshaped(layout): Reshaped) -> Result<()> {
-        let len = byte_count(self.dtype, &layout);
+    pub(crate) fn reset_to(&mut self, Reshaped(dtype, layout): Reshaped) -> Result<()> {
+        let len = byte_count(dtype, &layout);
         let allocation = self.storage.allocation();
         let storage = if allocation.is_some() && self.storage.is_unique() && len <= self.storage.len() {
             // SAFETY: the storage is writable, long enough, and ours alone.
@@ -151,7 +156,8 @@ impl Buffer {
         } else {
             Storage::allocate(len, Placement { allocation: allocation.unwrap_or_default(), workspace: None }, true)?
         };
-        *self = Self::over(storage, self.dtype, layout);
+        // SAFETY: the storage is zeroed, and long enough.
+        *self = unsafe { Self::over(storage, dtype, layout) };
         Ok(())
     }
 

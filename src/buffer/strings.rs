@@ -45,7 +45,8 @@ impl Buffer {
             }
             used += string.len() + 1;
         }
-        Ok(Self::over(storage, DType::Utf8, layout))
+        // SAFETY: every slot has been written.
+        Ok(unsafe { Self::over(storage, DType::Utf8, layout) })
     }
 
     pub(crate) fn from_strings<'a>(

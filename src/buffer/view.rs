@@ -7,8 +7,9 @@ use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
 
 impl Buffer {
-    /// `layout` picks from our elements, starting at `offset`.
-    fn derive(&self, offset: isize, dtype: DType, layout: Layout) -> Result<Self> {
+    /// # Safety
+    /// `layout` picks from our own bytes, starting at our element `offset`. It has strings only where we have.
+    unsafe fn derive(&self, offset: isize, dtype: DType, layout: Layout) -> Result<Self> {
         layout.check_packing(dtype)?;
         // An empty view has no first element, and its offset may lie outside the storage.
         let Place { byte: data, bit } = self.place_of(if layout.count() == 0 { 0 } else { offset });
@@ -20,7 +21,8 @@ impl Buffer {
     pub fn flat_view(&self, offset: usize, count: usize) -> Result<Self> {
         self.layout.range("offset", offset, count)?;
         self.check_contiguous("a flat view")?;
-        self.derive(offset as isize, self.dtype, Layout::from_axes([(count, 1)].into_iter()))
+        // SAFETY: the range is checked, and the elements are contiguous.
+        unsafe { self.derive(offset as isize, self.dtype, Layout::from_axes([(count, 1)].into_iter())) }
     }
 
     /// A view of `count` indices of one axis, from `start`.
@@ -28,7 +30,10 @@ impl Buffer {
         let (len, stride) = self.layout.axis(axis)?;
         let fits = start <= len && count <= len - start;
         ensure!(fits, OutOfRange, "start is {start} and count is {count}, but axis {axis} has length {len}");
-        self.derive((start as isize).wrapping_mul(stride), self.dtype, self.layout.with_axis(axis, count, stride))
+        // SAFETY: the indices are checked.
+        unsafe {
+            self.derive((start as isize).wrapping_mul(stride), self.dtype, self.layout.with_axis(axis, count, stride))
+        }
     }
 
     /// A view of every `step`th index of one axis, from the first. A negative step runs back from the last.
@@ -39,7 +44,8 @@ impl Buffer {
         let first = if step < 0 { (len as isize - 1).wrapping_mul(stride) } else { 0 };
         // A step that is never taken may be too long to count.
         let stride = if count > 1 { stride.wrapping_mul(step) } else { stride };
-        self.derive(first, self.dtype, self.layout.with_axis(axis, count, stride))
+        // SAFETY: the steps stay within the axis.
+        unsafe { self.derive(first, self.dtype, self.layout.with_axis(axis, count, stride)) }
     }
 
     /// A view that refuses writes, as do the views that are made from it.
@@ -56,7 +62,8 @@ impl Buffer {
             ensure!(!axes[..at].contains(axis), InvalidArgument, "axes is {axes:?}, which repeats {axis}");
         }
         let permuted = axes.iter().map(|&axis| (self.shape()[axis], self.strides()[axis]));
-        self.derive(0, self.dtype, Layout::from_axes(permuted))
+        // SAFETY: each axis is taken once.
+        unsafe { self.derive(0, self.dtype, Layout::from_axes(permuted)) }
     }
 
     /// A view of the same elements, in the same row-major order, with another shape.
@@ -70,7 +77,8 @@ impl Buffer {
                 error!(Unsupported, "shape is {shape:?}, which would need a copy of strides {:?}", self.strides())
             })?;
         }
-        self.derive(0, self.dtype, layout)
+        // SAFETY: the layout has the same elements.
+        unsafe { self.derive(0, self.dtype, layout) }
     }
 
     /// A view of the same bytes as another type. A narrower type adds a last axis, as long as the ratio of the widths;
@@ -85,7 +93,8 @@ impl Buffer {
             std::cmp::Ordering::Greater => self.split_elements(dtype, old / new)?,
             std::cmp::Ordering::Less => self.join_elements(dtype, new / old)?,
         };
-        self.derive(0, dtype, layout)
+        // SAFETY: the layout has the same bytes, and both types are numeric.
+        unsafe { self.derive(0, dtype, layout) }
     }
 
     fn split_elements(&self, dtype: DType, ratio: usize) -> Result<Layout> {

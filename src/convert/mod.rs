@@ -29,6 +29,7 @@ pub(crate) use stage::Stage;
 
 use crate::dtype::{DType, Element};
 use crate::error::{Result, ensure};
+use std::ops::RangeInclusive;
 use std::ptr;
 
 /// Converts each element of `src` into `dst`, which has the same length.
@@ -48,7 +49,8 @@ pub fn convert<S: Element, D: Element>(src: &[S], dst: &mut [D], options: &Conve
 
 /// As [`convert`], for types that are chosen at run time or that Rust lacks. The bytes need no alignment.
 ///
-/// The last byte of a packed side may be partly spare. The count is then the largest that both lengths allow.
+/// The last byte of a packed side may be partly spare. Between two packed types, bits that both sides have to spare
+/// are converted too.
 ///
 /// ```
 /// use dtypebuf::{ConvertOptions, DType, convert_bytes};
@@ -66,13 +68,15 @@ pub fn convert_bytes(
     options: &ConvertOptions,
 ) -> Result<()> {
     let plan = Conversion::new(src_type, dst_type, options)?;
-    let count = element_count(src, src_type, Some(dst), dst_type)?;
+    let count = *possible_counts(src, src_type, Some(dst), dst_type)?.end();
     // SAFETY: both slices hold `count` elements, and the borrows keep them apart.
     unsafe { plan.run(src.as_ptr(), dst.as_mut_ptr(), count, 0) };
     Ok(())
 }
 
 /// As [`convert_bytes`], and adds to `loss` what the conversion lost. Without a `dst` it only measures.
+///
+/// It refuses lengths that leave the count open, as two bytes hold three int4 or four. [`measure_loss`] takes a count.
 pub fn convert_bytes_with_loss(
     src: &[u8],
     src_type: DType,
@@ -82,13 +86,45 @@ pub fn convert_bytes_with_loss(
     loss: &mut Loss,
 ) -> Result<()> {
     let plan = Conversion::new(src_type, dst_type, options)?;
-    let count = element_count(src, src_type, dst.as_deref(), dst_type)?;
+    let (fewest, count) = possible_counts(src, src_type, dst.as_deref(), dst_type)?.into_inner();
+    ensure!(
+        fewest == count,
+        InvalidArgument,
+        "src has {} bytes, which may hold {fewest} or {count} {src_type}; measure_loss takes the count",
+        src.len()
+    );
     // SAFETY: as above.
     unsafe { plan.run_with_loss(src.as_ptr(), dst.map_or(ptr::null_mut(), <[u8]>::as_mut_ptr), count, loss) };
     Ok(())
 }
 
-fn element_count(src: &[u8], src_type: DType, dst: Option<&[u8]>, dst_type: DType) -> Result<usize> {
+/// What converting the `count` elements of `src` to `dst_type` would lose.
+///
+/// ```
+/// use dtypebuf::{ConvertOptions, DType, measure_loss};
+///
+/// let loss = measure_loss(&[0x51, 0x07], DType::I4, 3, DType::F4E2M1, &ConvertOptions::default())?;
+/// assert_eq!((loss.count, loss.inexact), (3, 2));
+/// # Ok::<(), dtypebuf::Error>(())
+/// ```
+pub fn measure_loss(
+    src: &[u8],
+    src_type: DType,
+    count: usize,
+    dst_type: DType,
+    options: &ConvertOptions,
+) -> Result<Loss> {
+    let (plan, mut loss) = (Conversion::new(src_type, dst_type, options)?, Loss::default());
+    let (given, needed) = (src.len(), src_type.byte_count(count)?);
+    ensure!(given == needed, InvalidArgument, "src has {given} bytes, but {count} {src_type} take {needed}");
+    dst_type.byte_count(count)?;
+    // SAFETY: the slice holds `count` elements.
+    unsafe { plan.run_with_loss(src.as_ptr(), ptr::null_mut(), count, &mut loss) };
+    Ok(loss)
+}
+
+/// The numbers of elements that have these lengths in bytes.
+fn possible_counts(src: &[u8], src_type: DType, dst: Option<&[u8]>, dst_type: DType) -> Result<RangeInclusive<usize>> {
     let most = |bytes: &[u8], dtype: DType| (bytes.len() as u64 * 8 / dtype.bits() as u64) as usize;
     let (bytes, mut count) = (src.len(), most(src, src_type));
     ensure!(
@@ -102,5 +138,6 @@ fn element_count(src: &[u8], src_type: DType, dst: Option<&[u8]>, dst_type: DTyp
     let needed = dst_type.byte_count(count)?;
     let room = dst.map_or(needed, <[u8]>::len);
     ensure!(room == needed, InvalidArgument, "dst has {room} bytes, but {count} {dst_type} take {needed}");
-    Ok(count)
+    let fits = |fewer: usize| src_type.bytes_of(fewer) == bytes && (dst.is_none() || dst_type.bytes_of(fewer) == room);
+    Ok(count.checked_sub(1).filter(|&fewer| fits(fewer)).unwrap_or(count)..=count)
 }

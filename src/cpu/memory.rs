@@ -69,7 +69,8 @@ impl Upcoming {
 pub(crate) unsafe fn stream(src: &[u8], dst: &mut Room) {
     let head = (dst.as_ptr().addr().wrapping_neg() % LINE).min(src.len());
     let tail = src.len() - (src.len() - head) % LINE;
-    hardware::stream_lines(&src[head..tail], &mut dst[head..tail]);
+    // SAFETY: the caller's promise, and `head` reaches a line unless nothing follows it.
+    unsafe { hardware::stream_lines(&src[head..tail], &mut dst[head..tail]) };
     if tail - head < src.len() {
         dst[..head].write_copy_of_slice(&src[..head]);
         dst[tail..].write_copy_of_slice(&src[tail..]);
@@ -92,9 +93,12 @@ mod hardware {
         unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) };
     }
 
-    /// `dst` starts on a line. Wider stores leave more of the CPU's queue to the loop that makes the results.
+    /// Wider stores leave more of the CPU's queue to the loop that makes the results.
+    ///
+    /// # Safety
+    /// As for [`super::stream`], and `dst` starts on a line.
     #[inline(always)]
-    pub fn stream_lines(src: &[u8], dst: &mut Room) {
+    pub unsafe fn stream_lines(src: &[u8], dst: &mut Room) {
         #[target_feature(enable = "avx")]
         unsafe fn with_avx(src: &[u8], dst: &mut Room) {
             // SAFETY: as below.
@@ -131,7 +135,7 @@ mod hardware {
 
     pub fn prefetch(_: *const u8) {}
 
-    pub fn stream_lines(src: &[u8], dst: &mut Room) {
+    pub unsafe fn stream_lines(src: &[u8], dst: &mut Room) {
         dst.write_copy_of_slice(src);
     }
 

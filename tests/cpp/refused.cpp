@@ -16,5 +16,7 @@ void mistakes(dtb::Buffer &buffer, std::vector<dtb::int4_t> &unpacked) {
     buffer.fill('a');                               // says: specialise dtb::ElementTraits
     buffer.fill(Wide{});                            // says: differ in size
     buffer.reshape({2.5});                          // says: is an integer
-    dtb::Buffer::wrap(std::vector<float>(1), {1});  // says: would outlive
+    dtb::Buffer::wrap(std::vector<float>(1), {1});  // says: the buffer would outlive
+
+    dtb::AnySpan(dtb::DType::int4, std::vector<char>(1), 2);  // says: the span would outlive
 }
