@@ -1,14 +1,15 @@
-//! Converting copies: between buffers, and to and from arrays.
+//! Work on many elements: converting between buffers and arrays, filling and counting.
 
 use super::handle::Buffer;
-use super::layout::Layout;
-use super::operand::Elements;
-use super::transfer::{transfer, transfer_with_loss};
 use crate::convert::{ConvertOptions, Loss};
 use crate::dtype::{DType, Element};
 use crate::error::{Result, ensure};
+use crate::scalar::Rules;
+use crate::scalar::single::convert_value;
 use crate::storage::Placement;
+use crate::strided::{self, Elements, Indices, Layout, overlap, take_rows, transfer, transfer_with_loss};
 use std::ops::Range;
+use std::slice;
 
 impl Buffer {
     /// A copy of `data`, which holds the elements of `shape` in row-major order.
@@ -115,6 +116,71 @@ impl Buffer {
         let (ours, theirs) = (self.shape(), dst.shape());
         ensure!(ours == theirs, InvalidArgument, "src has shape {ours:?}, but dst has shape {theirs:?}");
         Ok(())
+    }
+
+    /// Converts our row `indices[i]` into row `i` of `dst`. Stochastic rounding numbers the elements of `dst`.
+    ///
+    /// # Safety
+    /// No other thread writes our elements or uses those of `dst`.
+    pub(crate) unsafe fn take_to(&self, indices: Indices, dst: &Self, options: &ConvertOptions) -> Result<()> {
+        dst.check_writable("dst")?;
+        let (ours, theirs, count) = (self.shape(), dst.shape(), indices.count);
+        ensure!(!ours.is_empty(), InvalidArgument, "src has rank 0, and so no rows");
+        ensure!(
+            theirs.split_first() == Some((&count, &ours[1..])),
+            InvalidArgument,
+            "count is {count} and src has shape {ours:?}, but dst has shape {theirs:?}"
+        );
+        indices.check(ours[0])?;
+        let all = 0..dst.count();
+        if all.is_empty() {
+            return Ok(());
+        }
+        let (row_len, written) = (all.len() / count, dst.elements().bounds(&all));
+        let is_clobbered = |bounds| overlap(&bounds, &written);
+        let is_text = self.dtype == DType::Utf8;
+        // SAFETY: the caller's promise, and the checks above. The temporary has the shape of `dst`.
+        unsafe {
+            if !is_text && !is_clobbered(indices.bounds()) && !is_clobbered(self.elements().bounds(&(0..self.count())))
+            {
+                take_rows(self.elements(), &self.layout, indices, dst.elements(), options);
+                return Ok(());
+            }
+            // Text may fail to parse, which must leave `dst` as it was.
+            let (staged, _storage) = Elements::temporary(dst.dtype, &all)?;
+            if is_text {
+                for row in 0..count {
+                    let start = indices.code(row) as usize * row_len;
+                    self.send(start..start + row_len, staged.renumbered(row * row_len, start), options)?;
+                }
+            } else {
+                take_rows(self.elements(), &self.layout, indices, staged, options);
+            }
+            transfer(theirs, all, staged, dst.elements(), &ConvertOptions::default().with_threads(options.threads))
+        }
+    }
+
+    /// Sets every element to `value`, one element of the numeric `value_type`, converted once.
+    ///
+    /// # Safety
+    /// `value` is readable, and no other thread uses the elements.
+    pub(crate) unsafe fn fill(&self, value: *const u8, value_type: DType) -> Result<()> {
+        self.check_writable("buffer")?;
+        // SAFETY: the caller's promise.
+        let mut code = value_type.read_code(unsafe { slice::from_raw_parts(value, value_type.size()) }, 0);
+        if value_type != self.dtype || value_type == DType::Bool {
+            code = convert_value(code, value_type, &Rules::default_for(self.dtype), 0);
+        }
+        // SAFETY: as above, and the elements are writable.
+        unsafe { strided::fill(self.data, self.dtype, &self.layout, code) };
+        Ok(())
+    }
+
+    /// The number of numeric elements that are not zero. NaN counts, and -0 does not.
+    pub fn count_nonzero(&self) -> Result<usize> {
+        ensure!(self.dtype != DType::Utf8, Unsupported, "buffer holds {}, which has no zero", self.dtype);
+        // SAFETY: the storage holds the elements.
+        Ok(unsafe { strided::count_nonzero(self.data, self.dtype, &self.layout) })
     }
 
     /// Checks a run of row-major positions.

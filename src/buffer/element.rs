@@ -1,15 +1,16 @@
 //! One element at a time, by an index whose every axis is checked. Nothing here allocates.
 
 use super::handle::Buffer;
-use super::value::Value;
 use crate::cpu::with_default_float_env;
-use crate::dtype::{DType, Kind};
+use crate::dtype::{DType, Element, Kind, dtypes};
 use crate::error::Result;
+use crate::scalar::Rules;
 use crate::scalar::float::F64_NAN;
+use crate::scalar::single::convert_value;
+use crate::strided::BitPointer;
 use crate::text::{self, Printed};
 use std::fmt;
 use std::ops::Deref;
-use std::slice;
 
 /// An element as text.
 pub(crate) enum ElementText<'a> {
@@ -34,102 +35,117 @@ impl fmt::Display for ElementText<'_> {
     }
 }
 
-impl Buffer {
-    /// Converts by the default rules; a string is parsed.
-    #[inline(always)]
-    pub(crate) fn get<T: Value>(&self, index: &[usize]) -> Result<T> {
-        let (offset, dtype) = (self.layout.offset_of_index(index)?, self.dtype);
-        if dtype == DType::Utf8 {
-            let mut value = T::zeroed();
-            // SAFETY: the index is checked.
-            let code = text::parse(T::DTYPE, unsafe { self.string_at_offset(offset) }.as_bytes())?;
-            T::DTYPE.store_code(code, bytemuck::bytes_of_mut(&mut value));
-            return Ok(value);
+/// Evaluates the body in an arm for each dtype, where `$dtype` is a constant. A conversion then folds to its own few
+/// instructions.
+macro_rules! specialised {
+    ([$dtype:ident, $body:expr] $(#[$doc:meta] $variant:ident = $number:literal, $constant:ident, $family:tt, $($facts:expr),+;)+) => {
+        match $dtype {
+            $(DType::$variant if DType::$variant != DType::Utf8 => {
+                let $dtype = DType::$variant;
+                $body
+            })+
+            _ => unreachable!("the type is numeric"),
         }
-        let mut unpacked = 0;
+    };
+}
+
+/// Reads an element as a type of 64 bits, by the default rules.
+///
+/// # Safety
+/// An element of the numeric `dtype` is readable at `element`.
+#[inline(never)]
+unsafe fn load<T: Element>(element: BitPointer, dtype: DType) -> T {
+    let rules = &const { Rules::default_for(T::DTYPE) };
+    // SAFETY: the caller's promise.
+    bytemuck::cast(dtypes!(specialised![dtype, convert_value(unsafe { element.read_code(dtype) }, dtype, rules, 0)]))
+}
+
+/// Writes a value of 64 bits to an element, by the default rules.
+///
+/// # Safety
+/// An element of the numeric `dtype` is writable at `element`, and no other thread uses its bytes.
+#[inline(never)]
+unsafe fn store<T: Element>(element: BitPointer, dtype: DType, value: T) {
+    let code = bytemuck::cast(value);
+    // SAFETY: the caller's promise.
+    unsafe {
+        dtypes!(specialised![
+            dtype,
+            element.write_code(dtype, convert_value(code, T::DTYPE, &Rules::default_for(dtype), 0))
+        ])
+    }
+}
+
+impl Buffer {
+    /// Converts to f64, i64 or u64 by the default rules; a string is parsed.
+    #[inline(always)]
+    pub(crate) fn get<T: Element>(&self, index: &[usize]) -> Result<T> {
+        let offset = self.layout.offset_of_index(index)?;
         // SAFETY: the index is checked.
         unsafe {
-            let element = self.lone_element(offset, &mut unpacked);
-            Ok(with_default_float_env(move || T::load(element, dtype)))
+            match self.dtype {
+                DType::Utf8 => text::parse(T::DTYPE, self.string_at_offset(offset).as_bytes()).map(bytemuck::cast),
+                dtype => Ok(load(self.pointer_to(offset), dtype)),
+            }
         }
     }
 
+    /// Converts from f64, i64 or u64 by the default rules.
+    ///
     /// # Safety
-    /// No other thread uses the element.
+    /// No other thread uses the element's bytes.
     #[inline(always)]
-    pub(crate) unsafe fn set<T: Value>(&self, index: &[usize], value: T) -> Result<()> {
+    pub(crate) unsafe fn set<T: Element>(&self, index: &[usize], value: T) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.update(index, move |element, dtype| value.store(element, dtype)) }
+        self.writable_element(index).map(|element| unsafe { store(element, self.dtype, value) })
     }
 
     /// A float is added to in f64 and then narrowed. An integer gets the exact sum, truncated and saturated.
     ///
     /// # Safety
-    /// No other thread uses the element.
+    /// As for [`Self::set`].
     #[inline(always)]
     pub(crate) unsafe fn add_f64(&self, index: &[usize], delta: f64) -> Result<()> {
+        let (element, dtype) = (self.writable_element(index)?, self.dtype);
         // SAFETY: the caller's promise.
-        unsafe {
-            self.update(index, move |element, dtype| {
-                let value = match dtype.kind() {
-                    Kind::Signed => i64::load(element, dtype).into(),
-                    Kind::Unsigned => u64::load(element, dtype).into(),
-                    _ => return portable_sum(f64::load(element, dtype), delta).store(element, dtype),
-                };
-                let (lowest, max) = dtype.integer_range();
-                (truncated_sum(value, delta).clamp(lowest.into(), max.into()) as i64).store(element, dtype);
-            })
-        }
+        with_default_float_env(move || unsafe {
+            let value = match dtype.kind() {
+                Kind::Signed => load::<i64>(element, dtype).into(),
+                Kind::Unsigned => load::<u64>(element, dtype).into(),
+                _ => return store(element, dtype, portable_sum(load(element, dtype), delta)),
+            };
+            let (lowest, max) = dtype.integer_range();
+            store(element, dtype, truncated_sum(value, delta).clamp(lowest.into(), max.into()) as i64);
+        });
+        Ok(())
     }
 
     /// An integer wraps. A float gets the exact sum, rounded once.
     ///
     /// # Safety
-    /// No other thread uses the element.
+    /// As for [`Self::set`].
     #[inline(always)]
     pub(crate) unsafe fn add_i64(&self, index: &[usize], delta: i64) -> Result<()> {
+        let (element, dtype) = (self.writable_element(index)?, self.dtype);
         // SAFETY: the caller's promise.
         unsafe {
-            self.update(index, move |element, dtype| {
-                if !dtype.is_float() {
-                    return i64::load(element, dtype).wrapping_add(delta).store(element, dtype);
-                }
-                let (large, small) = split_sum(f64::load(element, dtype), delta);
-                if dtype == DType::F64 { large + small } else { odd_sum(large, small) }.store(element, dtype);
-            })
-        }
-    }
-
-    /// Lends a writable, and so numeric, element to `change`, which runs in the default floating-point environment.
-    ///
-    /// # Safety
-    /// No other thread uses the element's bytes.
-    #[inline(always)]
-    unsafe fn update(&self, index: &[usize], change: impl FnOnce(*mut u8, DType)) -> Result<()> {
-        self.check_writable("buffer")?;
-        let (offset, dtype, mut unpacked) = (self.layout.offset_of_index(index)?, self.dtype, 0);
-        // SAFETY: the index is checked.
-        let element = unsafe { self.lone_element(offset, &mut unpacked) };
-        with_default_float_env(move || change(element, dtype));
-        if dtype.is_packed() {
-            // SAFETY: as above, and the caller's promise.
-            unsafe { self.place_of(offset).write_bits(dtype.bits(), unpacked) };
+            if dtype.is_float() {
+                with_default_float_env(move || {
+                    let (large, small) = split_sum(load(element, dtype), delta);
+                    store(element, dtype, if dtype == DType::F64 { large + small } else { odd_sum(large, small) });
+                });
+            } else {
+                store(element, dtype, load::<i64>(element, dtype).wrapping_add(delta));
+            }
         }
         Ok(())
     }
 
-    /// A numeric element. A packed one is copied to a byte of its own.
-    ///
-    /// # Safety
-    /// `offset` comes from the layout.
+    /// A buffer that is writable is numeric too.
     #[inline(always)]
-    unsafe fn lone_element(&self, offset: isize, unpacked: &mut u8) -> *mut u8 {
-        if !self.dtype.is_packed() {
-            return self.at_offset(offset);
-        }
-        // SAFETY: the storage holds the element.
-        *unpacked = unsafe { self.place_of(offset).read_bits(self.dtype.bits()) };
-        unpacked
+    fn writable_element(&self, index: &[usize]) -> Result<BitPointer> {
+        self.check_writable("buffer")?;
+        Ok(self.pointer_to(self.layout.offset_of_index(index)?))
     }
 
     pub(crate) fn get_text(&self, index: &[usize]) -> Result<ElementText<'_>> {
@@ -140,25 +156,21 @@ impl Buffer {
     /// # Safety
     /// `offset` comes from the layout.
     pub(super) unsafe fn text_at_offset(&self, offset: isize) -> ElementText<'_> {
-        if self.dtype == DType::Utf8 {
-            // SAFETY: the caller's promise.
-            return ElementText::Stored(unsafe { self.string_at_offset(offset) });
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.dtype {
+                DType::Utf8 => ElementText::Stored(self.string_at_offset(offset)),
+                dtype => ElementText::Printed(text::print(dtype, self.pointer_to(offset).read_code(dtype))),
+            }
         }
-        let mut unpacked = 0;
-        // SAFETY: the storage holds the element.
-        let element = unsafe { slice::from_raw_parts(self.lone_element(offset, &mut unpacked), self.dtype.size()) };
-        ElementText::Printed(text::print(self.dtype, self.dtype.read_code(element, 0)))
     }
 
     /// # Safety
-    /// No other thread uses the element.
+    /// As for [`Self::set`].
     pub(crate) unsafe fn set_text(&self, index: &[usize], text: &[u8]) -> Result<()> {
-        self.check_writable("buffer")?;
-        self.layout.offset_of_index(index)?;
-        let parsed = &mut [0; 8][..self.dtype.size()];
-        self.dtype.store_code(text::parse(self.dtype, text)?, parsed);
+        let element = self.writable_element(index)?;
         // SAFETY: the caller's promise.
-        unsafe { self.update(index, |element, _| element.copy_from_nonoverlapping(parsed.as_ptr(), parsed.len())) }
+        text::parse(self.dtype, text).map(|code| unsafe { element.write_code(self.dtype, code) })
     }
 }
 

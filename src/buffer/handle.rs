@@ -1,11 +1,11 @@
 //! The buffer itself: making one, and asking about it.
 
-use super::layout::Layout;
-use super::operand::Elements;
-use super::place::Place;
 use crate::dtype::{DType, Element};
 use crate::error::{Result, ensure, error};
 use crate::storage::{MapMode, Placement, Release, Storage};
+use crate::strided::BitPointer;
+use crate::strided::Elements;
+use crate::strided::Layout;
 use std::ffi::CStr;
 use std::ptr::{self, NonNull};
 
@@ -247,22 +247,22 @@ impl Buffer {
         Ok(())
     }
 
-    /// Of a buffer that is not packed.
+    /// The address of an element, in a buffer that is not packed.
     #[inline]
     pub(super) fn at_offset(&self, offset: isize) -> *mut u8 {
         self.data.wrapping_offset(offset * slot_size(self.dtype) as isize)
     }
 
-    /// Of any buffer.
+    /// The address of an element, in any buffer.
     #[inline]
-    pub(super) fn place_of(&self, offset: isize) -> Place {
+    pub(super) fn pointer_to(&self, offset: isize) -> BitPointer {
         match self.dtype.is_packed() {
-            true => Place::of(self.data).offset(offset, self.dtype),
-            false => Place::of(self.at_offset(offset)),
+            true => BitPointer::of(self.data).offset(offset, self.dtype),
+            false => BitPointer::of(self.at_offset(offset)),
         }
     }
 
-    /// Of a numeric buffer.
+    /// The elements of a numeric buffer.
     pub(super) fn elements(&self) -> Elements<'_> {
         Elements::new(self.data, self.dtype, &self.layout)
     }

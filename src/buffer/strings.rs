@@ -1,10 +1,10 @@
 //! UTF-8 buffers: building them, reading them, and ND4J's packed layout.
 
 use super::handle::{Buffer, StringSlot};
-use super::layout::Layout;
 use crate::dtype::DType;
 use crate::error::{Quoted, Result, ensure, error};
 use crate::storage::{Placement, Storage};
+use crate::strided::Layout;
 use std::ops::Deref;
 use std::slice;
 

@@ -1,9 +1,9 @@
 //! A buffer as text for debugging, laid out as numpy's `repr` of an array.
 
 use super::handle::Buffer;
-use super::layout::MAX_RANK;
 use crate::dtype::DType;
 use crate::error::Quoted;
+use crate::strided::MAX_RANK;
 use std::fmt::{self, Write};
 
 const PREFIX: &str = "array(";

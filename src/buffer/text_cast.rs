@@ -1,12 +1,12 @@
 //! Casting numbers to text and text to numbers. The numbers pass through the stack, a strip at a time.
 
 use super::handle::Buffer;
-use super::operand::Elements;
-use super::transfer::transfer;
 use crate::convert::{ByteOrder, ConvertOptions, Overflow, Rounding};
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure, error};
 use crate::storage::Placement;
+use crate::strided::Elements;
+use crate::strided::transfer;
 use crate::text;
 use std::ops::Range;
 

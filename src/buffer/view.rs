@@ -1,10 +1,10 @@
 //! Views: other shapes, strides and types over the same storage.
 
 use super::handle::{Buffer, slot_size};
-use super::layout::{Layout, MAX_RANK};
-use super::place::Place;
 use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
+use crate::strided::BitPointer;
+use crate::strided::{Layout, MAX_RANK};
 
 impl Buffer {
     /// # Safety
@@ -12,7 +12,7 @@ impl Buffer {
     unsafe fn derive(&self, offset: isize, dtype: DType, layout: Layout) -> Result<Self> {
         layout.check_packing(dtype)?;
         // An empty view has no first element, and its offset may lie outside the storage.
-        let Place { byte: data, bit } = self.place_of(if layout.count() == 0 { 0 } else { offset });
+        let BitPointer { byte: data, bit } = self.pointer_to(if layout.count() == 0 { 0 } else { offset });
         ensure!(bit == 0, Unsupported, "the view would start at element {offset}, which is inside a byte of {dtype}");
         Ok(Self { storage: self.storage.clone(), data, dtype, is_read_only: self.is_read_only, layout })
     }

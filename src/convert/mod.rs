@@ -2,6 +2,7 @@
 
 mod conversion;
 pub(crate) mod floats;
+mod lane_map;
 mod options;
 mod own;
 mod packing;

@@ -1,11 +1,11 @@
 //! Between packed elements and a byte for each.
 
 use super::plain::map;
-use crate::cpu::unaligned::{Unaligned, elements, slots};
-use crate::cpu::{Cpu, LANES, Lanes, each, each_at};
-use crate::cpu::{Loop, Room};
+use crate::cpu::unaligned::{Unaligned, slots};
+use crate::cpu::{Cpu, LANES, Lanes, Loop, Room, Vectors, each_at};
 use crate::scalar::Rules;
-use bytemuck::must_cast as cast;
+use fearless_simd::prelude::*;
+use fearless_simd::{u8x16, u8x32, u32x8};
 use std::mem::MaybeUninit;
 
 pub(super) struct UnpackFours<const SIGNED: bool>;
@@ -35,22 +35,22 @@ unsafe impl<C: Cpu> Loop<C> for PackFours {
     }
 }
 
-/// The bytes of a tile of six-bit elements. Each three of them hold four elements, and move to a word of their own.
+/// The bytes that `LANES` six-bit elements take. Each three of them hold four elements, and move to a word of their own.
 const SIXES: usize = LANES / 4 * 3;
 const HALF: usize = LANES / 2;
 
 pub(super) struct UnpackSixes;
 
 // SAFETY: it fills the slots that it counts.
-unsafe impl<C: Cpu> Loop<C> for UnpackSixes {
+unsafe impl<C: Vectors> Loop<C> for UnpackSixes {
     #[inline(always)]
     fn run(cpu: C, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
-        let (tiles, rest) = src.as_chunks::<SIXES>();
+        let (groups, rest) = src.as_chunks::<SIXES>();
         let slots = &mut slots::<Lanes<u8>>(dst)[..src.len().div_ceil(SIXES)];
-        for (packed, slot) in tiles.iter().zip(&mut *slots) {
+        for (packed, slot) in groups.iter().zip(&mut *slots) {
             slot.write(Unaligned(unpack_sixes(cpu, packed)));
         }
-        if let Some(slot) = slots.get_mut(tiles.len()) {
+        if let Some(slot) = slots.get_mut(groups.len()) {
             slot.write(Unaligned(unpack_sixes(cpu, &padded(rest))));
         }
         size_of_val(slots)
@@ -58,28 +58,26 @@ unsafe impl<C: Cpu> Loop<C> for UnpackSixes {
 }
 
 #[inline(always)]
-fn unpack_sixes(cpu: impl Cpu, packed: &[u8; SIXES]) -> Lanes<u8> {
+fn unpack_sixes<C: Vectors>(cpu: C, packed: &[u8; SIXES]) -> Lanes<u8> {
     // The second half of the vector ends with the array, so its bytes start four lanes in.
     let spread = each_at([(); LANES], |(), lane| (lane % HALF / 4 * 3 + (lane % 4).min(2) + lane / HALF * 4) as u8);
-    let halves = [&packed[..HALF], &packed[SIXES - HALF..]].map(|half| elements::<[u8; HALF]>(half)[0].0);
-    cast(each::<u32, _, 8>(cast(cpu.shuffle(cast(halves), spread)), |word| {
-        let word = u32::from_le(word);
-        let pairs = word & 0xfff | word << 4 & 0x0fff_0000;
-        (pairs & 0x003f_003f | pairs << 2 & 0x3f00_3f00).to_le()
-    }))
+    let bytes = u8x16::from_slice(cpu, &packed[..HALF]).combine(u8x16::from_slice(cpu, &packed[SIXES - HALF..]));
+    let words = little_endian::<C>(bytes.swizzle_dyn_within_blocks(spread).bitcast());
+    let pairs = words & 0xfff | words << 4 & 0x0fff_0000;
+    little_endian(pairs & 0x003f_003f | pairs << 2 & 0x3f00_3f00).to_bytes().to_array()
 }
 
 pub(super) struct PackSixes;
 
 // SAFETY: it fills the bytes that it counts.
-unsafe impl<C: Cpu> Loop<C> for PackSixes {
+unsafe impl<C: Vectors> Loop<C> for PackSixes {
     #[inline(always)]
     fn run(cpu: C, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
-        let (tiles, rest) = src.as_chunks::<LANES>();
+        let (groups, rest) = src.as_chunks::<LANES>();
         let dst = &mut dst[..src.len() - src.len() / 4];
-        let (whole, last) = dst.split_at_mut(tiles.len() * SIXES);
-        for (&tile, room) in tiles.iter().zip(whole.as_chunks_mut::<SIXES>().0) {
-            pack_sixes(cpu, tile, room);
+        let (whole, last) = dst.split_at_mut(groups.len() * SIXES);
+        for (&codes, room) in groups.iter().zip(whole.as_chunks_mut::<SIXES>().0) {
+            pack_sixes(cpu, codes, room);
         }
         if !rest.is_empty() {
             let mut room = [MaybeUninit::uninit(); SIXES];
@@ -91,16 +89,20 @@ unsafe impl<C: Cpu> Loop<C> for PackSixes {
 }
 
 #[inline(always)]
-fn pack_sixes(cpu: impl Cpu, tile: Lanes<u8>, room: &mut [MaybeUninit<u8>; SIXES]) {
-    let words = each::<u32, _, 8>(cast(tile), |word| {
-        let word = u32::from_le(word);
-        let pairs = word & 0x003f_003f | word >> 2 & 0x0fc0_0fc0;
-        (pairs & 0xfff | pairs >> 4 & 0xff_f000).to_le()
-    });
+fn pack_sixes<C: Vectors>(cpu: C, codes: Lanes<u8>, room: &mut [MaybeUninit<u8>; SIXES]) {
+    let words = little_endian::<C>(u8x32::load_array(cpu, codes).bitcast());
+    let pairs = words & 0x003f_003f | words >> 2 & 0x0fc0_0fc0;
     let squeeze = each_at([(); LANES], |(), lane| ((lane % HALF / 3 * 4 + lane % HALF % 3) % HALF) as u8);
-    let [first, second]: [[u8; HALF]; 2] = cast(cpu.shuffle(cast(words), squeeze));
-    room[..HALF].write_copy_of_slice(&first);
-    room[SIXES / 2..].write_copy_of_slice(&second[..SIXES / 2]);
+    let triples = little_endian(pairs & 0xfff | pairs >> 4 & 0xff_f000).to_bytes();
+    let (first, second) = triples.swizzle_dyn_within_blocks(squeeze).split();
+    room[..HALF].write_copy_of_slice(&first.to_array());
+    room[SIXES / 2..].write_copy_of_slice(&second.to_array()[..SIXES / 2]);
+}
+
+/// Between little-endian words and the machine's.
+#[inline(always)]
+fn little_endian<C: Vectors>(words: u32x8<C>) -> u32x8<C> {
+    if cfg!(target_endian = "big") { words.swap_bytes() } else { words }
 }
 
 /// Fewer than `N` bytes, then zeros.

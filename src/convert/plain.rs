@@ -149,15 +149,15 @@ unsafe impl<C: Cpu, S: Wide> Loop<C> for ToOdd<S> {
     }
 }
 
-/// From f64 to a narrower float, in any mode.
-pub(crate) struct Round<F, R>(PhantomData<(F, R)>);
+/// From f32 or f64 to a narrower float, in any mode.
+pub(crate) struct Round<S, D, R>(PhantomData<(S, D, R)>);
 
 // SAFETY: `map` counts what it writes.
-unsafe impl<C: Cpu, F: Float, R: Rounder> Loop<C> for Round<F, R> {
+unsafe impl<C: Cpu, S: Carrier, D: Float, R: Rounder> Loop<C> for Round<S, D, R> {
     #[inline(always)]
     fn run(_: C, src: &[u8], dst: &mut Room, rules: &Rules, index: u64) -> usize {
-        let ceilings = Ceilings::new::<f64>(rules.rounding, rules.saturate);
-        map_rounding(src, dst, rules, index, |bits, rounder: R| encode::encode::<f64, F>(bits, rounder, ceilings))
+        let ceilings = Ceilings::new::<S>(rules);
+        map_rounding(src, dst, rules, index, |bits, rounder: R| encode::encode::<S, D>(bits, rounder, ceilings))
     }
 }
 

@@ -1,70 +1,34 @@
 //! Between 16-bit floats and narrower ones, in narrow lanes. By way of f32 it would take twice as many vectors.
 
-use super::small_floats::map_lanes;
-use crate::cpu::InstructionSet;
-use crate::cpu::{Cpu, Lanes, each, each_at};
-use crate::cpu::{Kernel, Loop, Room};
+#![forbid(unsafe_code)]
+
+use super::lane_map::{ByLanes, LaneMap};
+use crate::cpu::{Cpu, Kernel, Lanes, Vectors, each};
 use crate::dtype::DType;
 use crate::scalar::encode::{Ceilings, encode};
-use crate::scalar::float::{Bf16, F16, Float};
+use crate::scalar::float::Float;
 use crate::scalar::with::with;
 use crate::scalar::{Rules, TiesToEven};
+use fearless_simd::prelude::*;
+use fearless_simd::{u8x16, u8x32};
 use std::marker::PhantomData;
 
 /// The kernel of a whole conversion by the default rules, where these loops can do it and this CPU gains by them.
-pub(crate) fn shortcut(from: DType, to: DType) -> Option<Kernel> {
-    #[cfg(target_arch = "x86_64")]
-    return (crate::cpu::avx512::Avx512::active().map(|cpu| shortcut_on(cpu, from, to)))
-        .or_else(|| crate::cpu::avx2::Avx2::active().map(|cpu| shortcut_on(cpu, from, to)))?;
-    #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
-    return shortcut_on(crate::cpu::neon::Neon::active()?, from, to);
-    #[allow(unreachable_code)]
-    None
-}
-
-fn shortcut_on<C: Cpu>(cpu: C, from: DType, to: DType) -> Option<Kernel> {
-    macro_rules! half {
-        ($H:ident = $dtype:expr, $body:expr) => {
-            with!($H = $dtype, [DType::F16 => F16, DType::BF16 => Bf16], $body)
-        };
-    }
-    half!(
-        H = from,
-        with!(T = tiny(to), {
-            if const { C::SHIFTS_SHORTS && T::FORMAT.bias <= H::FORMAT.bias } {
-                Some(Kernel::new::<C, Narrow<H, T>>(cpu))
-            } else {
-                None
-            }
-        })
-    )
-    .or_else(|| {
-        half!(
-            H = to,
-            with!(T = tiny(from), {
-                if const { C::SHUFFLES_BYTES && Widen::<T, H>::SERVES } {
-                    Some(Kernel::new::<C, Widen<T, H>>(cpu))
-                } else {
-                    None
-                }
-            })
-        )
-    })
+pub(super) fn shortcut(from: DType, to: DType) -> Option<Kernel> {
+    with!(H = half(from), with!(T = tiny(to), Kernel::plain_if_it_pays::<ByLanes<Narrow<H, T>>>()))
+        .or_else(|| with!(H = half(to), with!(T = tiny(from), Kernel::vector_if_it_pays::<ByLanes<Widen<T, H>>>())))
 }
 
 struct Narrow<H, T>(PhantomData<(H, T)>);
 
-// SAFETY: `map_lanes` counts what it writes.
-unsafe impl<C: Cpu, H: Float<Code = u16>, T: Float<Code = u8>> Loop<C> for Narrow<H, T> {
+impl<C: Cpu, H: Float<Code = u16>, T: Float<Code = u8>> LaneMap<C> for Narrow<H, T> {
+    type Src = u16;
+    type Dst = u8;
+    const PAYS: bool = C::SHIFTS_SHORTS && T::FORMAT.bias <= H::FORMAT.bias;
+
     #[inline(always)]
-    fn run(cpu: C, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
-        map_lanes(
-            cpu,
-            src,
-            dst,
-            #[inline(always)]
-            |tile| each(tile, |bits| encode::<H, T>(bits, TiesToEven, Ceilings::none())),
-        )
+    fn convert(_: C, codes: Lanes<u16>, _: &Rules) -> Lanes<u8> {
+        each(codes, |code| encode::<H, T>(code, TiesToEven, Ceilings::none()))
     }
 }
 
@@ -75,19 +39,13 @@ pub(crate) struct Widen<T, H>(PhantomData<(T, H)>);
 impl<T: Float<Code = u8>, H: Float<Code = u16>> Widen<T, H> {
     const MAGNITUDE: u8 = T::FORMAT.sign_mask() as u8 - 1;
     const NOT_FINITE: u8 = Self::MAGNITUDE - T::FORMAT.max_finite() as u8;
-    /// Whether the sign needs no correction, and the table has room for every magnitude that does.
-    const SERVES: bool = T::FORMAT.has_negative_zero() && Self::NOT_FINITE + (1 << T::FORMAT.mantissa_bits) < 16;
+    /// How far a normal magnitude moves up, and what its high byte then gains.
+    const SHIFT: u32 = H::FORMAT.mantissa_bits - T::FORMAT.mantissa_bits;
+    const REBIAS: u8 = (H::FORMAT.bias.saturating_sub(T::FORMAT.bias) << H::FORMAT.mantissa_bits >> 8) as u8;
 
     /// The low and the high byte of a normal magnitude.
-    #[inline(always)]
     pub const fn shifted(magnitude: u8) -> [u8; 2] {
-        let (from, to) = (T::FORMAT, H::FORMAT);
-        let shift = to.mantissa_bits - from.mantissa_bits;
-        let rebias = (to.bias.saturating_sub(from.bias) << to.mantissa_bits >> 8) as u8;
-        match shift {
-            ..8 => [magnitude << shift, (magnitude >> (8 - shift)) + rebias],
-            _ => [0, (magnitude << (shift - 8)) + rebias],
-        }
+        (((magnitude as u16) << Self::SHIFT) + ((Self::REBIAS as u16) << 8)).to_le_bytes()
     }
 
     /// What to flip in the low and in the high byte of the first magnitudes after the wrap. The last entry, which flips
@@ -105,25 +63,27 @@ impl<T: Float<Code = u8>, H: Float<Code = u16>> Widen<T, H> {
     };
 }
 
-// SAFETY: `map_lanes` counts what it writes.
-unsafe impl<C: Cpu, T: Float<Code = u8>, H: Float<Code = u16>> Loop<C> for Widen<T, H> {
+impl<C: Vectors, T: Float<Code = u8>, H: Float<Code = u16>> LaneMap<C> for Widen<T, H> {
+    type Src = u8;
+    type Dst = u16;
+    /// The sign must need no correction, and the table must have room for every magnitude that does.
+    const PAYS: bool =
+        C::SHUFFLES_BYTES && T::FORMAT.has_negative_zero() && Self::NOT_FINITE + (1 << T::FORMAT.mantissa_bits) < 16;
+
     #[inline(always)]
-    fn run(cpu: C, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
-        let tables = Self::CORRECTIONS;
-        map_lanes(
-            cpu,
-            src,
-            dst,
-            #[inline(always)]
-            |codes: Lanes<u8>| {
-                let entries = each(codes, |code| (code.wrapping_add(Self::NOT_FINITE) & Self::MAGNITUDE).min(15));
-                let (low, high) = (cpu.look_up(tables[0], entries), cpu.look_up(tables[1], entries));
-                let low = each_at(codes, |code, lane| Self::shifted(code & Self::MAGNITUDE)[0] ^ low[lane]);
-                let high = each_at(codes, |code, lane| {
-                    (Self::shifted(code & Self::MAGNITUDE)[1] ^ high[lane]) | (code << (8 - T::FORMAT.bits()) & 0x80)
-                });
-                cpu.join_bytes(low, high)
-            },
-        )
+    fn convert(cpu: C, codes: Lanes<u8>, _: &Rules) -> Lanes<u16> {
+        let codes = u8x32::load_array(cpu, codes);
+        let (magnitudes, signs) = (codes & Self::MAGNITUDE, codes << (8 - T::FORMAT.bits()) & 0x80);
+        let (low, high) = match Self::SHIFT {
+            shift @ ..8 => (magnitudes << shift, magnitudes >> (8 - shift)),
+            shift => (u8x32::splat(cpu, 0), magnitudes << (shift - 8)),
+        };
+        let entries = ((codes + Self::NOT_FINITE) & Self::MAGNITUDE).min(15);
+        let low_flips = u8x32::block_splat(u8x16::load_array(cpu, Self::CORRECTIONS[0]));
+        let high_flips = u8x32::block_splat(u8x16::load_array(cpu, Self::CORRECTIONS[1]));
+        let low = low ^ low_flips.swizzle_dyn_within_blocks(entries);
+        let high = ((high + Self::REBIAS) ^ high_flips.swizzle_dyn_within_blocks(entries)) | signs;
+        let (first, second) = low.interleave(high);
+        each(bytemuck::must_cast([first.to_array(), second.to_array()]), u16::from_le)
     }
 }

@@ -2,11 +2,103 @@
 
 #![forbid(unsafe_code)]
 
-use crate::cpu::Vectors;
-use crate::scalar::decode::{f16_scale, fits_f16};
+use super::lane_map::{ByLanes, LaneMap};
+use crate::cpu::{Lanes, Vectors, each};
+use crate::dtype::Specials;
+use crate::scalar::decode::{decode, f16_scale, fits_f16};
 use crate::scalar::float::{Carrier, F32_INFINITY, Float, normal_to_f32};
+use crate::scalar::{Rounding, Rules};
+use bytemuck::must_cast as cast;
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, i8x16, i8x32, i16x32, i32x16, u8x16};
+use fearless_simd::{f32x16, i8x16, i8x32, i16x32, i32x16, u8x16, u8x32};
+use std::marker::PhantomData;
+
+/// To f32.
+pub(super) type Decode<F> = ByLanes<Decoding<F>>;
+/// From f32, by the default rules.
+pub(super) type Encode<F> = ByLanes<Encoding<F, false>>;
+/// From f32 to nearest, with ties away from zero, saturation or canonical NaNs.
+pub(super) type EncodeAdjusted<F> = ByLanes<Encoding<F, true>>;
+
+pub(super) struct Decoding<F>(PhantomData<F>);
+
+impl<C: Vectors, F: Float<Code = u8>> LaneMap<C> for Decoding<F> {
+    type Src = u8;
+    type Dst = u32;
+
+    #[inline(always)]
+    fn convert(cpu: C, lanes: Lanes<u8>, _: &Rules) -> Lanes<u32> {
+        let (format, codes) = (F::FORMAT, u8x32::load_array(cpu, lanes));
+        let has_specials = match format.specials {
+            // The f16 instruction sees the same infinities and NaNs.
+            Specials::Ieee if C::WIDENS_F16 => false,
+            Specials::Ieee | Specials::NanOnly => {
+                (codes & 0x7f).cast_signed().simd_gt(format.max_finite() as i8).any_true()
+            }
+            Specials::NanAtNegativeZero => codes.simd_eq(0x80).any_true(),
+            Specials::None | Specials::Unsigned => false,
+        };
+        if has_specials {
+            return each(lanes, decode::<F>);
+        }
+        let ((low, high), scale) = (codes.split(), shortfall::<F, C>());
+        cast([
+            (widen_finite::<F, C>(cpu, low) * scale).to_array(),
+            (widen_finite::<F, C>(cpu, high) * scale).to_array(),
+        ])
+    }
+}
+
+pub(super) struct Encoding<F, const ADJUSTS: bool>(PhantomData<F>);
+
+impl<C: Vectors, F: Float<Code = u8>, const ADJUSTS: bool> LaneMap<C> for Encoding<F, ADJUSTS> {
+    type Src = i32;
+    type Dst = i8;
+
+    #[inline(always)]
+    fn convert(cpu: C, lanes: Lanes<i32>, rules: &Rules) -> Lanes<i8> {
+        let format = F::FORMAT;
+        let [saturates, ties_away, is_canonical] =
+            [rules.saturate, rules.rounding == Rounding::NearestAway, rules.canonical_nan].map(|asked| ADJUSTS & asked);
+        let limit =
+            normal_to_f32(format, if saturates { format.max_finite() } else { format.overflow() } as u32) as i32;
+
+        let [low, high] = cast(lanes);
+        let mut bits = [i32x16::load_array(cpu, low), i32x16::load_array(cpu, high)];
+        let mut magnitudes = [bits[0] & i32::MAX, bits[1] & i32::MAX];
+        // A NaN exceeds the limit, which by default makes it overflow. In some formats that is the code of NaN.
+        let needs_test = ADJUSTS || format.nan() != format.overflow();
+        let has_nan = needs_test && magnitudes[0].max(magnitudes[1]).simd_gt(F32_INFINITY as i32).any_true();
+        for magnitude in &mut magnitudes {
+            // A set lowest bit lifts a tie just above the tie, and moves nothing else across one.
+            *magnitude = (*magnitude | i32::from(ties_away)).min(limit);
+        }
+        if has_nan {
+            for (bits, magnitude) in bits.iter_mut().zip(&mut magnitudes) {
+                replace_nans::<F, C>(bits, magnitude, is_canonical);
+            }
+        }
+
+        // Where NaN is the code of negative zero, it is one more than a signed byte holds.
+        let excess = i32::from(format.overflow() > 127);
+        let low = round_magnitudes::<F, C>(cpu, magnitudes[0].bitcast()) - excess;
+        let high = round_magnitudes::<F, C>(cpu, magnitudes[1].bitcast()) - excess;
+        attach_signs::<F, C>(cpu.pack_i8([low, high]) + excess as i8, cpu.pack_i8(bits)).to_array()
+    }
+}
+
+/// Gives each NaN among `bits` the sign that its code has, and a magnitude that rounds to that code.
+#[inline(always)]
+fn replace_nans<F: Float, C: Vectors>(bits: &mut i32x16<C>, magnitudes: &mut i32x16<C>, is_canonical: bool) {
+    let (format, is_nan) = (F::FORMAT, (*bits & i32::MAX).simd_gt(F32_INFINITY as i32));
+    if is_canonical || !format.has_nan() {
+        *bits &= !is_nan.to_vector();
+    }
+    let payload =
+        if format.has_infinity() { (format.mantissa_mask() as i32) << (23 - format.mantissa_bits) } else { 0 };
+    let nan = if format.has_nan() { normal_to_f32(format, format.nan() as u32) as i32 } else { 0 };
+    *magnitudes = is_nan.select(*bits & payload | nan, *magnitudes);
+}
 
 /// The codes that `magnitudes` round to, by nearest-even, as if the exponent had no upper limit. They are below
 /// 2<sup>100</sup>.

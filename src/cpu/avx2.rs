@@ -13,6 +13,7 @@ pub(crate) use fearless_simd::Avx2;
 impl Vectors for Avx2 {
     const HAS_FMA: bool = true;
     const WIDENS_F16: bool = true;
+    const SHUFFLES_BYTES: bool = true;
 
     #[inline(always)]
     fn widen_f16(self, codes: u16x16<Self>) -> f32x16<Self> {
@@ -55,7 +56,6 @@ impl Vectors for Avx2 {
 impl Cpu for Avx2 {
     const WIDENS_F16: bool = true;
     const HAS_FMA: bool = true;
-    const SHUFFLES_BYTES: bool = true;
     const CONVERTS_WIDE: bool = false;
 
     #[inline(always)]
@@ -70,12 +70,6 @@ impl Cpu for Avx2 {
         let [a, b, c, d] = cast(tile);
         // SAFETY: as above.
         cast(unsafe { [_mm256_cvtph_ps(a), _mm256_cvtph_ps(b), _mm256_cvtph_ps(c), _mm256_cvtph_ps(d)] })
-    }
-
-    #[inline(always)]
-    fn shuffle_bytes(self, bytes: __m128i, picks: __m128i) -> __m128i {
-        // SAFETY: as above.
-        unsafe { _mm_shuffle_epi8(bytes, picks) }
     }
 
     #[inline(always)]
@@ -115,12 +109,6 @@ impl Cpu for Avx2 {
             let by_quarter = _mm256_packus_epi16(_mm256_packus_epi32(a, b), _mm256_packus_epi32(c, d));
             _mm256_permutevar8x32_epi32(by_quarter, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))
         })
-    }
-
-    #[inline(always)]
-    fn join_bytes(self, low: Lanes<u8>, high: Lanes<u8>) -> Lanes<u16> {
-        // SAFETY: as above.
-        cast(unsafe { join_bytes(cast(low), cast(high)) })
     }
 
     #[inline(always)]
@@ -174,14 +162,6 @@ impl Cpu for Avx2 {
 
 #[inline]
 #[target_feature(enable = "avx2")]
-pub(crate) fn join_bytes(low: __m256i, high: __m256i) -> [__m256i; 2] {
-    let (low, high) = (in_register(low), in_register(high));
-    let (even, odd) = (_mm256_unpacklo_epi8(low, high), _mm256_unpackhi_epi8(low, high));
-    [_mm256_permute2x128_si256::<0x20>(even, odd), _mm256_permute2x128_si256::<0x31>(even, odd)]
-}
-
-#[inline]
-#[target_feature(enable = "avx2")]
 fn in_register(mut vector: __m256i) -> __m256i {
     // SAFETY: it is no instruction.
     unsafe { asm!("/* {0} */", inout(ymm_reg) vector, options(pure, nomem, nostack, preserves_flags)) };
@@ -191,10 +171,17 @@ fn in_register(mut vector: __m256i) -> __m256i {
 #[inline]
 #[target_feature(enable = "avx2,f16c")]
 fn round_to_f16(floats: __m256) -> __m128i {
-    let mut codes = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(floats);
-    // The compiler would convert straight to memory, which AMD's cores do at half the speed.
-    // SAFETY: it is no instruction.
-    unsafe { asm!("/* {0} */", inout(xmm_reg) codes, options(pure, nomem, nostack, preserves_flags)) };
+    let codes;
+    // From the intrinsic, the compiler folds the store into the instruction, which AMD's cores run at half the speed.
+    // SAFETY: the instruction touches only the registers named.
+    unsafe {
+        asm!(
+            "vcvtps2ph {codes}, {floats}, 0",
+            codes = lateout(xmm_reg) codes,
+            floats = in(ymm_reg) floats,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
     codes
 }
 

@@ -42,15 +42,10 @@ impl Avx512Bf16 {
     }
 }
 
-impl Avx512Fp16 {
-    pub fn base(self) -> Avx512 {
-        Avx512(())
-    }
-}
-
 impl Vectors for IceLake {
     const HAS_FMA: bool = true;
     const WIDENS_F16: bool = true;
+    const SHUFFLES_BYTES: bool = true;
 
     #[inline(always)]
     fn widen_f16(self, codes: u16x16<Self>) -> f32x16<Self> {
@@ -90,7 +85,6 @@ impl Vectors for IceLake {
 impl Cpu for Avx512 {
     const WIDENS_F16: bool = true;
     const HAS_FMA: bool = true;
-    const SHUFFLES_BYTES: bool = true;
     const SHIFTS_SHORTS: bool = true;
     const SUPPRESSES_EXCEPTIONS: bool = true;
 
@@ -110,12 +104,6 @@ impl Cpu for Avx512 {
     }
 
     #[inline(always)]
-    fn shuffle_bytes(self, bytes: __m128i, picks: __m128i) -> __m128i {
-        // SAFETY: as above.
-        unsafe { _mm_shuffle_epi8(bytes, picks) }
-    }
-
-    #[inline(always)]
     fn f32_to_bf16(self, tile: Lanes<u32>) -> Lanes<u16> {
         let [a, b] = cast(tile);
         // SAFETY: as above.
@@ -123,12 +111,6 @@ impl Cpu for Avx512 {
             let has_nan = _mm512_cmp_round_ps_mask::<_CMP_UNORD_Q, _MM_FROUND_NO_EXC>(a, b) != 0;
             cast(if has_nan { round_to_bf16(cut_nans(a), cut_nans(b)) } else { round_to_bf16(a, b) })
         }
-    }
-
-    #[inline(always)]
-    fn join_bytes(self, low: Lanes<u8>, high: Lanes<u8>) -> Lanes<u16> {
-        // SAFETY: as above, and it includes AVX2.
-        cast(unsafe { super::avx2::join_bytes(cast(low), cast(high)) })
     }
 
     #[inline(always)]

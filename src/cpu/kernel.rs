@@ -39,6 +39,9 @@ impl Signature for Converting {
 /// # Safety
 /// A loop that is given [`Room`] and returns a `usize` has written that many bytes from its start.
 pub(crate) unsafe trait Loop<C, S: Signature = Converting> {
+    /// For a loop that its caller can do without: whether it beats the other way on this instruction set.
+    const PAYS: bool = true;
+
     fn run<'a>(cpu: C, src: &[u8], dst: &mut S::Dst, params: &'a S::Params<'a>, index: u64) -> S::Output;
 }
 
@@ -56,12 +59,24 @@ impl<S: Signature> Kernel<S> {
     /// A loop over [`Cpu`](super::Cpu), compiled for the active path.
     #[inline]
     pub fn plain<L: ForEveryCpu<S>>() -> Self {
-        paths::plain_kernel::<L, S>()
+        Self::plain_if_it_pays::<L>().expect("the loop is built for every path")
     }
 
     /// A loop over [`Vectors`](super::Vectors), compiled for the active path.
     #[inline]
     pub fn vector<L: ForEveryVector<S>>() -> Self {
+        Self::vector_if_it_pays::<L>().expect("the loop is built for every path")
+    }
+
+    /// As [`Kernel::plain`], unless [`Loop::PAYS`] is false for the active path.
+    #[inline]
+    pub fn plain_if_it_pays<L: ForEveryCpu<S>>() -> Option<Self> {
+        paths::plain_kernel::<L, S>()
+    }
+
+    /// As [`Kernel::vector`], unless [`Loop::PAYS`] is false for the active path.
+    #[inline]
+    pub fn vector_if_it_pays<L: ForEveryVector<S>>() -> Option<Self> {
         paths::vector_kernel::<L, S>()
     }
 

@@ -1,7 +1,6 @@
 //! What an instruction set supplies to loops over plain arrays.
 
 use super::paths::InstructionSet;
-use super::register::Vector;
 use crate::scalar::float::F16;
 use crate::scalar::{decode, encode};
 use bytemuck::Pod;
@@ -16,8 +15,6 @@ pub(crate) trait Cpu: InstructionSet {
     /// Whether `f16_to_f32` is an instruction.
     const WIDENS_F16: bool = false;
     const HAS_FMA: bool = false;
-    /// Whether `shuffle_bytes` and `shuffle` are instructions.
-    const SHUFFLES_BYTES: bool = false;
     /// Whether the instructions that convert between floats and 64-bit integers beat bit tricks on vectors.
     const CONVERTS_WIDE: bool = true;
     /// Whether each lane of 16 bits can shift by its own amount.
@@ -49,18 +46,6 @@ pub(crate) trait Cpu: InstructionSet {
     #[inline(always)]
     fn pack_bytes(self, tile: Lanes<u32>) -> Lanes<u8> {
         each(tile, |lane| lane as u8)
-    }
-
-    /// The `bytes` that `picks` name. A pick is below 16, or else 0x80, which gives 0.
-    #[inline(always)]
-    fn shuffle_bytes(self, bytes: Vector, picks: Vector) -> Vector {
-        let [bytes, picks]: [[u8; 16]; 2] = bytemuck::must_cast([bytes, picks]);
-        bytemuck::must_cast(each(picks, |pick| bytes.get(usize::from(pick)).copied().unwrap_or(0)))
-    }
-
-    #[inline(always)]
-    fn join_bytes(self, low: Lanes<u8>, high: Lanes<u8>) -> Lanes<u16> {
-        each_at(low, |low, lane| u16::from_le_bytes([low, high[lane]]))
     }
 
     #[inline(always)]

@@ -17,7 +17,6 @@ pub(crate) mod memory;
 pub(crate) mod neon;
 mod paths;
 mod portable;
-pub(crate) mod register;
 pub(crate) mod unaligned;
 mod vectors;
 
@@ -27,5 +26,5 @@ pub(crate) use lanes::{Cpu, LANES, Lanes, each, each_at};
 pub(crate) use memory::Scratch;
 pub use paths::cpu_path;
 pub(crate) use paths::{InstructionSet, path_name};
-pub(crate) use register::VECTOR;
+pub(crate) use portable::PORTABLE;
 pub(crate) use vectors::Vectors;

@@ -12,18 +12,13 @@ pub(crate) use fearless_simd::Neon;
 
 /// NEON with its bf16 conversion: Armv8.6, Neoverse V1, Apple M2 and later.
 #[derive(Clone, Copy)]
-pub(crate) struct NeonBf16(Neon);
+pub(crate) struct NeonBf16(());
 
 impl NeonBf16 {
     /// # Safety
     /// The CPU has the instruction set.
     pub(crate) const unsafe fn assume_supported() -> Self {
-        // SAFETY: the caller's promise.
-        Self(unsafe { Neon::assume_supported() })
-    }
-
-    pub fn base(self) -> Neon {
-        self.0
+        Self(())
     }
 }
 
@@ -49,6 +44,7 @@ pub(crate) use narrow;
 impl Vectors for Neon {
     const HAS_FMA: bool = true;
     const WIDENS_F16: bool = true;
+    const SHUFFLES_BYTES: bool = true;
 
     #[inline(always)]
     fn widen_f16(self, codes: u16x16<Self>) -> f32x16<Self> {
@@ -73,7 +69,6 @@ impl Vectors for Neon {
 impl Cpu for Neon {
     const WIDENS_F16: bool = true;
     const HAS_FMA: bool = true;
-    const SHUFFLES_BYTES: bool = true;
     const SHIFTS_SHORTS: bool = true;
 
     #[inline(always)]
@@ -85,12 +80,6 @@ impl Cpu for Neon {
     #[inline(always)]
     fn f16_to_f32(self, tile: Lanes<u16>) -> Lanes<u32> {
         cast(each::<_, _, 4>(cast(tile), widen_f16))
-    }
-
-    #[inline(always)]
-    fn shuffle_bytes(self, bytes: uint8x16_t, picks: uint8x16_t) -> uint8x16_t {
-        // SAFETY: as above.
-        unsafe { vqtbl1q_u8(bytes, picks) }
     }
 
     #[inline(always)]

@@ -63,13 +63,19 @@ macro_rules! builds {
         impl<S: Signature, L: $(Loop<$set, S> +)* Loop<Portable, S>> $bound<S> for L {}
 
         #[inline]
-        pub(crate) fn $choose<L: $bound<S>, S: Signature>() -> Kernel<S> {
+        pub(crate) fn $choose<L: $bound<S>, S: Signature>() -> Option<Kernel<S>> {
             $(if let Some(cpu) = <$set>::active() {
-                return Kernel::new::<_, L>(cpu);
+                return build::<_, L, S>(cpu);
             })*
-            Kernel::new::<_, L>(PORTABLE)
+            build::<_, L, S>(PORTABLE)
         }
     };
+}
+
+/// A loop that does not pay is not even compiled.
+#[inline(always)]
+fn build<C: InstructionSet, L: Loop<C, S>, S: Signature>(cpu: C) -> Option<Kernel<S>> {
+    if const { L::PAYS } { Some(Kernel::new::<C, L>(cpu)) } else { None }
 }
 
 #[cfg(target_arch = "x86_64")]

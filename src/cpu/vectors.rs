@@ -17,6 +17,8 @@ pub(crate) trait Vectors: Simd + InstructionSet {
     const HAS_FMA: bool = false;
     /// Whether `widen_f16` is an instruction.
     const WIDENS_F16: bool = false;
+    /// Whether a swizzle of bytes is an instruction.
+    const SHUFFLES_BYTES: bool = false;
 
     #[inline(always)]
     fn widen_f16(self, codes: u16x16<Self>) -> f32x16<Self> {

@@ -30,9 +30,9 @@ macro_rules! dtypes {
         U64 = 9, DTB_U64, (integer, u64), c"uint64", 64, Unsigned, c"uint64_t", [14, NO, 13],
             "u64,ulong,ulonglong,unsigned long,unsigned long long";
         /// IEEE 754 binary16.
-        F16 = 10, DTB_F16, (small, F16), c"float16", 16, Float(F::F16), c"", [3, NO, 10], "f16,fp16,half,_float16,__fp16";
+        F16 = 10, DTB_F16, (half, F16), c"float16", 16, Float(F::F16), c"", [3, NO, 10], "f16,fp16,half,_float16,__fp16";
         /// bfloat16: the upper half of a binary32.
-        BF16 = 11, DTB_BF16, (small, Bf16), c"bfloat16", 16, Float(F::BF16), c"", [17, NO, 16], "bf16,__bf16";
+        BF16 = 11, DTB_BF16, (half, Bf16), c"bfloat16", 16, Float(F::BF16), c"", [17, NO, 16], "bf16,__bf16";
         /// IEEE 754 binary32.
         F32 = 12, DTB_F32, (carrier, f32), c"float32", 32, Float(F::F32), c"float", [5, 6, 1], "f32,fp32,single";
         /// IEEE 754 binary64.

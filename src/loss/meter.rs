@@ -1,89 +1,99 @@
-//! Measuring what a conversion lost, a strip at a time. Any job can show it its sources and results.
+//! Measuring what a conversion lost, a strip at a time. Any job can show the meter its sources and results.
 
-use super::measure::{MEASURED_STRIP, Measurement};
+#![forbid(unsafe_code)]
+
+use super::compare::{self, Comparing, MEASURED_STRIP};
+use super::overflow::{count_overflows, exceeds};
 use super::report::Loss;
 use crate::convert::{ByteOrder, Conversion, ConvertOptions};
 use crate::cpu::{Kernel, Scratch};
 use crate::dtype::{DType, Kind};
+use crate::scalar::float::normal_to_f32;
 use crate::scalar::{Rounding, Rules};
 use std::cell::OnceCell;
 
-/// A measurement, with the exact conversions that bring both sides to its types.
-struct Comparison {
-    source: Conversion,
-    result: Conversion,
-    kernel: Kernel<Measurement>,
-}
+/// The type and the byte order of the sources, or of the results.
+type Encoding = (DType, ByteOrder);
+type StripScratch = Scratch<{ 8 * MEASURED_STRIP }>;
 
-impl Comparison {
-    /// Each side is its type, its byte order and the type that the measurement takes.
-    pub fn new(measurement: Measurement, sides: [(DType, ByteOrder, DType); 2]) -> Self {
-        let [source, result] = sides.map(|(from, order, to)| {
-            Conversion::numeric(from, to, &ConvertOptions::default().with_src_byte_order(order))
-        });
-        Self { source, result, kernel: measurement.kernel() }
-    }
-
-    /// It leaves the loss's `count` at zero.
-    #[inline(never)]
-    pub fn measure(&self, sources: &[u8], results: &[u8], count: usize, rules: &Rules, index: u64) -> Option<Loss> {
-        let [mut wide_sources, mut wide_results] = [(); 2].map(|()| Scratch::<{ 8 * MEASURED_STRIP }>::new());
-        let sources = self.source.view(sources, wide_sources.room(), count, 0);
-        let results =
-            if results.is_empty() { &mut [] } else { self.result.convert(results, wide_results.room(), count, 0) };
-        self.kernel.run(sources, results, rules, index)
-    }
-}
-
-pub(crate) struct Meter<'p> {
-    conversion: &'p Conversion,
+pub(crate) struct Meter {
+    sources: Encoding,
+    results: Encoding,
     rules: Rules,
-    /// The quick way, for the conversions and the strips that allow it.
-    ordinary: Option<Comparison>,
-    /// The rest are planned when a strip first needs them.
-    exact: OnceCell<Comparison>,
-    overflow: OnceCell<Comparison>,
+    first_index: u64,
+    /// The quick comparison, where the types allow it. It holds for a strip whose sources are within the target's range.
+    in_f32: Option<Comparison>,
+    /// The general comparison, which is prepared when a strip first needs it.
+    in_64_bits: OnceCell<Comparison>,
 }
 
-impl<'p> Meter<'p> {
-    pub fn new(conversion: &'p Conversion) -> Self {
-        let (src, dst) = (conversion.src_type(), conversion.dst_type());
-        let rules @ Rules { rounding, .. } = conversion.options.rules(src, dst);
+/// A kernel, with the exact conversions that bring both sides to its types.
+struct Comparison {
+    sources: Conversion,
+    results: Conversion,
+    kernel: Kernel<Comparing>,
+}
+
+fn widening((from, order): Encoding, to: DType) -> Conversion {
+    Conversion::numeric(from, to, &ConvertOptions::default().with_src_byte_order(order))
+}
+
+impl Meter {
+    pub fn new(conversion: &Conversion) -> Self {
+        let (src, dst, options) = (conversion.src_type(), conversion.dst_type(), &conversion.options);
+        let rounding = options.rules(src, dst).rounding;
         let fits_f32 = |dtype: DType| dtype.bits() <= 16 || dtype == DType::F32;
         // Otherwise a tiny source may round away from zero, to a result that is too far off for an exact difference.
         let stays_near = rounding.is_nearest() || rounding == Rounding::TowardZero;
         let is_signed_float = dst.float_format().is_some_and(|format| format.has_sign());
-        let is_ordinary = fits_f32(src) && fits_f32(dst) && is_signed_float && stays_near;
-        let ordinary = is_ordinary.then(|| Self::comparison(conversion, Measurement::Ordinary, [DType::F32; 2]));
-        Self { conversion, rules, ordinary, exact: OnceCell::new(), overflow: OnceCell::new() }
+        let read_as = if dst.bits() == 16 { dst } else { DType::F32 };
+        let kernel = compare::rounded_floats(read_as)
+            .filter(|_| fits_f32(src) && fits_f32(dst) && is_signed_float && stays_near);
+        Self::between(src, dst, options, kernel.map(|kernel| (kernel, read_as)))
     }
 
-    fn comparison(conversion: &Conversion, measurement: Measurement, [source, result]: [DType; 2]) -> Comparison {
-        let ConvertOptions { src_byte_order, dst_byte_order, .. } = conversion.options;
-        Comparison::new(
-            measurement,
-            [(conversion.src_type(), src_byte_order, source), (conversion.dst_type(), dst_byte_order, result)],
-        )
+    /// `in_f32` is the quick kernel, with the type in which it reads results.
+    fn between(src: DType, dst: DType, options: &ConvertOptions, in_f32: Option<(Kernel<Comparing>, DType)>) -> Self {
+        let (sources, results) = ((src, options.src_byte_order), (dst, options.dst_byte_order));
+        let in_f32 = in_f32.map(|(kernel, read_as)| Comparison {
+            sources: widening(sources, DType::F32),
+            results: widening(results, read_as),
+            kernel,
+        });
+        let (rules, first_index) = (options.rules(src, dst), options.first_index);
+        Self { sources, results, rules, first_index, in_f32, in_64_bits: OnceCell::new() }
     }
 
     /// The loss of one call of [`Conversion::convert`], for at most [`MEASURED_STRIP`] elements.
+    #[inline(never)]
     pub fn measure(&self, sources: &[u8], results: &[u8], count: usize, position: u64) -> Loss {
-        let (src, rules) = (self.conversion.src_type(), &self.rules);
-        let index = self.conversion.options.first_index.wrapping_add(position);
-        let measure = |comparison: &Comparison, results| comparison.measure(sources, results, count, rules, index);
-        if let Some(loss) = self.ordinary.as_ref().and_then(|ordinary| measure(ordinary, results)) {
-            return Loss { count: count as u64, ..loss };
+        let (mut first, mut second) = (StripScratch::new(), StripScratch::new());
+        let results = &results[..self.results.0.bytes_of(count)];
+        if let Some(comparison) = &self.in_f32 {
+            let sources = comparison.sources.view(sources, first.room(), count, 0);
+            let results = comparison.results.view(results, second.room(), count, 0);
+            let loss = comparison.kernel.run(sources, &mut (), &results, 0);
+            let format = self.rules.target_format();
+            let largest = f32::from_bits(normal_to_f32(format, format.max_finite() as u32));
+            if !exceeds(sources, loss.sum_squared_source, largest) {
+                return Loss { count: count as u64, ..loss };
+            }
         }
-        let exact = self.exact.get_or_init(|| {
-            let [from, to] = [src, rules.target].map(|dtype| if dtype.bits() == 64 { dtype } else { DType::F64 });
-            Self::comparison(self.conversion, Measurement::Exact(from, to), [from, to])
+        let comparison = self.in_64_bits.get_or_init(|| {
+            let [from, to] =
+                [self.sources, self.results].map(|(dtype, _)| if dtype.bits() == 64 { dtype } else { DType::F64 });
+            let kernel = compare::wide(from, to).expect("every type of 64 bits has a kernel");
+            Comparison { sources: widening(self.sources, from), results: widening(self.results, to), kernel }
         });
-        let loss = measure(exact, results).unwrap_or_default();
-        let overflowed = match (src.kind(), rules.target.kind()) {
+        let sources = comparison.sources.view(sources, first.room(), count, 0);
+        let loss =
+            comparison.kernel.run(sources, &mut (), &comparison.results.view(results, second.room(), count, 0), 0);
+        let overflowed = match (self.sources.0.kind(), self.results.0.kind()) {
             (_, Kind::Bool) => 0,
             (Kind::Float(_), _) | (_, Kind::Float(_)) => {
-                let new = || Self::comparison(self.conversion, Measurement::Overflow(rules.rounding), [DType::F64; 2]);
-                measure(self.overflow.get_or_init(new), &[]).unwrap_or_default().overflowed
+                let to_f64 = widening((comparison.sources.dst_type(), ByteOrder::Native), DType::F64);
+                let index = self.first_index.wrapping_add(position);
+                count_overflows(to_f64.view(sources, second.room(), count, 0), &self.rules, index)
             }
             // Between integers, nothing else is inexact.
             _ => loss.inexact,
@@ -92,26 +102,21 @@ impl<'p> Meter<'p> {
     }
 }
 
-/// Compares f32 sources with the f32 that they come back as.
-pub(crate) struct FloatMeter {
-    near: Comparison,
-    exact: Comparison,
-}
+/// A meter for f32 sources and the f32 that they come back as, which may be any distance away.
+pub(crate) struct FloatMeter(Meter);
 
 impl FloatMeter {
     pub fn new() -> Self {
-        let comparison = |measurement, wide| Comparison::new(measurement, [(DType::F32, ByteOrder::Native, wide); 2]);
-        Self {
-            near: comparison(Measurement::Near, DType::F32),
-            exact: comparison(Measurement::Exact(DType::F64, DType::F64), DType::F64),
-        }
+        Self(Meter::between(
+            DType::F32,
+            DType::F32,
+            &ConvertOptions::default(),
+            Some((compare::any_floats(), DType::F32)),
+        ))
     }
 
-    /// The loss of a strip, with `overflowed` left at zero.
+    /// The loss of a strip. Its `overflowed` is zero.
     pub fn measure(&self, sources: &[u8], results: &[u8]) -> Loss {
-        let count = sources.len() / size_of::<f32>();
-        let measure =
-            |comparison: &Comparison| comparison.measure(sources, results, count, &Rules::default_for(DType::F32), 0);
-        Loss { count: count as u64, ..measure(&self.near).or_else(|| measure(&self.exact)).unwrap_or_default() }
+        self.0.measure(sources, results, sources.len() / size_of::<f32>(), 0)
     }
 }

@@ -1,9 +1,10 @@
-//! What a conversion lost.
+//! What a conversion lost: the report, and the meter that fills it in.
 
-mod measure;
+mod compare;
 mod meter;
+mod overflow;
 mod report;
 
-pub(crate) use measure::MEASURED_STRIP;
+pub(crate) use compare::MEASURED_STRIP;
 pub(crate) use meter::{FloatMeter, Meter};
 pub use report::Loss;

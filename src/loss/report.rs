@@ -1,5 +1,7 @@
 //! The report of what a conversion lost.
 
+#![forbid(unsafe_code)]
+
 /// What conversions have lost. Each call adds to it, so that chunks sum up.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]

@@ -114,7 +114,7 @@ fn truncate(value: f64) -> u64 {
 /// The upper and the lower 32 bits as two exact floats, whose sum is the integer. Each half becomes the mantissa of a
 /// power of two, which is then subtracted.
 #[inline(always)]
-pub(crate) fn halves_as_f64<const SIGNED: bool>(bits: u64) -> (f64, f64) {
+fn halves_as_f64<const SIGNED: bool>(bits: u64) -> (f64, f64) {
     let (upper_base, lower_base) = (f64::power_of_two(84), f64::power_of_two(52));
     let upper_base = upper_base.to_bits() | (u64::from(SIGNED) << 31);
     let upper = f64::from_bits(upper_base ^ (bits >> 32)) - f64::from_bits(upper_base);

@@ -2,9 +2,9 @@
 
 use super::float::{Carrier, F32_INFINITY, F32_NAN, F32_SIGN, Float, normal_to_f32};
 use super::rounding::{Rounder, Rounding};
+use super::rules::Rules;
 use super::word::Word;
 use crate::dtype::{FloatFormat, Specials};
-use std::hint::black_box;
 
 /// For each sign, the source's magnitudes below this one stop at the target's largest finite value. The rest may go one
 /// further, to infinity or NaN.
@@ -22,15 +22,13 @@ impl<W: Word> Ceilings<W> {
     }
 
     #[inline(always)]
-    pub fn new<S: Carrier<Code = W>>(rounding: Rounding, saturate: bool) -> Self {
-        let infinity = S::FORMAT.overflow();
-        let ceiling = |inward| match (saturate, rounding == Rounding::TowardZero || rounding == inward) {
-            (true, _) => W::of(infinity + 1),
-            (false, true) => W::of(infinity),
-            (false, false) => W::of(0),
+    pub fn new<S: Carrier<Code = W>>(rules: &Rules) -> Self {
+        let limits = &const { [0, S::FORMAT.overflow(), S::FORMAT.overflow() + 1, S::FORMAT.overflow() + 1] };
+        let ceiling = |inward| {
+            let rounds_inward = [Rounding::TowardZero, inward].contains(&rules.rounding);
+            W::of(limits[2 * usize::from(rules.saturate) + usize::from(rounds_inward)])
         };
-        // Hidden, or the compiler moves these choices into the loop.
-        black_box(Self { positive: ceiling(Rounding::Down), negative: ceiling(Rounding::Up) })
+        Self { positive: ceiling(Rounding::Down), negative: ceiling(Rounding::Up) }
     }
 }
 
@@ -166,9 +164,9 @@ pub(crate) struct Adjustment {
 
 impl Adjustment {
     #[inline(always)]
-    pub fn new(to: FloatFormat, ties_away: bool, saturate: bool, canonical_nan: bool) -> Self {
-        let ceiling = if saturate { normal_to_f32(to, to.max_finite() as u32) } else { F32_INFINITY };
-        Self { nudge: ties_away.into(), ceiling, canonical_nan }
+    pub fn new(to: FloatFormat, rules: &Rules) -> Self {
+        let ceiling = if rules.saturate { normal_to_f32(to, to.max_finite() as u32) } else { F32_INFINITY };
+        Self { nudge: (rules.rounding == Rounding::NearestAway).into(), ceiling, canonical_nan: rules.canonical_nan }
     }
 
     #[inline(always)]

@@ -5,16 +5,81 @@ use super::rounding::{BySign, Rounder, Rounding, Stochastic, TiesToEven};
 use super::rules::Rules;
 use crate::dtype::{DType, FloatFormat, Kind};
 
-/// The target's code for a `code` of `from`, which has `index` within the whole job. It declines infinities and NaNs.
+/// As [`convert_value`], but it declines infinities and NaNs.
 #[inline(always)]
 pub(crate) fn convert_one(code: u64, from: DType, rules: &Rules, index: u64) -> Option<u64> {
-    let number = Number::decode(code, from)?;
-    Some(match rules.target.kind() {
+    Number::decode(code, from).map(|_| convert_value(code, from, rules, index))
+}
+
+/// The target's code for a `code` of `from`, which has `index` within the whole job. Where the types and the rules are
+/// constants, it shrinks to a few instructions.
+#[inline(always)]
+pub(crate) fn convert_value(code: u64, from: DType, rules: &Rules, index: u64) -> u64 {
+    if let (Kind::Float(source), Kind::Float(target)) = (from.kind(), rules.target.kind())
+        && let Some(code) = convert_normal(code, source, target, rules.rounding)
+    {
+        return code;
+    }
+    let Some(number) = Number::decode(code, from) else { return convert_special(code, from, rules) };
+    match rules.target.kind() {
         Kind::Bool => (number.significand != 0).into(),
         Kind::Float(format) if format.has_sign() => number.to_float(format, rules, index),
         Kind::Float(format) => number.to_power_of_two(format, rules, index),
         _ => number.to_integer(rules.saturate || from.is_float(), rules, index),
-    })
+    }
+}
+
+/// The common case between signed floats: nearest-even, for a value that is normal in both. The fields then only move.
+#[inline(always)]
+fn convert_normal(code: u64, from: FloatFormat, to: FloatFormat, rounding: Rounding) -> Option<u64> {
+    let magnitude = code & !from.sign_mask();
+    let exponent = (magnitude >> from.mantissa_bits) as i32 - from.bias as i32;
+    let lowest = 1 - from.bias.min(to.bias) as i32;
+    // The top binades may hold a NaN or overflow, so they go the long way.
+    let top = |format: FloatFormat| (format.max_finite() >> format.mantissa_bits) as i32 - format.bias as i32;
+    if rounding != Rounding::NearestEven || !from.has_sign() || !(lowest..top(from).min(top(to))).contains(&exponent) {
+        return None;
+    }
+    let moved = match to.mantissa_bits.checked_sub(from.mantissa_bits) {
+        Some(added) => magnitude << added,
+        None => TiesToEven.shift_right(magnitude, (from.mantissa_bits - to.mantissa_bits).into(), false),
+    };
+    let rebiased = moved.wrapping_add_signed((i64::from(to.bias) - i64::from(from.bias)) << to.mantissa_bits);
+    Some(rebiased | if code != magnitude { to.sign_mask() } else { 0 })
+}
+
+/// From an infinity or a NaN.
+#[inline(never)]
+fn convert_special(code: u64, from: DType, rules: &Rules) -> u64 {
+    let (source, target) = (from.float_format().unwrap_or(FloatFormat::F64), rules.target);
+    let magnitude = code & !source.sign_mask();
+    let is_negative = code != magnitude && source.has_negative_zero();
+    let is_infinite = source.has_infinity() && magnitude == source.overflow();
+    let Kind::Float(format) = target.kind() else {
+        let (lowest, max) = target.integer_range();
+        return match (is_infinite, is_negative) {
+            _ if target == DType::Bool => 1,
+            (false, _) => 0,
+            (true, true) => lowest as u64 & target.code_mask(),
+            (true, false) => max,
+        };
+    };
+    let sign = if is_negative { format.sign_mask() } else { 0 };
+    if is_infinite && (rules.saturate || !format.has_nan()) {
+        return if is_negative && !format.has_sign() { 0 } else { format.max_finite() | sign };
+    }
+    if is_infinite && format.has_infinity() {
+        return format.overflow() | sign;
+    }
+    if rules.canonical_nan || !format.has_nan() {
+        return format.nan();
+    }
+    // A NaN keeps the top of its payload, where both types have one. It stays signalling only where no bit is dropped or
+    // rebiased: within one type, and from bf16 to f32.
+    let has_payload = source.has_infinity() && format.has_infinity();
+    let payload = if has_payload { code << (64 - source.mantissa_bits) >> (64 - format.mantissa_bits) } else { 0 };
+    let stays_as_it_is = from == target || (from, target) == (DType::BF16, DType::F32);
+    sign | payload | if stays_as_it_is { format.overflow() } else { format.nan() }
 }
 
 #[derive(Clone, Copy)]
@@ -33,6 +98,7 @@ impl Number {
         Self { is_negative, significand: magnitude << (63 - top), exponent: scale + top as i32 }
     }
 
+    /// `None` for an infinity or a NaN.
     #[inline(always)]
     fn decode(code: u64, from: DType) -> Option<Self> {
         Some(match from.kind() {

@@ -28,8 +28,8 @@ macro_rules! with {
     };
 }
 
-/// [`with!`] for a family of the list of dtypes. A `number` is an `integer` or a `carrier`, and a `tiny` float, of
-/// 8 bits or fewer, is `small` too.
+/// [`with!`] for a family of the list of dtypes. A `number` is an `integer` or a `carrier`, and a `small` float is a
+/// `half`, of 16 bits, or a `tiny` one, of 8 bits or fewer.
 macro_rules! with_family {
     ([$T:ident = $wanted:ident($dtype:expr), $body:expr]
      $(#[$doc:meta] $variant:ident = $number:literal, $constant:ident, ($family:ident, $type:tt), $($facts:expr),+;)+) => {
@@ -50,7 +50,8 @@ macro_rules! if_member {
     (integer number, $body:tt) => { $body };
     (carrier carrier, $body:tt) => { $body };
     (carrier number, $body:tt) => { $body };
-    (small small, $body:tt) => { $body };
+    (half half, $body:tt) => { $body };
+    (half small, $body:tt) => { $body };
     (tiny small, $body:tt) => { $body };
     (tiny tiny, $body:tt) => { $body };
     ($family:ident $wanted:ident, $body:tt) => { None };

@@ -1,12 +1,45 @@
-//! Moving, filling and counting elements that lie at strides.
+//! Elements that lie at strides: their layouts, and converting, filling and counting them.
+//!
+//! A [walk](walk) cuts two layouts into *patches* that fit the cache. A patch comes down to *runs*, which are
+//! contiguous elements. Loops take the runs of a patch a [grid](grid) at a time.
 
-mod count;
+// A module imports only from those above it.
+mod layout;
+
+mod bit_pointer;
+
+mod elements;
+
+mod walk;
+
 mod grid;
-mod lines;
-mod places;
+
+mod move_runs;
+
 mod rearrange;
 
+mod find_cell;
+
+mod move_patch;
+
+mod convert_runs;
+
+mod convert_patches;
+
+mod transfer;
+
+mod take;
+
+mod scan;
+
+mod fill;
+
+mod count;
+
+pub(crate) use bit_pointer::BitPointer;
 pub(crate) use count::count_nonzero;
-pub(crate) use grid::{copy_listed, fill_run, repeated};
-pub(crate) use places::{Distances, Grid, Pair, is_crowding, look_ahead};
-pub(crate) use rearrange::{Lane, Rearrangement};
+pub(crate) use elements::{Elements, overlap};
+pub(crate) use fill::fill;
+pub(crate) use layout::{Layout, MAX_RANK, check_rank};
+pub(crate) use take::{Indices, take_rows};
+pub(crate) use transfer::{transfer, transfer_with_loss};

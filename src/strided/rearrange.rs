@@ -1,16 +1,17 @@
 //! Moving a few vectors at a time, with their bytes in another order.
 
-use super::places::{Grid, Pair};
-use crate::cpu::Cpu;
+use super::grid::{Grid, Pointers};
 use crate::cpu::memory::prefetch;
-use crate::cpu::register::{VECTOR, Vector, or, zip};
-use crate::cpu::{Kernel, Loop, Signature};
-use bytemuck::must_cast as cast;
-use std::array;
+use crate::cpu::{Kernel, Loop, Signature, Vectors};
+use fearless_simd::prelude::*;
+use fearless_simd::{u8x16, u16x8, u32x4, u64x2};
+
+/// The bytes of a vector here. Shuffles of wider ones cost more where they cross this boundary.
+pub(super) const VECTOR: usize = 16;
 
 /// Where an element lies: in the vector at this distance from a place of a [`Grid`], and at this byte of it.
 #[derive(Clone, Copy)]
-pub(crate) struct Lane {
+pub(super) struct Lane {
     pub vector: isize,
     pub byte: usize,
 }
@@ -19,7 +20,7 @@ pub(crate) struct Lane {
 type Moves<'a> = &'a dyn Fn(&mut dyn FnMut(Lane, Lane));
 
 #[expect(clippy::large_enum_variant, reason = "copying never allocates")]
-pub(crate) enum Rearrangement {
+pub(super) enum Rearrangement {
     Transposition(Transposition),
     Shuffle(Shuffle),
 }
@@ -35,26 +36,34 @@ impl Rearrangement {
 
     /// # Safety
     /// At each place the source's vectors are readable and the destination's writable, and the two are apart.
-    pub unsafe fn run(&self, grid: Grid) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            match self {
-                Self::Transposition(square @ Transposition { width: 1, .. }) => square.run::<1, 16>(grid),
-                Self::Transposition(square @ Transposition { width: 2, .. }) => square.run::<2, 8>(grid),
-                Self::Transposition(square @ Transposition { width: 4, .. }) => square.run::<4, 4>(grid),
-                Self::Transposition(square) => square.run::<8, 2>(grid),
-                Self::Shuffle(shuffle) => shuffle.run(grid),
+    pub unsafe fn run(&self, mut grid: Grid) {
+        match self {
+            Self::Transposition(square) => square.kernel.run(&[], &mut grid, square, 0),
+            // One pass for each vector of the destination keeps its picks in registers.
+            Self::Shuffle(shuffle) => {
+                for (number, blend) in (0..).zip(&shuffle.blends[..shuffle.blend_count]) {
+                    shuffle.kernel.run(&[], &mut grid, blend, number);
+                }
             }
         }
     }
 }
 
+/// # Safety
+/// A vector is readable at `src`.
+#[inline(always)]
+unsafe fn load<C: Vectors>(cpu: C, src: *const u8) -> u8x16<C> {
+    // SAFETY: the caller's promise.
+    u8x16::load_array(cpu, unsafe { src.cast::<[u8; VECTOR]>().read() })
+}
+
 /// A square in which lane `j` of source `i` becomes lane `i` of destination `j`.
-pub(crate) struct Transposition {
-    /// Of a lane, in bytes. A lane may hold several elements.
+pub(super) struct Transposition {
+    /// The bytes of a lane, which may hold several elements.
     width: usize,
     sources: [isize; VECTOR],
     destinations: [isize; VECTOR],
+    kernel: Kernel<Self>,
 }
 
 impl Transposition {
@@ -70,32 +79,56 @@ impl Transposition {
         // Elements that are wider than a lane leave some lanes without a vector.
         is_square &= sources.iter().flatten().count() * width == VECTOR;
         let [sources, destinations] = [sources, destinations].map(|vectors| vectors.map(Option::unwrap_or_default));
-        is_square.then_some(Self { width, sources, destinations })
+        is_square.then(|| Self { width, sources, destinations, kernel: Kernel::vector::<Self>() })
     }
 
-    /// Each round zips the first half of the vectors with the second, which rotates by one bit the number that an
-    /// element has in the square. After as many rounds as a lane's number has bits, lane and vector have changed places.
+    /// Each round zips the first half of the vectors with the second. Write an element's position as the bits of its
+    /// vector's number and then those of its lane's: a round rotates them by one. So after log2(`SIDE`) rounds, lane and
+    /// vector have changed places.
     #[inline(always)]
-    unsafe fn run<const WIDTH: usize, const SIDE: usize>(&self, grid: Grid) {
+    fn transpose<C: Vectors, V: SimdBase<C, ByteVector = u8x16<C>>, const SIDE: usize>(&self, cpu: C, grid: Grid) {
         let (sources, destinations) = (self.sources, self.destinations);
-        let round = |vectors: [Vector; SIDE]| {
-            array::from_fn(|at| zip::<WIDTH>(vectors[at / 2], vectors[(at + SIDE) / 2])[at % 2])
-        };
-        // SAFETY: as for `Rearrangement::run`.
-        grid.for_each::<1>(|at @ Pair { src, dst }, _| unsafe {
-            let later = at.moved(1, grid.ahead);
-            for at in 0..SIDE {
-                prefetch(later.src.wrapping_offset(sources[at]), 1);
-                prefetch(later.dst.wrapping_offset(destinations[at]), 1);
-            }
-            let mut vectors = array::from_fn(|at| src.offset(sources[at]).cast::<Vector>().read_unaligned());
-            for _ in 0..SIDE.ilog2() {
-                vectors = round(vectors);
-            }
-            for (vector, at) in vectors.into_iter().zip(destinations) {
-                dst.offset(at).cast::<Vector>().write_unaligned(vector);
-            }
-        });
+        grid.for_each::<1>(
+            #[inline(always)]
+            // SAFETY: the promise made to `Rearrangement::run`.
+            |at @ Pointers { src, dst }, _| unsafe {
+                let (later, mut vectors) = (at.moved(1, grid.ahead), [V::from_bytes(u8x16::splat(cpu, 0)); SIDE]);
+                for at in 0..SIDE {
+                    prefetch(later.src.wrapping_offset(sources[at]), 1);
+                    prefetch(later.dst.wrapping_offset(destinations[at]), 1);
+                    vectors[at] = V::from_bytes(load(cpu, src.offset(sources[at])));
+                }
+                for _ in 0..SIDE.ilog2() {
+                    let before = vectors;
+                    for at in 0..SIDE / 2 {
+                        (vectors[2 * at], vectors[2 * at + 1]) = before[at].interleave(before[at + SIDE / 2]);
+                    }
+                }
+                for at in 0..SIDE {
+                    dst.offset(destinations[at]).cast::<[u8; VECTOR]>().write(vectors[at].to_bytes().to_array());
+                }
+            },
+        );
+    }
+}
+
+/// Only [`Rearrangement::run`] may call its kernel.
+impl Signature for Transposition {
+    type Dst = Grid;
+    type Params<'a> = Self;
+    type Output = ();
+}
+
+// SAFETY: it is given no room.
+unsafe impl<C: Vectors> Loop<C, Self> for Transposition {
+    #[inline(always)]
+    fn run(cpu: C, _: &[u8], grid: &mut Grid, square: &Self, _: u64) {
+        match square.width {
+            1 => square.transpose::<C, u8x16<C>, 16>(cpu, *grid),
+            2 => square.transpose::<C, u16x8<C>, 8>(cpu, *grid),
+            4 => square.transpose::<C, u32x4<C>, 4>(cpu, *grid),
+            _ => square.transpose::<C, u64x2<C>, 2>(cpu, *grid),
+        }
     }
 }
 
@@ -107,10 +140,10 @@ const MOST_SOURCES: usize = 4;
 const NONE: u8 = 0x80;
 
 /// Any order in which each vector of the destination draws on few of the source.
-pub(crate) struct Shuffle {
+pub(super) struct Shuffle {
     blends: [Blend; MOST_BLENDS],
     blend_count: usize,
-    kernel: Kernel<Blending>,
+    kernel: Kernel<Blend>,
 }
 
 /// How one vector of the destination is made.
@@ -127,14 +160,8 @@ impl Shuffle {
     fn new(size: usize, moves: Moves) -> Option<Self> {
         let picks = [[NONE; VECTOR]; MOST_SOURCES];
         let blends = [Blend { destination: 0, source_count: 0, sources: [0; MOST_SOURCES], picks }; MOST_BLENDS];
-        let (mut shuffle, mut fits) = (
-            Self {
-                blends,
-                blend_count: 0,
-                kernel: (crate::cpu::cpu_path() != "portable").then(Kernel::plain::<Blending>)?,
-            },
-            true,
-        );
+        let (mut shuffle, mut fits) =
+            (Self { blends, blend_count: 0, kernel: Kernel::vector_if_it_pays::<Blend>()? }, true);
         moves(&mut |from, to| fits = fits && shuffle.add(from, to, size).is_some());
         fits.then_some(shuffle)
     }
@@ -150,26 +177,19 @@ impl Shuffle {
         (0..size).for_each(|byte| picks[to.byte + byte] = (from.byte + byte) as u8);
         Some(())
     }
-
-    /// One pass for each vector of the destination keeps its picks in registers.
-    unsafe fn run(&self, mut grid: Grid) {
-        for (number, blend) in (0..).zip(&self.blends[..self.blend_count]) {
-            self.kernel.run(&[], &mut grid, blend, number);
-        }
-    }
 }
 
-/// The loop that makes one blend at each place of a grid. Only [`Shuffle::run`] may call it.
-struct Blending;
-
-impl Signature for Blending {
+/// Its loop makes one blend at each place of a grid. Only [`Rearrangement::run`] may call it.
+impl Signature for Blend {
     type Dst = Grid;
-    type Params<'a> = Blend;
+    type Params<'a> = Self;
     type Output = ();
 }
 
 // SAFETY: it is given no room.
-unsafe impl<C: Cpu> Loop<C, Self> for Blending {
+unsafe impl<C: Vectors> Loop<C, Self> for Blend {
+    const PAYS: bool = C::SHUFFLES_BYTES;
+
     #[inline(always)]
     fn run(cpu: C, _: &[u8], grid: &mut Grid, blend: &Blend, number: u64) {
         match blend.source_count {
@@ -183,22 +203,21 @@ unsafe impl<C: Cpu> Loop<C, Self> for Blending {
 
 impl Blend {
     #[inline(always)]
-    fn make<const SOURCES: usize>(self, cpu: impl Cpu, grid: Grid, number: usize) {
-        // Blends that have the same sources take turns to ask for them.
+    fn make<const SOURCES: usize>(self, cpu: impl Vectors, grid: Grid, number: usize) {
+        // Blends that have the same sources take turns to prefetch them.
         let lead = self.sources[number % SOURCES];
         grid.for_each::<1>(
             #[inline(always)]
             // SAFETY: the promise made to `Rearrangement::run`.
-            |at @ Pair { src, dst }, _| unsafe {
+            |at @ Pointers { src, dst }, _| unsafe {
                 let later = at.moved(1, grid.ahead);
                 prefetch(later.src.wrapping_offset(lead), 1);
                 prefetch(later.dst.wrapping_offset(self.destination), 1);
-                let mut blended = cast([0u8; VECTOR]);
+                let mut blended = u8x16::splat(cpu, 0);
                 for source in 0..SOURCES {
-                    let bytes = src.offset(self.sources[source]).cast::<Vector>().read_unaligned();
-                    blended = or(blended, cpu.shuffle_bytes(bytes, cast(self.picks[source])));
+                    blended |= load(cpu, src.offset(self.sources[source])).swizzle_dyn_precise(self.picks[source]);
                 }
-                dst.offset(self.destination).cast::<Vector>().write_unaligned(blended);
+                dst.offset(self.destination).cast::<[u8; VECTOR]>().write(blended.to_array());
             },
         );
     }

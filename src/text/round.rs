@@ -2,10 +2,9 @@
 
 use super::inline::InlineString;
 use super::number::Number;
-use crate::convert::{ConvertOptions, convert_bytes};
 use crate::dtype::DType;
 use crate::scalar::Rules;
-use crate::scalar::single::convert_one;
+use crate::scalar::single::convert_value;
 use std::cmp::Ordering;
 
 /// No number halfway between two f64 has more significant digits, so later ones matter only in not being zero.
@@ -37,15 +36,8 @@ pub(super) fn round(number: &Number, is_negative: bool, dtype: DType) -> u64 {
     }
 }
 
-/// An infinity or a NaN takes the general route.
 pub(super) fn from_f64(value: f64, dtype: DType) -> u64 {
-    convert_one(value.to_bits(), DType::F64, &Rules::default_for(dtype), 0).unwrap_or_else(|| {
-        let mut element = [0; 8];
-        let options = ConvertOptions::default();
-        convert_bytes(&value.to_ne_bytes(), DType::F64, &mut element[..dtype.size()], dtype, &options)
-            .expect("the type is a float");
-        dtype.read_code(&element, 0)
-    })
+    convert_value(value.to_bits(), DType::F64, &Rules::default_for(dtype), 0)
 }
 
 /// Core's parser is exact, but it caps a written exponent that a long run of digits could offset. So a long number

@@ -2,10 +2,11 @@
 
 use super::view::View;
 use super::{check_len, forward, forward_views};
-use crate::buffer::{Buffer, Indices};
+use crate::buffer::Buffer;
 use crate::convert::{ConvertOptions, Loss};
 use crate::dtype::{DType, Element};
 use crate::error::Result;
+use crate::strided::Indices;
 use std::fmt;
 use std::marker::PhantomData;
 

@@ -1,20 +1,19 @@
 //! From f32 to bf16 by AVX-512's own instruction.
 
-use crate::convert::small_floats::{Encode, map_whole_lanes};
+use crate::convert::small_floats::Encode;
 use crate::cpu::avx512::Avx512Bf16;
-use crate::cpu::unaligned::elements;
+use crate::cpu::unaligned::{Unaligned, elements, slots};
 use crate::cpu::{Lanes, Loop, Room};
 use crate::scalar::Rules;
 use crate::scalar::float::Bf16;
-use bytemuck::must_cast as cast;
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-/// The instruction flushes subnormals to zero, whatever MXCSR says. Testing each tile for them costs more than the
+/// The instruction flushes subnormals to zero, whatever MXCSR says. Testing each vector for them costs more than the
 /// conversion, so this looks only where a strip has a zero among its results.
 pub(super) struct EncodeBf16;
 
-// SAFETY: each map counts what it writes, with no gap between, and a strip that is done again keeps its length.
+// SAFETY: it counts each strip once that is written, with no gap between.
 unsafe impl Loop<Avx512Bf16> for EncodeBf16 {
     #[inline(always)]
     fn run(cpu: Avx512Bf16, src: &[u8], dst: &mut Room, rules: &Rules, _: u64) -> usize {
@@ -30,23 +29,18 @@ unsafe impl Loop<Avx512Bf16> for EncodeBf16 {
     }
 }
 
-/// Converts whole tiles, and tells whether they were free of subnormals.
+/// Converts whole pairs of vectors, and tells whether they were free of subnormals.
 #[inline]
 #[target_feature(enable = "avx512bw,avx512dq,avx512bf16")]
 fn try_strip(src: &[u8], dst: &mut Room) -> bool {
     let mut least = _mm512_set1_epi16(-1);
-    map_whole_lanes(
-        src,
-        dst,
-        #[inline(always)]
-        |tile: Lanes<f32>, _| -> Lanes<u16> {
-            let [low, high] = cast(tile);
-            let codes = narrow_pair(high, low);
-            // Doubling drops the sign.
-            least = _mm512_min_epu16(least, _mm512_add_epi16(codes, codes));
-            cast(codes)
-        },
-    );
+    let pairs = elements::<[__m512; 2]>(src);
+    for (&Unaligned([low, high]), slot) in pairs.iter().zip(&mut slots(dst)[..pairs.len()]) {
+        let codes = narrow_pair(high, low);
+        // Doubling drops the sign.
+        least = _mm512_min_epu16(least, _mm512_add_epi16(codes, codes));
+        slot.write(Unaligned(codes));
+    }
     if _mm512_testn_epi16_mask(least, least) == 0 {
         return true;
     }

@@ -3,7 +3,7 @@
 
 use crate::convert::shortcuts::Widen;
 use crate::convert::small_floats::Decode;
-use crate::cpu::avx512::{Avx512, in_register};
+use crate::cpu::avx512::Avx512;
 use crate::cpu::each_at;
 use crate::cpu::unaligned::{Unaligned, slots};
 use crate::cpu::{Loop, Room};
@@ -50,10 +50,9 @@ impl Tables {
     #[target_feature(enable = "avx512bw")]
     fn new() -> Self {
         type Bytes = Widen<E4M3Fn, Bf16>;
-        // Hidden, or the compiler merges the shuffles into slower ones.
-        let table = |entries: [u8; 16]| in_register(_mm512_broadcast_i32x4(cast(entries)));
+        let table = |entries: [u8; 16]| _mm512_broadcast_i32x4(cast(entries));
         Self {
-            to_quarters: in_register(_mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15)),
+            to_quarters: _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15),
             within_quarters: table([0, 4, 1, 5, 2, 6, 3, 7, 8, 12, 9, 13, 10, 14, 11, 15]),
             high_bytes: table(each_at([(); 16], |(), at| Bytes::shifted((at as u8 & 7) << 4)[1] | (at as u8 & 8) << 4)),
             corrections: [table(Bytes::CORRECTIONS[0]), table(Bytes::CORRECTIONS[1])],

@@ -1,6 +1,8 @@
 //! The stages that some CPUs do better with a loop of their own.
 
 #[cfg(target_arch = "x86_64")]
+mod avx2_casts;
+#[cfg(target_arch = "x86_64")]
 mod avx512_bf16;
 #[cfg(target_arch = "x86_64")]
 mod avx512_e4m3;
@@ -16,6 +18,7 @@ use crate::cpu::Kernel;
 #[inline(always)]
 #[allow(unused_imports, unused_macros, clippy::match_single_binding, reason = "some targets have no such loops")]
 pub(super) fn own_kernel(stage: Stage) -> Option<Kernel> {
+    use super::lane_map::ByLanes;
     use super::small_floats::{Decode, Encode};
     use crate::cpu::InstructionSet;
     #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
@@ -32,15 +35,17 @@ pub(super) fn own_kernel(stage: Stage) -> Option<Kernel> {
     }
     match stage {
         #[cfg(target_arch = "x86_64")]
+        Stage::Cast(from, to) if Avx512::active().is_none() => avx2_casts::kernel(Avx2::active()?, from, to),
+        #[cfg(target_arch = "x86_64")]
         Stage::Decode(F8E4M3Fn) => on!(Avx512, avx512_e4m3::DecodeByTables),
         #[cfg(target_arch = "x86_64")]
         Stage::Encode(BF16) => on!(Avx512Bf16, avx512_bf16::EncodeBf16),
         #[cfg(target_arch = "x86_64")]
-        Stage::Shortcut(F64, F16) => on!(Avx512Fp16, avx512_fp16::F64ToF16),
+        Stage::Shortcut(F64, F16) => on!(Avx512Fp16, ByLanes<avx512_fp16::F64ToF16>),
         #[cfg(target_arch = "x86_64")]
-        Stage::Shortcut(I16, F16) => on!(Avx512Fp16, avx512_fp16::ShortToF16<true>),
+        Stage::Shortcut(I16, F16) => on!(Avx512Fp16, ByLanes<avx512_fp16::ShortToF16<true>>),
         #[cfg(target_arch = "x86_64")]
-        Stage::Shortcut(U16, F16) => on!(Avx512Fp16, avx512_fp16::ShortToF16<false>),
+        Stage::Shortcut(U16, F16) => on!(Avx512Fp16, ByLanes<avx512_fp16::ShortToF16<false>>),
         // A light loop over more than a core's own caches hold waits on the shared cache or on memory. A Skylake
         // server waits a tenth longer at the clock that 512-bit vectors get.
         #[cfg(target_arch = "x86_64")]
@@ -52,7 +57,7 @@ pub(super) fn own_kernel(stage: Stage) -> Option<Kernel> {
             _ => None,
         },
         #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
-        Stage::Encode(BF16) => on!(NeonBf16, neon_bf16::EncodeBf16),
+        Stage::Encode(BF16) => on!(NeonBf16, ByLanes<neon_bf16::EncodeBf16>),
         _ => None,
     }
 }

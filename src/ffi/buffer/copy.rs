@@ -2,12 +2,12 @@
 
 use super::create::{dtb_buffer_options, read_buffer_options};
 use super::handle::{dtb_buffer, emit_buffer, read_buffer};
-use crate::buffer::Indices;
 use crate::ffi::boundary::{elements, guard, output};
 use crate::ffi::dtype::{dtb_dtype, read_dtype, read_numeric_dtype};
 use crate::ffi::loss::{add_loss, dtb_loss};
 use crate::ffi::options::{dtb_convert_options, read_convert_options};
 use crate::ffi::status::dtb_status;
+use crate::strided::Indices;
 use std::ffi::c_void;
 
 /// Makes a row-major buffer with the same shape, and the elements converted to `type`.

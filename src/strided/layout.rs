@@ -24,7 +24,7 @@ impl Layout {
 
     /// For elements of `size` bytes.
     #[inline]
-    pub(super) fn row_major(shape: &[usize], size: usize) -> Result<Self> {
+    pub(crate) fn row_major(shape: &[usize], size: usize) -> Result<Self> {
         check_rank(shape.len())?;
         let mut layout = Self { rank: shape.len(), ..Self::SCALAR };
         // An empty axis counts as 1 here, so that the strides of an empty buffer fit too.
@@ -41,7 +41,7 @@ impl Layout {
     }
 
     /// Checks strides that come from outside.
-    pub(super) fn strided(shape: &[usize], strides: &[isize], size: usize) -> Result<Self> {
+    pub(crate) fn strided(shape: &[usize], strides: &[isize], size: usize) -> Result<Self> {
         let dense = Self::row_major(shape, size)?;
         ensure!(strides.len() == shape.len(), InvalidArgument, "strides is {strides:?}, but shape is {shape:?}");
         if dense.count == 0 {
@@ -57,7 +57,7 @@ impl Layout {
     }
 
     /// From each axis's length and stride, which the caller has derived from a valid layout.
-    pub(super) fn from_axes(axes: impl Iterator<Item = (usize, isize)>) -> Self {
+    pub(crate) fn from_axes(axes: impl Iterator<Item = (usize, isize)>) -> Self {
         let mut layout = Self::SCALAR;
         for (len, stride) in axes {
             (layout.shape[layout.rank], layout.strides[layout.rank]) = (len, stride);
@@ -71,40 +71,40 @@ impl Layout {
         layout
     }
 
-    pub(super) fn shape(&self) -> &[usize] {
+    pub(crate) fn shape(&self) -> &[usize] {
         &self.shape[..self.rank]
     }
 
-    pub(super) fn strides(&self) -> &[isize] {
+    pub(crate) fn strides(&self) -> &[isize] {
         &self.strides[..self.rank]
     }
 
     /// Each axis's length and stride.
-    pub(super) fn axes(&self) -> impl DoubleEndedIterator<Item = (usize, isize)> + ExactSizeIterator {
+    pub(crate) fn axes(&self) -> impl DoubleEndedIterator<Item = (usize, isize)> + ExactSizeIterator {
         self.shape().iter().copied().zip(self.strides().iter().copied())
     }
 
     /// The length and the stride of an axis that a caller names.
-    pub(super) fn axis(&self, axis: usize) -> Result<(usize, isize)> {
+    pub(crate) fn axis(&self, axis: usize) -> Result<(usize, isize)> {
         let rank = self.rank;
         self.axes().nth(axis).ok_or_else(|| error!(OutOfRange, "axis is {axis}, but the buffer's rank is {rank}"))
     }
 
     /// With one axis replaced by a part of itself.
-    pub(super) fn with_axis(&self, axis: usize, len: usize, stride: isize) -> Self {
+    pub(crate) fn with_axis(&self, axis: usize, len: usize, stride: isize) -> Self {
         Self::from_axes(self.axes().enumerate().map(|(at, old)| if at == axis { (len, stride) } else { old }))
     }
 
-    pub(super) fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.count
     }
 
     /// Whether the elements lie in row-major order with no gaps.
-    pub(super) fn is_contiguous(&self) -> bool {
+    pub(crate) fn is_contiguous(&self) -> bool {
         self.is_contiguous
     }
 
-    pub(super) fn check_packing(&self, dtype: DType) -> Result<()> {
+    pub(crate) fn check_packing(&self, dtype: DType) -> Result<()> {
         ensure!(
             self.is_contiguous || !dtype.is_packed(),
             Unsupported,
@@ -116,7 +116,7 @@ impl Layout {
     }
 
     #[inline]
-    pub(super) fn offset_of_index(&self, index: &[usize]) -> Result<isize> {
+    pub(crate) fn offset_of_index(&self, index: &[usize]) -> Result<isize> {
         let (given, rank) = (index.len(), self.rank);
         ensure!(given == rank, InvalidArgument, "rank is {}, but the buffer's is {}", { given }, { rank });
         let mut offset = 0;
@@ -128,7 +128,7 @@ impl Layout {
     }
 
     /// The index of the element that is `position`th in row-major order, in the first `rank` entries.
-    pub(super) fn index_of_position(&self, mut position: usize) -> [usize; MAX_RANK] {
+    pub(crate) fn index_of_position(&self, mut position: usize) -> [usize; MAX_RANK] {
         let mut index = [0; MAX_RANK];
         for (at, &len) in index.iter_mut().zip(self.shape()).rev() {
             (position, *at) = (position / len, position % len);
@@ -136,7 +136,7 @@ impl Layout {
         index
     }
 
-    pub(super) fn offset_of_position(&self, position: usize) -> isize {
+    pub(crate) fn offset_of_position(&self, position: usize) -> isize {
         if self.is_contiguous {
             return position as isize;
         }
@@ -144,7 +144,7 @@ impl Layout {
     }
 
     /// Checks a run of row-major positions, whose first the caller calls `name`.
-    pub(super) fn range(&self, name: &str, start: usize, count: usize) -> Result<Range<usize>> {
+    pub(crate) fn range(&self, name: &str, start: usize, count: usize) -> Result<Range<usize>> {
         let all = self.count;
         let fits = start <= all && count <= all - start;
         ensure!(fits, OutOfRange, "{name} is {start} and count is {count}, but the buffer has {all} elements");
@@ -152,7 +152,7 @@ impl Layout {
     }
 
     /// From the lowest offset to one past the highest.
-    pub(super) fn span(&self) -> Range<isize> {
+    pub(crate) fn span(&self) -> Range<isize> {
         if self.count == 0 {
             return 0..0;
         }
@@ -161,7 +161,7 @@ impl Layout {
     }
 
     /// False only if the axes nest: each stride passes all that the finer ones cover.
-    pub(super) fn may_alias(&self) -> bool {
+    pub(crate) fn may_alias(&self) -> bool {
         let axes = || self.axes().enumerate().map(|(axis, (len, stride))| (stride.unsigned_abs(), axis, len));
         let covered = |coarse| axes().filter(|&fine| fine < coarse).map(|(stride, _, len)| stride * (len - 1)).sum();
         self.count > 0 && axes().any(|axis @ (stride, _, len)| len > 1 && stride <= covered(axis))

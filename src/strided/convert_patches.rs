@@ -1,10 +1,11 @@
 //! The job that converts between two layouts. Kernels see only runs, so a side whose runs are short is gathered into
 //! the stack, or scattered from it, a patch at a time.
 
+use super::bit_pointer::BitPointer;
+use super::convert_runs::{Run, SpacedRuns, Tally, VERY_LONG_RUN};
+use super::grid::{Pointers, causes_set_conflicts};
 use super::layout::MAX_RANK;
-use super::mover::Mover;
-use super::place::Place;
-use super::runs::{Rows, Run, Tally, VERY_LONG_RUN};
+use super::move_patch::Mover;
 use super::walk::{AxisOrder, DST, POSITION, SRC, Walk, for_each_offset, inner_run};
 use crate::convert::{Conversion, Loss, Rounding};
 use crate::cpu::Scratch;
@@ -12,7 +13,6 @@ use crate::cpu::memory::LINE;
 use crate::dtype::DType;
 use crate::execute::{Access, Order, Task, Workload, execute};
 use crate::loss::Meter;
-use crate::strided::{Pair, is_crowding};
 use std::iter::zip;
 use std::ops::Range;
 
@@ -28,20 +28,21 @@ const LARGE_PATCH: usize = 32 << 10;
 /// Where the element at `[0, .., 0]` of a walk lies on each side, and its position for stochastic rounding.
 #[derive(Clone, Copy)]
 pub(super) struct Origin {
-    pub src: Place,
-    pub dst: Place,
+    pub src: BitPointer,
+    pub dst: BitPointer,
     pub position: u64,
 }
 
 /// How to convert each patch of a walk, from any origin.
 pub(super) struct StridedCopy<'a> {
-    pub plan: &'a Conversion,
+    pub conversion: &'a Conversion,
     walk: &'a Walk,
-    /// All that a copy of whole bytes needs.
+    /// Goes straight from the source to the destination, where the bits stay as they are.
     mover: Option<Mover<'a>>,
+    /// These two go to and from the stack, for a side whose runs are short.
     gatherer: Option<Mover<'a>>,
     scatterer: Option<Mover<'a>>,
-    /// The most sources and results that the stack holds. Both start on a line.
+    /// The most sources and results that the stack holds. Both start on a cache line.
     capacity: usize,
     cut: Cut,
 }
@@ -58,13 +59,13 @@ enum Cut {
 }
 
 impl Cut {
-    /// Cuts the walk into large patches if they need no more room than `capacity`, and else into small ones.
-    fn apply(walk: &mut Walk, plan: &Conversion, capacity: usize, may_spread: bool) -> Self {
-        let bits = [plan.src_type().bits(), plan.dst_type().bits(), 8];
+    /// Cuts the walk into large patches if those put no more than `capacity` elements on the stack, and else into small ones.
+    fn apply(walk: &mut Walk, conversion: &Conversion, capacity: usize, may_spread: bool) -> Self {
+        let bits = [conversion.src_type().bits(), conversion.dst_type().bits(), 8];
         let repeats = may_spread && walk.strides(SRC).contains(&0);
         if repeats || walk.inner_len() >= VERY_LONG_RUN {
             walk.cut(LARGE_PATCH, bits);
-            if walk.run_len(SRC).min(walk.run_len(DST)) >= VERY_LONG_RUN && (!repeats || plan.is_copy()) {
+            if walk.run_len(SRC).min(walk.run_len(DST)) >= VERY_LONG_RUN && (!repeats || conversion.is_copy()) {
                 return Self::LongRuns;
             }
             if repeats && walk.gather_distinct() <= capacity.min(walk.patch_len() / 4) {
@@ -76,36 +77,38 @@ impl Cut {
     }
 }
 
-/// Stochastic draws follow the positions, and so do the elements of a packed side.
-pub(super) fn order_for(plan: &Conversion) -> AxisOrder {
-    let is_packed = plan.src_type().is_packed() || plan.dst_type().is_packed();
-    if is_packed || plan.options.rounding == Rounding::Stochastic { AxisOrder::RowMajor } else { AxisOrder::Any }
+/// Stochastic rounding and packed types need the elements in row-major order.
+pub(super) fn order_for(conversion: &Conversion) -> AxisOrder {
+    let is_packed = conversion.src_type().is_packed() || conversion.dst_type().is_packed();
+    if is_packed || conversion.options.rounding == Rounding::Stochastic { AxisOrder::RowMajor } else { AxisOrder::Any }
 }
 
 impl<'a> StridedCopy<'a> {
     /// `walk` has the order that [`order_for`] gives, and will be done for `count` elements in all.
     #[inline(always)]
-    pub fn new(plan: &'a Conversion, walk: &'a mut Walk, count: usize, is_measured: bool) -> Self {
-        let (from, to) = (plan.src_type(), plan.dst_type());
-        let room = if is_measured { MEASURED_PATCH_BYTES } else { PATCH_BYTES };
-        let capacity = room / (from.size() + to.size()) / LINE * LINE;
-        // Copies of one element may be rounded apart, and each is measured.
-        let cut = Cut::apply(walk, plan, capacity, order_for(plan) == AxisOrder::Any && !is_measured);
+    pub fn new(conversion: &'a Conversion, walk: &'a mut Walk, count: usize, is_measured: bool) -> Self {
+        let (from, to) = (conversion.src_type(), conversion.dst_type());
+        let stack_bytes = if is_measured { MEASURED_PATCH_BYTES } else { PATCH_BYTES };
+        let capacity = stack_bytes / (from.size() + to.size()) / LINE * LINE;
+        // A repeated element cannot be converted just once if its copies may round differently, or are measured.
+        let cut = Cut::apply(walk, conversion, capacity, order_for(conversion) == AxisOrder::Any && !is_measured);
 
         let (patch, src, dst, gathered) = (walk.patch_lens(), walk.strides(SRC), walk.strides(DST), walk.gathered());
-        // A transposition follows the lines of one side only, so it needs the stack if both crowd the cache.
-        let crowds = |strides: &[isize]| {
-            zip(patch, strides).any(|(&len, stride)| len > 8 && is_crowding(stride.wrapping_mul(from.size() as isize)))
+        // A transposition can use up the cache lines of only one side at a time. If both sides have set conflicts, it goes
+        // through the stack.
+        let conflicts = |strides: &[isize]| {
+            zip(patch, strides)
+                .any(|(&len, stride)| len > 8 && causes_set_conflicts(stride.wrapping_mul(from.size() as isize)))
         };
-        let is_crowded = count > LARGE_PATCH && walk.run_len(SRC) == 1 && crowds(src) && crowds(dst);
-        let only_moves = plan.is_copy() && !from.is_packed() && !is_measured && !is_crowded;
+        let both_conflict = count > LARGE_PATCH && walk.run_len(SRC) == 1 && conflicts(src) && conflicts(dst);
+        let only_moves = conversion.is_copy() && !from.is_packed() && !is_measured && !both_conflict;
         let is_staged = |dtype: DType, side| {
             let has_short_runs = walk.run_len(side) < LONG_RUN.min(walk.patch_len());
             !only_moves && !dtype.is_packed() && (has_short_runs || cut == Cut::Repeats)
         };
         let gathered_count = if cut == Cut::Repeats { 0 } else { count };
         Self {
-            plan,
+            conversion,
             walk,
             mover: only_moves.then(|| Mover::new(patch, [src, dst], from.size(), count)),
             gatherer: is_staged(from, SRC).then(|| Mover::new(patch, [src, gathered], from.size(), gathered_count)),
@@ -115,19 +118,19 @@ impl<'a> StridedCopy<'a> {
         }
     }
 
-    /// Of one walk.
+    /// The work of one walk.
     pub fn workload(&self) -> Workload {
         let bytes = |dtype: DType| dtype.bytes_of(self.walk.count());
-        let bytes_moved = bytes(self.plan.src_type()) + bytes(self.plan.dst_type());
+        let bytes_moved = bytes(self.conversion.src_type()) + bytes(self.conversion.dst_type());
         let (parts, part_len) = (self.walk.patch_count(), self.walk.patch_len());
-        // Each small patch asks for the lines of the next.
+        // Each small patch prefetches the next.
         let order = if self.cut == Cut::Small { Order::Ascending } else { Order::Any };
         Workload { parts, part_len, bytes_moved, order }
     }
 
     /// Whether every run of results starts on a byte if the first does, so that threads may share the patches.
     pub fn cuts_between_bytes(&self) -> bool {
-        let (strides, group) = (self.walk.strides(DST), self.plan.dst_type().group_len());
+        let (strides, group) = (self.walk.strides(DST), self.conversion.dst_type().group_len());
         let run = self.walk.run_len(DST);
         let mut distances = strides.iter().map(|stride| stride.unsigned_abs().max(run));
         distances.all(|distance| distance.is_multiple_of(group))
@@ -139,12 +142,13 @@ impl<'a> StridedCopy<'a> {
     /// From `origin`, the source is readable and the destination writable. They are apart, or the same if this is no
     /// mere copy. No other thread writes either or reads the destination.
     pub unsafe fn execute(&self, origin: Origin, loss: Option<&mut Loss>) {
-        let threads = if origin.dst.bit == 0 && self.cuts_between_bytes() { self.plan.options.threads } else { 1 };
+        let threads =
+            if origin.dst.bit == 0 && self.cuts_between_bytes() { self.conversion.options.threads } else { 1 };
         // SAFETY: the caller's promise.
         unsafe {
             let convert = |patches, access| self.run(patches, origin, access, None);
             let measure = |patches, access| {
-                let mut tally = (Meter::new(self.plan), Loss::default());
+                let mut tally = (Meter::new(self.conversion), Loss::default());
                 self.run(patches, origin, access, Some(&mut tally));
                 tally.1
             };
@@ -158,20 +162,20 @@ impl<'a> StridedCopy<'a> {
     /// # Safety
     /// As for [`Self::execute`], within a job.
     pub unsafe fn run(&self, patches: Range<usize>, origin: Origin, access: Access, mut tally: Option<&mut Tally>) {
-        let (from, to) = (self.plan.src_type(), self.plan.dst_type());
+        let (from, to) = (self.conversion.src_type(), self.conversion.dst_type());
         self.walk.for_each_patch(patches, |patch| {
             let (src, dst) = (origin.src.offset(patch.start[SRC], from), origin.dst.offset(patch.start[DST], to));
             let first = Origin { src, dst, position: origin.position + patch.start[POSITION] as u64 };
             let ahead = [patch.to_next[SRC], patch.to_next[DST]];
             // SAFETY: the caller's promise.
             unsafe {
-                // Long runs beyond the cache go the way of conversions, which can stream them.
+                // Beyond the cache, long runs are copied as a conversion, which can use streaming stores.
                 let mover = self.mover.as_ref().filter(|_| self.cut != Cut::LongRuns || access == Access::Cached);
-                let convert = |room, tally| self.convert_patch(patch.lens, first, ahead, access, room, tally);
+                let convert = |scratch, tally| self.convert_patch(patch.lens, first, ahead, access, scratch, tally);
                 match (mover, tally.as_deref_mut()) {
-                    (Some(mover), _) => mover.run(patch.lens, Pair { src: src.byte, dst: dst.byte }, ahead),
-                    (None, None) => with_room::<PATCH_BYTES>(|room| convert(room, None)),
-                    (None, tally) => with_room::<MEASURED_PATCH_BYTES>(|room| convert(room, tally)),
+                    (Some(mover), _) => mover.run(patch.lens, Pointers { src: src.byte, dst: dst.byte }, ahead),
+                    (None, None) => with_scratch::<PATCH_BYTES>(|scratch| convert(scratch, None)),
+                    (None, tally) => with_scratch::<MEASURED_PATCH_BYTES>(|scratch| convert(scratch, tally)),
                 }
             }
         });
@@ -184,24 +188,24 @@ impl<'a> StridedCopy<'a> {
         first: Origin,
         ahead: [isize; 2],
         access: Access,
-        room: *mut u8,
+        scratch: *mut u8,
         mut tally: Option<&mut Tally>,
     ) {
-        let (plan, walk) = (self.plan, self.walk);
-        let (sources, results) = (room, room.wrapping_add(self.capacity * plan.src_type().size()));
+        let (conversion, walk) = (self.conversion, self.walk);
+        let (sources, results) = (scratch, scratch.wrapping_add(self.capacity * conversion.src_type().size()));
         let (mut distinct, mut lens) = ([1; MAX_RANK], all);
         if self.cut == Cut::Repeats {
             (0..all.len()).filter(|&axis| walk.gathered()[axis] != 0).for_each(|axis| distinct[axis] = all[axis]);
             lens = &distinct[..all.len()];
         }
-        let side = |mover: &Option<Mover>, room, place, side| match mover {
-            Some(_) => (Place::of(room), walk.gathered(), Access::Cached),
+        let side = |mover: &Option<Mover>, scratch, place, side| match mover {
+            Some(_) => (BitPointer::of(scratch), walk.gathered(), Access::Cached),
             None => (place, walk.strides(side), access),
         };
         let (src, src_strides, reading) = side(&self.gatherer, sources, first.src, SRC);
         let (dst, dst_strides, writing) = side(&self.scatterer, results, first.dst, DST);
         let sides = [src_strides, dst_strides, walk.strides(POSITION)];
-        let is_numbered = plan.options.rounding == Rounding::Stochastic;
+        let is_numbered = conversion.options.rounding == Rounding::Stochastic;
         let (inner, count) = inner_run(lens, &sides[..2 + usize::from(is_numbered)]);
         let strides = |axis: usize| sides.map(|strides| strides[axis]);
         let (rows, outer) = match lens.get(inner) {
@@ -210,29 +214,29 @@ impl<'a> StridedCopy<'a> {
         };
         let unstaged = |mover: &Option<Mover>, side: usize| if mover.is_none() { ahead[side] } else { 0 };
         let ahead_of_runs = [unstaged(&self.gatherer, SRC), unstaged(&self.scatterer, DST)];
-        // SAFETY: as for `run`, and the room holds a patch of sources and one of results.
+        // SAFETY: as for `run`, and the scratch holds a patch of sources and one of results.
         unsafe {
             if let Some(gatherer) = &self.gatherer {
-                gatherer.run(lens, Pair { src: first.src.byte, dst: sources }, [ahead[SRC], 0]);
+                gatherer.run(lens, Pointers { src: first.src.byte, dst: sources }, [ahead[SRC], 0]);
             }
             for_each_offset(
                 &lens[outer..],
                 |axis| strides(outer + axis),
                 |at| {
-                    let first = Run { src, dst, count, position: first.position }.moved(plan, at);
-                    let rows = Rows { first, count: rows.0, apart: rows.1, ahead: ahead_of_runs };
-                    rows.convert(plan, [reading, writing], tally.as_deref_mut());
+                    let first = Run { src, dst, count, position: first.position }.moved(conversion, at);
+                    let rows = SpacedRuns { first, count: rows.0, apart: rows.1, ahead: ahead_of_runs };
+                    rows.convert(conversion, [reading, writing], tally.as_deref_mut());
                 },
             );
             if let Some(scatterer) = &self.scatterer {
-                scatterer.run(all, Pair { src: results, dst: first.dst.byte }, [0, ahead[DST]]);
+                scatterer.run(all, Pointers { src: results, dst: first.dst.byte }, [0, ahead[DST]]);
             }
         }
     }
 }
 
-/// Not inlined, so that only those who need the room have it on their stack.
+/// Not inlined, so that only those who need the scratch have it on their stack.
 #[inline(never)]
-fn with_room<const BYTES: usize>(work: impl FnOnce(*mut u8)) {
+fn with_scratch<const BYTES: usize>(work: impl FnOnce(*mut u8)) {
     work(Scratch::<BYTES>::new().room().as_mut_ptr().cast());
 }

@@ -4,9 +4,8 @@
 //! columns. Every cell of a layout is rearranged alike, so where its bytes go is worked out once.
 
 use super::layout::MAX_RANK;
+use super::rearrange::{Lane, Rearrangement, VECTOR};
 use super::walk::{PerAxis, for_each_offset};
-use crate::cpu::VECTOR;
-use crate::strided::{Lane, Rearrangement};
 use std::iter;
 
 pub(super) struct Cell {
@@ -31,7 +30,7 @@ impl Cell {
         if byte_count > Rearrangement::MOST_BYTES {
             return None;
         }
-        let [src, dst] = [Runs::of(cell, sides[0], size)?, Runs::of(cell, sides[1], size)?];
+        let [src, dst] = [CellRuns::of(cell, sides[0], size)?, CellRuns::of(cell, sides[1], size)?];
         let rearrangement = Rearrangement::new(byte_count, size, &|note| {
             let strides = |axis| [sides[0][axis], src.strides[axis], sides[1][axis], dst.strides[axis]];
             for_each_offset(cell, strides, |[from, in_src_run, to, in_dst_run]| {
@@ -53,7 +52,7 @@ fn adjoining_axes(lens: &[usize], strides: &[isize]) -> impl Iterator<Item = usi
 }
 
 /// One side of a cell, as runs of whole vectors.
-struct Runs {
+struct CellRuns {
     /// The side's strides on the axes that lie within a run, and 0 on the others.
     strides: PerAxis<isize>,
     /// How far into its run the cell's first element is.
@@ -61,7 +60,7 @@ struct Runs {
     size: isize,
 }
 
-impl Runs {
+impl CellRuns {
     fn of(cell: &[usize], strides: &[isize], size: usize) -> Option<Self> {
         let (mut runs, mut bytes) = (Self { strides: [0; MAX_RANK], first: 0, size: size as isize }, size);
         for axis in adjoining_axes(cell, strides) {
@@ -72,7 +71,8 @@ impl Runs {
         bytes.is_multiple_of(VECTOR).then_some(runs)
     }
 
-    /// Where an element lies, given its offsets from the cell's first: in all, and along the axes of a run.
+    /// Where an element lies. `offset` is its distance from the cell's first element, and `in_run` the part of that
+    /// distance which is along the axes of a run.
     fn lane(&self, offset: isize, in_run: isize) -> Lane {
         let byte = ((self.first + in_run) * self.size) as usize % VECTOR;
         Lane { vector: offset * self.size - byte as isize, byte }

@@ -1,7 +1,7 @@
 //! One side of a copy: a buffer's elements, or an array's.
 
+use super::bit_pointer::BitPointer;
 use super::layout::Layout;
-use super::place::Place;
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::storage::{Placement, Storage};
@@ -9,9 +9,9 @@ use std::ops::Range;
 
 /// Numeric elements that are addressed by row-major position.
 #[derive(Clone, Copy)]
-pub(super) struct Elements<'a> {
+pub(crate) struct Elements<'a> {
     /// Where position 0 lies, or would lie.
-    origin: Place,
+    origin: BitPointer,
     pub dtype: DType,
     /// `None` when each position follows the one before, as it does for every packed type.
     layout: Option<&'a Layout>,
@@ -19,12 +19,12 @@ pub(super) struct Elements<'a> {
 
 impl<'a> Elements<'a> {
     pub fn new(origin: *mut u8, dtype: DType, layout: &'a Layout) -> Self {
-        Self { origin: Place::of(origin), dtype, layout: (!layout.is_contiguous()).then_some(layout) }
+        Self { origin: BitPointer::of(origin), dtype, layout: (!layout.is_contiguous()).then_some(layout) }
     }
 
     /// An array whose first element has the position `start`.
     pub fn array(data: *const u8, dtype: DType, start: usize) -> Self {
-        Self { origin: Place::of(data).offset((start as isize).wrapping_neg(), dtype), dtype, layout: None }
+        Self { origin: BitPointer::of(data).offset((start as isize).wrapping_neg(), dtype), dtype, layout: None }
     }
 
     /// A new array for the positions in `range`, and the storage that holds it.
@@ -40,7 +40,7 @@ impl<'a> Elements<'a> {
     }
 
     #[inline]
-    pub fn at(self, position: usize) -> Place {
+    pub fn at(self, position: usize) -> BitPointer {
         let offset = self.layout.map_or(position as isize, |layout| layout.offset_of_position(position));
         self.origin.offset(offset, self.dtype)
     }
@@ -49,7 +49,7 @@ impl<'a> Elements<'a> {
         self.layout.is_none()
     }
 
-    /// Of the axes from `first_axis` on; `None` is row-major.
+    /// The strides of the axes from `first_axis` on; `None` is row-major.
     pub fn strides(self, first_axis: usize) -> Option<&'a [isize]> {
         self.layout.map(|layout| &layout.strides()[first_axis..])
     }
@@ -62,11 +62,11 @@ impl<'a> Elements<'a> {
 
     /// Whether writing `dst` could change an element of ours before it is read.
     pub fn is_clobbered_by(self, dst: Self, range: &Range<usize>) -> bool {
-        let place_of = |side: Self| (side.origin, side.dtype.bits(), side.strides(0));
-        overlap(&self.bounds(range), &dst.bounds(range)) && place_of(self) != place_of(dst)
+        let identity = |side: Self| (side.origin, side.dtype.bits(), side.strides(0));
+        overlap(&self.bounds(range), &dst.bounds(range)) && identity(self) != identity(dst)
     }
 }
 
-pub(super) fn overlap(a: &Range<*mut u8>, b: &Range<*mut u8>) -> bool {
+pub(crate) fn overlap(a: &Range<*mut u8>, b: &Range<*mut u8>) -> bool {
     a.start < b.end && b.start < a.end
 }

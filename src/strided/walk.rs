@@ -40,7 +40,7 @@ pub(super) struct Walk {
 pub(super) struct Patch<'a> {
     pub lens: &'a [usize],
     pub start: Offsets,
-    /// From its start to that of the next.
+    /// The distance from its start to that of the next patch.
     pub to_next: Offsets,
 }
 
@@ -95,7 +95,7 @@ impl Walk {
         &self.strides[side][..self.rank]
     }
 
-    /// Of the innermost axis.
+    /// The length of the innermost axis.
     pub fn inner_len(&self) -> usize {
         self.lens[0]
     }
@@ -119,7 +119,7 @@ impl Walk {
         self.gather(|_| true);
     }
 
-    /// Lays out a gathered patch with only the axes on which the source moves, and gives its elements.
+    /// Lays out a gathered patch with only the axes on which the source moves, and gives how many elements it has.
     pub fn gather_distinct(&mut self) -> usize {
         let strides = self.strides[SRC];
         self.gather(|axis| strides[axis] != 0)
@@ -135,7 +135,7 @@ impl Walk {
     /// A patch starts as one element, and doubles along the axis on which it covers the least memory of any side. So it
     /// uses whole cache lines on both sides of a transposition, and is one long run where both sides have one.
     fn grow_patch(&mut self, capacity: usize, bits: [usize; 3]) {
-        // A source gains little from runs of more than two lines, and nothing if its innermost axis repeats.
+        // A source gains little from runs of more than two cache lines, and nothing if its innermost axis repeats.
         let enough = [if self.strides[SRC][0] == 0 { 0 } else { 8 * 2 * LINE }, usize::MAX, usize::MAX];
         let reach = |axis: usize, len: usize| {
             let on = |side: usize| self.strides[side][axis].unsigned_abs().saturating_mul(bits[side] * len);
@@ -162,7 +162,7 @@ impl Walk {
         self.patch_lens().iter().product()
     }
 
-    /// Of the runs that a patch is made of, on one side.
+    /// The length of the runs that a patch is made of, on one side.
     pub fn run_len(&self, side: usize) -> usize {
         inner_run(self.patch_lens(), &[self.strides(side)]).1
     }

@@ -1,8 +1,8 @@
 //! Converting a range of elements between two layouts of one shape.
 
+use super::convert_patches::{Origin, StridedCopy, order_for};
+use super::elements::Elements;
 use super::layout::MAX_RANK;
-use super::operand::Elements;
-use super::strided::{Origin, StridedCopy, order_for};
 use super::walk::{AxisOrder, DST, SRC, Walk};
 use crate::convert::{Conversion, ConvertOptions, Loss};
 use crate::error::Result;
@@ -14,7 +14,7 @@ use std::ops::Range;
 /// # Safety
 /// Both sides have `shape` and hold the range, `dst` is writable, and no other thread writes either or reads `dst`.
 #[inline]
-pub(super) unsafe fn transfer(
+pub(crate) unsafe fn transfer(
     shape: &[usize],
     range: Range<usize>,
     src: Elements,
@@ -29,7 +29,7 @@ pub(super) unsafe fn transfer(
 ///
 /// # Safety
 /// As for [`transfer`].
-pub(super) unsafe fn transfer_with_loss(
+pub(crate) unsafe fn transfer_with_loss(
     shape: &[usize],
     range: Range<usize>,
     src: Elements,
@@ -37,7 +37,7 @@ pub(super) unsafe fn transfer_with_loss(
     options: &ConvertOptions,
     mut loss: Option<&mut Loss>,
 ) -> Result<()> {
-    let plan = Conversion::new(src.dtype, dst.dtype, options)?;
+    let conversion = Conversion::new(src.dtype, dst.dtype, options)?;
     if range.is_empty() {
         return Ok(());
     }
@@ -50,13 +50,13 @@ pub(super) unsafe fn transfer_with_loss(
             return transfer(shape, range, staged, dst, &ConvertOptions::default().with_threads(options.threads));
         }
         if src.is_contiguous() && dst.is_contiguous() {
-            convert_run(&plan, origin(range.start), range.len(), loss);
+            convert_run(&conversion, origin(range.start), range.len(), loss);
             return Ok(());
         }
         for_each_slab(shape, range.clone(), &mut |slab, start| {
             let first_axis = shape.len() - slab.len();
             let strides = [src.strides(first_axis), dst.strides(first_axis)];
-            convert_slab(&plan, slab, strides, origin(start), loss.as_deref_mut());
+            convert_slab(&conversion, slab, strides, origin(start), loss.as_deref_mut());
         });
     }
     Ok(())
@@ -81,23 +81,24 @@ fn for_each_slab(shape: &[usize], Range { mut start, end }: Range<usize>, visit:
     }
 }
 
-/// The plan's own job takes the elements that start on a byte and fill their last, and a walk takes any others.
+/// A contiguous conversion takes the elements that fill whole bytes. Any that share a byte with others take a walk.
 ///
 /// # Safety
 /// The source is readable and the destination writable, and they are apart or the same.
-unsafe fn convert_run(plan: &Conversion, origin: Origin, count: usize, mut loss: Option<&mut Loss>) {
+unsafe fn convert_run(conversion: &Conversion, origin: Origin, count: usize, mut loss: Option<&mut Loss>) {
     let Origin { src, dst, position } = origin;
-    let whole = if src.bit | dst.bit == 0 { count & !(plan.dst_type().group_len() - 1) } else { 0 };
+    let whole = if src.bit | dst.bit == 0 { count & !(conversion.dst_type().group_len() - 1) } else { 0 };
     // SAFETY: the caller's promise.
     unsafe {
         match loss.as_deref_mut() {
-            Some(loss) => plan.run_with_loss(src.byte, dst.byte, whole, loss),
-            None => plan.run(src.byte, dst.byte, whole, position),
+            Some(loss) => conversion.run_with_loss(src.byte, dst.byte, whole, loss),
+            None => conversion.run(src.byte, dst.byte, whole, position),
         }
         if whole < count {
-            let (src, dst) = (src.offset(whole as isize, plan.src_type()), dst.offset(whole as isize, plan.dst_type()));
+            let (src, dst) =
+                (src.offset(whole as isize, conversion.src_type()), dst.offset(whole as isize, conversion.dst_type()));
             let rest = Origin { src, dst, position: position + whole as u64 };
-            convert_slab(plan, &[count - whole], [None; 2], rest, loss);
+            convert_slab(conversion, &[count - whole], [None; 2], rest, loss);
         }
     }
 }
@@ -106,25 +107,27 @@ unsafe fn convert_run(plan: &Conversion, origin: Origin, count: usize, mut loss:
 /// As for [`convert_run`].
 #[inline(never)]
 unsafe fn convert_slab(
-    plan: &Conversion,
+    conversion: &Conversion,
     shape: &[usize],
     strides: [Option<&[isize]>; 2],
     origin: Origin,
     loss: Option<&mut Loss>,
 ) {
-    if origin.src == origin.dst && plan.is_copy() && loss.is_none() {
+    if origin.src == origin.dst && conversion.is_copy() && loss.is_none() {
         return;
     }
-    let order = order_for(plan);
+    let order = order_for(conversion);
     let mut walk = Walk::new(shape, strides, order);
     let count = walk.count();
     // SAFETY: the caller's promise.
     unsafe {
         if let Some(start) = walk.as_run().filter(|_| order == AxisOrder::Any) {
-            let (src, dst) =
-                (origin.src.offset(start[SRC], plan.src_type()), origin.dst.offset(start[DST], plan.dst_type()));
-            return convert_run(plan, Origin { src, dst, position: 0 }, count, loss);
+            let (src, dst) = (
+                origin.src.offset(start[SRC], conversion.src_type()),
+                origin.dst.offset(start[DST], conversion.dst_type()),
+            );
+            return convert_run(conversion, Origin { src, dst, position: 0 }, count, loss);
         }
-        StridedCopy::new(plan, &mut walk, count, loss.is_some()).execute(origin, loss);
+        StridedCopy::new(conversion, &mut walk, count, loss.is_some()).execute(origin, loss);
     }
 }

@@ -1,10 +1,10 @@
 //! Moving a patch of elements, unchanged, from one layout to another.
 
-use super::cell::Cell;
+use super::find_cell::Cell;
+use super::grid::{Distances, Grid, Pointers, causes_set_conflicts, prefetch_distances};
 use super::layout::MAX_RANK;
+use super::rearrange::VECTOR;
 use super::walk::{for_each_offset, inner_run};
-use crate::cpu::VECTOR;
-use crate::strided::{Distances, Grid, Pair, is_crowding, look_ahead};
 use std::mem;
 
 /// A loop shorter than this costs more to start than to run.
@@ -28,11 +28,11 @@ impl<'a> Mover<'a> {
         Self { sides, size, cell: if needs_cell { Cell::find(patch, sides, size) } else { None } }
     }
 
-    /// Meanwhile it asks for the patch that lies `ahead` by so many elements on each side.
+    /// Moves one patch, and prefetches the one that is `ahead` by so many elements on each side.
     ///
     /// # Safety
     /// From `first`, the patch is readable in the source and writable in the destination, and the two are apart.
-    pub unsafe fn run(&self, patch: &[usize], first: Pair, ahead: [isize; 2]) {
+    pub unsafe fn run(&self, patch: &[usize], first: Pointers, ahead: [isize; 2]) {
         let ahead = ahead.map(|elements| elements.wrapping_mul(self.size as isize));
         let fits = |cell: &&Cell| patch.iter().zip(&cell.lens).all(|(patch, cell)| patch >= cell);
         // SAFETY: the caller's promise; the cells and the margins that they leave make up the patch.
@@ -41,8 +41,8 @@ impl<'a> Mover<'a> {
             let mut lens = [0; MAX_RANK];
             let lens = &mut lens[..patch.len()];
             lens.copy_from_slice(patch);
-            for (axis, (&len, &side)) in patch.iter().zip(&cell.lens).enumerate() {
-                let margin = len - times_within(side, len) * side;
+            for (axis, (&len, &step)) in patch.iter().zip(&cell.lens).enumerate() {
+                let margin = len - quotient(len, step) * step;
                 if margin > 0 {
                     lens[axis] = margin;
                     self.run_by_units(lens, first.moved(len - margin, self.distances(axis)), ahead);
@@ -53,7 +53,7 @@ impl<'a> Mover<'a> {
         }
     }
 
-    unsafe fn run_by_units(&self, lens: &[usize], first: Pair, ahead: Distances) {
+    unsafe fn run_by_units(&self, lens: &[usize], first: Pointers, ahead: Distances) {
         let Unit { axes, len, repeats } = Unit::of(lens, self.sides);
         let (size, len) = (self.size, len * self.size);
         // SAFETY: as for `run`.
@@ -61,20 +61,20 @@ impl<'a> Mover<'a> {
         self.for_each_grid(lens, &lens[..axes], first, ahead, &work);
     }
 
-    /// Between neighbours on an axis.
+    /// The bytes between neighbours on an axis.
     fn distances(&self, axis: usize) -> Distances {
         self.sides.map(|strides| strides[axis].wrapping_mul(self.size as isize))
     }
 
-    /// Covers a box with grids of smaller boxes, whose `sides` divide its lengths; any that are left out are 1.
-    /// A grid takes the two innermost axes that are long enough for a loop, or else the longest.
-    fn for_each_grid(&self, lens: &[usize], sides: &[usize], first: Pair, ahead: Distances, work: &dyn Fn(Grid)) {
-        let side = |axis: usize| sides.get(axis).copied().unwrap_or(1);
-        let apart = |axis| self.distances(axis).map(|distance| distance.wrapping_mul(side(axis) as isize));
+    /// Cuts a box of the lengths `lens` into small boxes, and gives `work` the grids that they form. Each of `small` divides
+    /// its length; an axis beyond those has 1. A grid takes the two innermost axes that are long enough for a loop, or else the longest.
+    fn for_each_grid(&self, lens: &[usize], small: &[usize], first: Pointers, ahead: Distances, work: &dyn Fn(Grid)) {
+        let step = |axis: usize| small.get(axis).copied().unwrap_or(1);
+        let apart = |axis| self.distances(axis).map(|distance| distance.wrapping_mul(step(axis) as isize));
         let mut counts = [0; MAX_RANK];
         let counts = &mut counts[..lens.len()];
         for (axis, count) in counts.iter_mut().enumerate() {
-            *count = times_within(side(axis), lens[axis]);
+            *count = quotient(lens[axis], step(axis));
         }
         let mut take_best = || {
             let is_better = |axis: usize, best: usize| counts[best] < counts[axis].min(SHORT_LOOP);
@@ -82,22 +82,23 @@ impl<'a> Mover<'a> {
             (mem::replace(&mut counts[axis], 1), apart(axis))
         };
         let (mut columns, mut rows) = (take_best(), take_best());
-        // Where lines would be gone before the loop came back to them, it goes along them.
-        if is_crowding(columns.1[0]) && rows.0 > 1 && rows.1[0].unsigned_abs() == VECTOR {
+        // If the source's columns conflict in the cache, a cache line is evicted before the next row can use the rest of
+        // it. So the loops change places, and use up each line at once.
+        if causes_set_conflicts(columns.1[0]) && rows.0 > 1 && rows.1[0].unsigned_abs() == VECTOR {
             (columns, rows) = (rows, columns);
         }
-        let ahead = look_ahead(rows, columns, ahead);
+        let ahead = prefetch_distances(rows, columns, ahead);
         for_each_offset(counts, apart, |offsets| work(Grid { first: first.moved(1, offsets), rows, columns, ahead }));
     }
 }
 
-/// A division, but for the cases that need none: they are nearly all.
+/// `len / step`. Nearly all cases need no division.
 #[inline(always)]
-fn times_within(side: usize, len: usize) -> usize {
-    match side {
-        _ if side == len => 1,
-        _ if side.is_power_of_two() => len >> side.trailing_zeros(),
-        _ => len / side,
+fn quotient(len: usize, step: usize) -> usize {
+    match step {
+        _ if step == len => 1,
+        _ if step.is_power_of_two() => len >> step.trailing_zeros(),
+        _ => len / step,
     }
 }
 

@@ -1,41 +1,41 @@
 //! Converting the contiguous runs that a walk comes down to. A packed side may start and end inside a byte.
 
-use super::place::Place;
+use super::bit_pointer::BitPointer;
+use super::grid::{Pointers, prefetch_distances};
 use super::walk::{DST, Offsets, POSITION, SRC};
 use crate::convert::{Conversion, Loss};
 use crate::cpu::Scratch;
 use crate::cpu::memory::prefetch;
 use crate::execute::Access;
 use crate::loss::{MEASURED_STRIP, Meter};
-use crate::strided::{Pair, look_ahead};
 use std::slice;
 
 /// The elements that go through the stack at a time.
 const STRIP: usize = MEASURED_STRIP / 2;
-/// The elements that are asked for at a time beyond the cache. Longer bursts of prefetches stall the CPU.
+/// The elements that are prefetched at a time beyond the cache. Longer bursts of prefetches stall the CPU.
 const BURST: usize = 128;
-/// A CPU foresees the lines of a run that has so many elements.
+/// A CPU's own prefetcher follows a run that has so many elements.
 pub(super) const VERY_LONG_RUN: usize = 512;
 
 #[derive(Clone, Copy)]
 pub(super) struct Run {
-    pub src: Place,
-    pub dst: Place,
+    pub src: BitPointer,
+    pub dst: BitPointer,
     pub count: usize,
-    /// Of the first element, for stochastic rounding.
+    /// The first element's position, for stochastic rounding.
     pub position: u64,
 }
 
 /// Evenly spaced runs.
-pub(super) struct Rows {
+pub(super) struct SpacedRuns {
     pub first: Run,
     pub count: usize,
     pub apart: Offsets,
-    /// How many elements on the like of each run lies in later work, on each side; 0 where there is none.
+    /// The distance to the next patch on each side, in elements, for prefetching. It is 0 for a side on the stack.
     pub ahead: [isize; 2],
 }
 
-impl Rows {
+impl SpacedRuns {
     /// # Safety
     /// As for [`Run::convert`], for each run.
     #[inline(never)]
@@ -50,13 +50,13 @@ impl Rows {
             }
             return;
         }
-        // A short run takes a few nanoseconds, so all that can be is worked out before the loop.
+        // A short run takes only a few nanoseconds, so all else is worked out before the loop.
         let in_bytes =
             |elements: &[isize]| [SRC, DST].map(|side| elements[side].wrapping_mul(types[side].size() as isize));
         let (apart, ahead, lens) = (in_bytes(&self.apart), in_bytes(&self.ahead), types.map(|t| t.bytes_of(run.count)));
         let wanted = [SRC, DST].map(|side| if ahead[side] == 0 { 0 } else { lens[side] });
-        let ahead = look_ahead((1, [0; 2]), (self.count, apart), ahead);
-        let mut at = Pair { src: run.src.byte, dst: run.dst.byte };
+        let ahead = prefetch_distances((1, [0; 2]), (self.count, apart), ahead);
+        let mut at = Pointers { src: run.src.byte, dst: run.dst.byte };
         for _ in 0..self.count {
             prefetch(at.moved(1, ahead).src, wanted[SRC]);
             prefetch(at.moved(1, ahead).dst, wanted[DST]);
@@ -71,7 +71,7 @@ impl Rows {
 }
 
 /// A meter, and the sum of what it has measured.
-pub(super) type Tally<'p> = (Meter<'p>, Loss);
+pub(super) type Tally = (Meter, Loss);
 
 impl Run {
     #[inline(always)]
@@ -137,11 +137,11 @@ impl Run {
         let (mut shifted, mut converted) = (Scratch::<STRIP>::new(), Scratch::<{ 8 * STRIP }>::new());
         for start in (0..self.count).step_by(STRIP) {
             let Self { mut src, dst, count, position } = self.part(conversion, start, STRIP);
-            // SAFETY: as for `convert`, and the room holds a strip. The source is read before the destination changes.
+            // SAFETY: as for `convert`, and the scratch holds a strip. The source is read before the destination changes.
             unsafe {
                 if src.bit != 0 {
                     shifted.room()[from.bytes_of(count) - 1].write(0);
-                    let on_a_byte = Place::of(shifted.room().as_mut_ptr().cast());
+                    let on_a_byte = BitPointer::of(shifted.room().as_mut_ptr().cast());
                     src.copy_bits_to(on_a_byte, count * from.bits());
                     src = on_a_byte;
                 }
@@ -150,7 +150,7 @@ impl Run {
                 if let Some((meter, loss)) = &mut tally {
                     *loss += meter.measure(sources, results, count, position);
                 }
-                Place::of(results.as_ptr()).copy_bits_to(dst, count * to.bits());
+                BitPointer::of(results.as_ptr()).copy_bits_to(dst, count * to.bits());
             }
         }
     }

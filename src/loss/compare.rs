@@ -1,0 +1,230 @@
+//! The loops that compare a strip of sources with their results.
+//!
+//! Squares are summed in f64, in eight lanes and a fixed order, so that every CPU gives the same bits.
+
+use super::report::Loss;
+use crate::cpu::memory::prefetch;
+use crate::cpu::unaligned::{Unaligned, elements};
+use crate::cpu::{Kernel, Loop, Signature, Vectors};
+use crate::dtype::DType;
+use crate::scalar::float::{Bf16, Carrier, F16, Float};
+use crate::scalar::with::with;
+use bytemuck::Pod;
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, f64x8, i32x16, i64x8, u64x8};
+use std::marker::PhantomData;
+
+/// The most elements that a meter takes at a time.
+pub(crate) const MEASURED_STRIP: usize = 1024;
+
+/// A kernel's `src` is the sources, and its parameter the results. It leaves `count` and `overflowed` at zero.
+pub(super) enum Comparing {}
+
+impl Signature for Comparing {
+    type Dst = ();
+    type Params<'a> = &'a [u8];
+    type Output = Loss;
+}
+
+/// For f32 sources, and results of f32, f16 or bf16. Each difference must be exact in f32. A NaN or an infinity among
+/// the sources shows in `sum_squared_source`.
+pub(super) fn rounded_floats(results: DType) -> Option<Kernel<Comparing>> {
+    with!(R = results, [DType::F32 => f32, DType::F16 => F16, DType::BF16 => Bf16], Some(Kernel::vector::<Floats<R, false>>()))
+}
+
+/// For any f32 on both sides. Unless every difference is finite and exact in f32, `sum_squared_source` is NaN.
+pub(super) fn any_floats() -> Kernel<Comparing> {
+    Kernel::vector::<Floats<f32, true>>()
+}
+
+/// For any values. Each side is f64, i64 or u64.
+pub(super) fn wide(sources: DType, results: DType) -> Option<Kernel<Comparing>> {
+    macro_rules! wide {
+        ($T:ident = $dtype:expr, $body:expr) => {
+            with!($T = $dtype, [DType::F64 => f64, DType::I64 => i64, DType::U64 => u64], $body)
+        };
+    }
+    wide!(S = sources, wide!(R = results, Some(Kernel::vector::<Wide<S, R>>())))
+}
+
+/// Visits both sides a vector at a time. The last vectors are filled up with zeros, which lose nothing.
+#[inline(always)]
+fn for_each_pair<S: Pod, R: Pod>(sources: &[u8], results: &[u8], ahead: usize, mut visit: impl FnMut(S, R)) {
+    #[inline(never)]
+    fn padded<T: Pod>(bytes: &[u8]) -> T {
+        let mut vector = T::zeroed();
+        bytemuck::bytes_of_mut(&mut vector)[..bytes.len()].copy_from_slice(bytes);
+        vector
+    }
+    let whole = sources.len() / size_of::<S>();
+    if !sources.len().is_multiple_of(size_of::<S>()) {
+        visit(padded(&sources[whole * size_of::<S>()..]), padded(&results[whole * size_of::<R>()..]));
+    }
+    for (source, result) in elements::<S>(sources).iter().zip(&elements::<R>(results)[..whole]) {
+        // This loop leaves memory idle, so it is the time to prefetch the next strip.
+        prefetch(std::ptr::from_ref(source).wrapping_add(ahead).cast(), 1);
+        prefetch(std::ptr::from_ref(result).wrapping_add(ahead).cast(), 1);
+        let (&Unaligned(source), &Unaligned(result)) = (source, result);
+        visit(source, result);
+    }
+}
+
+/// A float that widens to f32 as it is loaded.
+trait Widening: Float {
+    fn widen<C: Vectors>(cpu: C, codes: [Self::Code; 16]) -> f32x16<C>;
+}
+
+impl Widening for f32 {
+    #[inline(always)]
+    fn widen<C: Vectors>(cpu: C, codes: [u32; 16]) -> f32x16<C> {
+        f32x16::from_bits(codes.simd_into(cpu))
+    }
+}
+
+impl Widening for F16 {
+    #[inline(always)]
+    fn widen<C: Vectors>(cpu: C, codes: [u16; 16]) -> f32x16<C> {
+        cpu.widen_f16(codes.simd_into(cpu))
+    }
+}
+
+impl Widening for Bf16 {
+    #[inline(always)]
+    fn widen<C: Vectors>(cpu: C, codes: [u16; 16]) -> f32x16<C> {
+        (cpu.widen_u16(codes.simd_into(cpu)) << 16).bitcast()
+    }
+}
+
+struct Floats<R, const CHECKS_DIFFERENCES: bool>(PhantomData<R>);
+
+// SAFETY: it is given no room.
+unsafe impl<C: Vectors, R: Widening, const CHECKS_DIFFERENCES: bool> Loop<C, Comparing>
+    for Floats<R, CHECKS_DIFFERENCES>
+{
+    #[inline(always)]
+    fn run(cpu: C, sources: &[u8], (): &mut (), results: &&[u8], _: u64) -> Loss {
+        let [mut squared_errors, mut squared_sources] = [f64x8::splat(cpu, 0.0); 2];
+        let [mut max_error, mut inexact, mut zeroed, mut doubts] = [i32x16::splat(cpu, 0); 4];
+        for_each_pair(
+            sources,
+            results,
+            MEASURED_STRIP / 16,
+            #[inline(always)]
+            |source: [f32; 16], result| {
+                let (source, result) = (f32x16::load_array(cpu, source), R::widen(cpu, result));
+                let difference = source - result;
+                if CHECKS_DIFFERENCES {
+                    // Taking the difference from the larger of the two is exact, and gives the other only if it was exact.
+                    let residues = (source - difference - result).to_bits() | (result + difference - source).to_bits();
+                    doubts |= residues.cast_signed();
+                }
+                // Magnitudes are ordered as their bits are.
+                let error = difference.abs().bitcast::<i32x16<C>>();
+                max_error = max_error.max(error);
+                // A true lane of a mask is -1.
+                let differs = error.simd_gt(0);
+                inexact -= differs.to_vector();
+                zeroed -= (differs & result.simd_eq(0.0)).to_vector();
+                squared_errors = add_squares(squared_errors, difference);
+                squared_sources = add_squares(squared_sources, source);
+            },
+        );
+        let is_doubtful = CHECKS_DIFFERENCES && (doubts & i32::MAX).reduce_max() != 0;
+        Loss {
+            inexact: inexact.reduce_sum() as u64,
+            zeroed: zeroed.reduce_sum() as u64,
+            max_error: f32::from_bits(max_error.reduce_max() as u32).into(),
+            sum_squared_error: squared_errors.reduce_sum(),
+            sum_squared_source: if is_doubtful { f64::NAN } else { squared_sources.reduce_sum() },
+            ..Loss::default()
+        }
+    }
+}
+
+/// The square of an f32 is exact in f64, so it makes no difference whether the CPU fuses the addition.
+#[inline(always)]
+fn add_squares<C: Vectors>(sums: f64x8<C>, values: f32x16<C>) -> f64x8<C> {
+    let (low, high) = values.widen();
+    high.mul_add(high, low.mul_add(low, sums))
+}
+
+/// A type of 64 bits.
+trait Exact {
+    /// Each value as the nearest f64, and what that leaves over.
+    fn parts<C: Vectors>(bits: u64x8<C>) -> (f64x8<C>, f64x8<C>);
+}
+
+impl Exact for f64 {
+    #[inline(always)]
+    fn parts<C: Vectors>(bits: u64x8<C>) -> (f64x8<C>, f64x8<C>) {
+        (bits.bitcast(), f64x8::splat(bits.simd, 0.0))
+    }
+}
+
+impl Exact for i64 {
+    #[inline(always)]
+    fn parts<C: Vectors>(bits: u64x8<C>) -> (f64x8<C>, f64x8<C>) {
+        integer_parts(bits, 1 << 31)
+    }
+}
+
+impl Exact for u64 {
+    #[inline(always)]
+    fn parts<C: Vectors>(bits: u64x8<C>) -> (f64x8<C>, f64x8<C>) {
+        integer_parts(bits, 0)
+    }
+}
+
+/// Each half of an integer becomes the mantissa of a power of two, which is then subtracted. Dekker's sum joins them.
+/// `sign` is the sign bit of the upper half, if it has one.
+#[inline(always)]
+fn integer_parts<C: Vectors>(bits: u64x8<C>, sign: u64) -> (f64x8<C>, f64x8<C>) {
+    let (upper_base, lower_base) = (f64::power_of_two(84).to_bits() | sign, f64::power_of_two(52).to_bits());
+    let upper = f64x8::from_bits(bits >> 32 ^ upper_base) - f64::from_bits(upper_base);
+    let lower = f64x8::from_bits(bits & 0xffff_ffff | lower_base) - f64::from_bits(lower_base);
+    let sum = upper + lower;
+    (sum, lower - (sum - upper))
+}
+
+struct Wide<S, R>(PhantomData<(S, R)>);
+
+// SAFETY: it is given no room.
+unsafe impl<C: Vectors, S: Exact, R: Exact> Loop<C, Comparing> for Wide<S, R> {
+    #[inline(always)]
+    fn run(cpu: C, sources: &[u8], (): &mut (), results: &&[u8], _: u64) -> Loss {
+        let zeros = f64x8::splat(cpu, 0.0);
+        let [mut max_error, mut squared_errors, mut squared_sources] = [zeros; 3];
+        let [mut inexact, mut zeroed, mut nans, mut infinities] = [i64x8::splat(cpu, 0); 4];
+        for_each_pair(
+            sources,
+            results,
+            MEASURED_STRIP / 8,
+            #[inline(always)]
+            |source: [u64; 8], result: [u64; 8]| {
+                let (source, source_rest) = S::parts::<C>(source.simd_into(cpu));
+                let (result, result_rest) = R::parts::<C>(result.simd_into(cpu));
+                let differs = source.simd_ne(result) | source_rest.simd_ne(result_rest);
+                inexact -= (differs & !(source.is_nan() & result.is_nan())).to_vector();
+                zeroed -= (differs & result.simd_eq(0.0)).to_vector();
+                nans -= source.is_nan().to_vector();
+                infinities -= source.abs().simd_eq(f64::INFINITY).to_vector();
+                // `is_finite` becomes a comparison that Valgrind 3.19 gets wrong for NaN.
+                let are_finite = source.abs().simd_le(f64::MAX) & result.abs().simd_le(f64::MAX);
+                let error = are_finite.select(((source - result) + (source_rest - result_rest)).abs(), zeros);
+                max_error = max_error.max(error);
+                squared_errors += error * error;
+                squared_sources += are_finite.select(source * source, zeros);
+            },
+        );
+        Loss {
+            inexact: inexact.reduce_sum() as u64,
+            zeroed: zeroed.reduce_sum() as u64,
+            nans: nans.reduce_sum() as u64,
+            infinities: infinities.reduce_sum() as u64,
+            max_error: max_error.reduce_max(),
+            sum_squared_error: squared_errors.reduce_sum(),
+            sum_squared_source: squared_sources.reduce_sum(),
+            ..Loss::default()
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Setting every element of a layout to one value.
+
+use super::bit_pointer::BitPointer;
+use super::grid::Pointers;
+use super::layout::{Layout, MAX_RANK};
+use super::move_patch::Mover;
+use super::move_runs::{fill_run, repeated};
+use super::scan::{PATCH_BYTES, PIECE, for_each_patch, for_each_piece};
+use super::walk::{AxisOrder, DST, Walk};
+use crate::cpu::memory::{LINE, stream};
+use crate::dtype::DType;
+use crate::execute::ALWAYS_CACHED;
+use std::slice;
+
+/// # Safety
+/// The elements of `layout`, of the numeric `dtype`, are writable from `data`, and no other thread uses them.
+#[inline]
+pub(crate) unsafe fn fill(data: *mut u8, dtype: DType, layout: &Layout, code: u64) {
+    let (size, count) = (dtype.size(), layout.count());
+    // SAFETY: the caller's promise.
+    unsafe {
+        if dtype.is_packed() {
+            fill_packed(BitPointer::of(data), dtype, count, code);
+        } else if layout.is_contiguous() {
+            fill_contiguous(data, count * size, size, repeated(code, size));
+        } else {
+            fill_strided(data, dtype, layout, repeated(code, size));
+        }
+    }
+}
+
+/// # Safety
+/// As for [`fill`]. `word` repeats an element of whole bytes.
+#[inline(never)]
+unsafe fn fill_strided(data: *mut u8, dtype: DType, layout: &Layout, word: u64) {
+    let (data, size) = (BitPointer::of(data), dtype.size());
+    let mut walk = Walk::new(layout.shape(), [Some(layout.strides()); 2], AxisOrder::Any);
+    // SAFETY: the caller's promise.
+    unsafe {
+        if let Some(start) = walk.as_run() {
+            return fill_contiguous(data.offset(start[DST], dtype).byte, layout.count() * size, size, word);
+        }
+        walk.cut(PATCH_BYTES / size, [8; 3]);
+        let mover = Mover::new(walk.patch_lens(), [&[0; MAX_RANK], walk.strides(DST)], size, 0);
+        for_each_patch(&walk, dtype, data, |lens, dst, ahead| {
+            mover.run(lens, Pointers { src: (&raw const word).cast(), dst }, [0, ahead])
+        });
+    }
+}
+
+/// # Safety
+/// `len` bytes are writable at `data`. `word` repeats an element of `size` bytes.
+#[inline(always)]
+unsafe fn fill_contiguous(data: *mut u8, len: usize, size: usize, word: u64) {
+    // Where all the bytes are equal, `fill_run` calls `memset`, which knows the machine at least as well.
+    if len <= ALWAYS_CACHED || word == word.rotate_left(8) {
+        // SAFETY: the caller's promise.
+        return unsafe { fill_run(data, len, size, word) };
+    }
+    let head = (data.addr().wrapping_neg() % LINE) & !(size - 1);
+    let piece = [word; PIECE / 8];
+    // SAFETY: as above. Each piece starts at an element, and the executor fences the streaming stores.
+    unsafe {
+        fill_run(data, head, size, word);
+        for_each_piece(data.add(head), len - head, |dst, len, access| {
+            if !access.is_streamed() {
+                return fill_run(dst, len, size, word);
+            }
+            for room in slice::from_raw_parts_mut(dst.cast(), len).chunks_mut(PIECE) {
+                stream(&bytemuck::bytes_of(&piece)[..room.len()], room);
+            }
+        })
+    }
+}
+
+/// # Safety
+/// `count` elements are writable at `data`.
+unsafe fn fill_packed(data: BitPointer, dtype: DType, count: usize, code: u64) {
+    const STRIP: usize = 512;
+    let bits = dtype.bits();
+    let four = (0..4).fold(0, |four, _| four << bits | code).to_le_bytes();
+    let mut strip = [0; STRIP];
+    strip.iter_mut().zip(four[..bits / 2].iter().cycle()).take(count).for_each(|(byte, &value)| *byte = value);
+    for start in (0..count).step_by(STRIP) {
+        let (src, dst) = (BitPointer::of(strip.as_ptr()), data.offset(start as isize, dtype));
+        // SAFETY: the caller's promise, and the strip has a byte for each element.
+        unsafe { src.copy_bits_to(dst, STRIP.min(count - start) * bits) };
+    }
+}
