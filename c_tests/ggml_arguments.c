@@ -42,7 +42,7 @@ static void check_type(const block_type *t) {
     CHECK_REFUSED(dtb_ggml_byte_count(t->type, ragged, &memory.size), INVALID_ARGUMENT, words);
     CHECK_REFUSED(dequantize(t->type, ragged), INVALID_ARGUMENT, words);
     CHECK_REFUSED(dequantize(t->type, SIZE_MAX / 4 + 1), OUT_OF_RANGE, "count");
-    if (t >= BLOCK_TYPES + WRITABLE_TYPES) {
+    if (t->writer == ONLY_READ) {
         CHECK_REFUSED(quantize(t->type, COUNT, NULL), UNSUPPORTED, t->name);
         CHECK_REFUSED(quantize(t->type, 0, NULL), UNSUPPORTED, t->name);
         return;
@@ -61,7 +61,7 @@ static void check_other_types(void) {
     static const struct {
         dtb_ggml_type type;
         const char *words;
-    } lacking[] = {{0, "F32"}, {1, "F16"}, {30, "BF16"}, {9, "Q8_1"}, {15, "Q8_K"}, {23, "IQ4_XS"}, {42, "Q2_0"}};
+    } lacking[] = {{0, "F32"}, {1, "F16"}, {30, "BF16"}, {16, "IQ2_XXS"}, {21, "IQ3_S"}, {29, "IQ1_M"}};
     for (size_t i = 0; i < COUNT_OF(lacking); i++) {
         CHECK_REFUSED(dtb_ggml_byte_count(lacking[i].type, COUNT, &memory.size), UNSUPPORTED, lacking[i].words);
         CHECK_REFUSED(quantize(lacking[i].type, COUNT, NULL), UNSUPPORTED, lacking[i].words);
@@ -72,7 +72,7 @@ static void check_other_types(void) {
     void *numbers = memory.numbers, *block = memory.blocks;
     CHECK_REFUSED(dtb_ggml_quantize(numbers, DTB_UTF8, 32, block, DTB_GGML_Q4_0, NULL, NULL), UNSUPPORTED, "src_type");
     CHECK_REFUSED(dtb_ggml_dequantize(block, DTB_GGML_Q4_0, 32, numbers, DTB_UTF8, NULL), UNSUPPORTED, "dst_type");
-    /* Q8_0 alone takes more bytes than it has elements. */
+    /* Q8_0 takes more bytes than it has elements. */
     CHECK_REFUSED(dtb_ggml_byte_count(DTB_GGML_Q8_0, SIZE_MAX - 31, &memory.size), OUT_OF_RANGE, "count");
 }
 

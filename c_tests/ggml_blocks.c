@@ -77,12 +77,12 @@ static void dequantize(void) {
 static void quantize(void) {
     static uint64_t codes[MOST];
     static float x[MOST];
-    const block_type *t = &BLOCK_TYPES[roll(WRITABLE_TYPES)];
+    const block_type *t = roll_type(BY_REFERENCE);
     conversion c = roll_conversion();
     c.options.rounding = DTB_ROUND_DEFAULT;
     size_t count = roll_count(t), block_bytes = count / t->elements * t->bytes;
     uint8_t *src = place(input_pages, bytes_of(c.from, count)), *blocks = place(output_pages, block_bytes);
-    for (size_t start = 0; start < count; start += 32) roll_values(t, x + start);
+    for (size_t start = 0; start < count; start += t->elements) roll_values(t, x + start);
     for (size_t i = 0; i < count; i++) {
         codes[i] = plain_reference(DTB_F32, c.from, bits_of_float(x[i]));
         /* Digits beyond f32's, which are rounded off first. */

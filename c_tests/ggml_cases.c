@@ -29,6 +29,8 @@ static const known_block KNOWN[] = {
     {DTB_GGML_Q4_1, {-0.0f, 15}, "00 3c 00 80 00 0f", 0, 0},
     {DTB_GGML_Q4_1, {0, 15, -0.0f}, "00 3c 00 00 00 0f", 0, 0},
     {DTB_GGML_Q5_1, {31, 15.5f, 0.5f}, "00 3c 00 00 03 00 00 00 0f 00 01", 0, 0},
+    /* The sum is of the codes, times d. */
+    {DTB_GGML_Q8_1, {254, -4, 1}, "00 40 e0 5b 7f fe 01", 0, 0},
     /* 1 / d overflows, and is taken as 0. */
     {DTB_GGML_Q8_0, {1e-38f}, "00 00", 0, 0},
     {DTB_GGML_Q4_0, {1e-38f}, "00 80", 0x88, 0},
@@ -40,12 +42,6 @@ static const known_block KNOWN[] = {
     {DTB_GGML_Q5_1, {-1, INFINITY}, "00 7e", 0, 31},
 };
 
-static const block_type *find_type(dtb_ggml_type type) {
-    const block_type *t = BLOCK_TYPES;
-    while (t->type != type) t++;
-    return t;
-}
-
 static void spell_block(const char *hex, uint8_t rest, size_t byte_count, uint8_t *block) {
     memset(block, rest, byte_count);
     for (char *next; *hex; hex = next) *block++ = (uint8_t)strtoul(hex, &next, 16);
@@ -53,7 +49,7 @@ static void spell_block(const char *hex, uint8_t rest, size_t byte_count, uint8_
 
 static void check_quantized(const known_block *known) {
     const block_type *t = find_type(known->type);
-    uint8_t wanted[34], blocks[BLOCKS * sizeof wanted];
+    uint8_t wanted[36], blocks[BLOCKS * sizeof wanted];
     spell_block(known->start, known->rest, t->bytes, wanted);
     model_quantize(t, known->values, blocks);
     if (memcmp(blocks, wanted, t->bytes)) FAIL("the model misses %s %s", t->name, known->start);
@@ -71,7 +67,7 @@ static void check_quantized(const known_block *known) {
 
 static void check_value(dtb_ggml_type type, const char *start, uint8_t rest, size_t element, uint32_t bits) {
     const block_type *t = find_type(type);
-    uint8_t block[LONGEST_BLOCK];
+    uint8_t block[LARGEST_BLOCK_BYTES];
     uint32_t values[LONGEST_BLOCK];
     spell_block(start, rest, t->bytes, block);
     CHECK_OK(dtb_ggml_dequantize(block, type, t->elements, values, DTB_F32, NULL));
@@ -96,6 +92,10 @@ static void check_dequantized(void) {
     check_value(DTB_GGML_MXFP4, "ff 21", 0, 16, bits_of_float(INFINITY));
     check_value(DTB_GGML_MXFP4, "00 01", 0, 0, bits_of_float(0x1p-128f));
     check_value(DTB_GGML_MXFP4, "7f 08", 0, 0, 0);
+    /* NVFP4's scale has no sign, and its NaN is read as 0. A byte's nibbles are 8 elements apart. */
+    check_value(DTB_GGML_NVFP4, "b8 00 00 00 71", 0, 8, bits_of_float(6));
+    check_value(DTB_GGML_NVFP4, "7f 00 00 00 71", 0, 8, 0);
+    check_value(DTB_GGML_Q8_K, "00 00 80 ff 01", 0, 1, 0x7fc00000);
 }
 
 static void test(void) {

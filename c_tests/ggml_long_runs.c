@@ -28,7 +28,7 @@ static uint8_t *cleared(fenced pages, size_t byte_count, size_t gap) {
 }
 
 static void dequantize(const block_type *t, size_t count, conversion c, size_t gap) {
-    static uint8_t pattern[PERIOD * LONGEST_BLOCK], expected[PERIOD * LONGEST_BLOCK * 8];
+    static uint8_t pattern[PERIOD * LARGEST_BLOCK_BYTES], expected[PERIOD * LONGEST_BLOCK * 8];
     static uint64_t codes[PERIOD * LONGEST_BLOCK];
     size_t period = PERIOD * t->elements, periods = count / period;
     size_t period_bytes = bytes_of(c.to, period);
@@ -47,10 +47,10 @@ static void dequantize(const block_type *t, size_t count, conversion c, size_t g
 }
 
 static void quantize(const block_type *t, size_t count, conversion c, size_t gap) {
-    static float x[PERIOD * 32];
-    static uint8_t pattern[sizeof x], expected[PERIOD * 34];
-    size_t period = COUNT_OF(x), periods = count / period, period_bytes = bytes_of(c.from, period);
-    for (size_t i = 0; i < period; i += 32) roll_values(t, x + i);
+    static float x[PERIOD * LONGEST_BLOCK];
+    static uint8_t pattern[sizeof x], expected[PERIOD * LARGEST_BLOCK_BYTES];
+    size_t period = PERIOD * t->elements, periods = count / period, period_bytes = bytes_of(c.from, period);
+    for (size_t i = 0; i < period; i += t->elements) roll_values(t, x + i);
     for (size_t i = 0; i < period; i++) {
         uint64_t code = plain_reference(DTB_F32, c.from, bits_of_float(x[i]));
         store(pattern, c.from, DTB_ORDER_NATIVE, i, code);
@@ -89,11 +89,11 @@ static void test(void) {
     /* An emulator gets a few chunks, which start no thread. */
     if (thinning(2) > 1) for_threads /= 16;
 #endif
-    quantize(&BLOCK_TYPES[0], for_threads, on_threads(DTB_BF16, DTB_F32, 3), 0);
+    quantize(find_type(DTB_GGML_Q4_0), for_threads, on_threads(DTB_BF16, DTB_F32, 3), 0);
     int quantizing_threads = attempts;
     conversion stochastic = on_threads(DTB_F32, DTB_BF16, 3);
     stochastic.options.rounding = DTB_ROUND_STOCHASTIC;
-    dequantize(&BLOCK_TYPES[7], for_threads, stochastic, 0);
+    dequantize(find_type(DTB_GGML_Q4_K), for_threads, stochastic, 0);
     if (thinning(2) > 1) return;
     CHECK((quantizing_threads >= 2 && attempts > quantizing_threads) || !has_several_cpus());
     CHECK_EQ(running, 0);
@@ -102,10 +102,10 @@ static void test(void) {
     for (size_t i = 0; i < COUNT_OF(BLOCK_TYPES); i++) {
         conversion c = on_threads(DTB_F32, DTB_F32, (uint32_t)i % 3);
         dequantize(&BLOCK_TYPES[i], for_streaming, c, gaps[i % COUNT_OF(gaps)]);
-        if (i < WRITABLE_TYPES) quantize(&BLOCK_TYPES[i], for_streaming, c, gaps[i % COUNT_OF(gaps)]);
+        if (BLOCK_TYPES[i].writer != ONLY_READ) quantize(&BLOCK_TYPES[i], for_streaming, c, gaps[i % COUNT_OF(gaps)]);
     }
-    dequantize(&BLOCK_TYPES[4], 2 * for_streaming, on_threads(DTB_F32, DTB_F16, 1), 2);
-    dequantize(&BLOCK_TYPES[9], for_streaming, on_threads(DTB_F32, DTB_I4, 2), 0);
+    dequantize(find_type(DTB_GGML_Q8_0), 2 * for_streaming, on_threads(DTB_F32, DTB_F16, 1), 2);
+    dequantize(find_type(DTB_GGML_Q6_K), for_streaming, on_threads(DTB_F32, DTB_I4, 2), 0);
 }
 
 int main(void) { return on_every_path(test); }

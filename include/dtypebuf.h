@@ -621,6 +621,9 @@ typedef uint32_t dtb_ggml_type;
 /** ggml type: 32 elements in 34 bytes. */
 #define DTB_GGML_Q8_0 8
 
+/** ggml type: 32 elements in 36 bytes. */
+#define DTB_GGML_Q8_1 9
+
 /** ggml type: 256 elements in 84 bytes. Dequantised only. */
 #define DTB_GGML_Q2_K 10
 
@@ -636,11 +639,32 @@ typedef uint32_t dtb_ggml_type;
 /** ggml type: 256 elements in 210 bytes. Dequantised only. */
 #define DTB_GGML_Q6_K 14
 
+/** ggml type: 256 elements in 292 bytes. */
+#define DTB_GGML_Q8_K 15
+
 /** ggml type: 32 elements in 18 bytes. Dequantised only. */
 #define DTB_GGML_IQ4_NL 20
 
+/** ggml type: 256 elements in 136 bytes. Dequantised only. */
+#define DTB_GGML_IQ4_XS 23
+
+/** ggml type: 256 elements in 54 bytes. Dequantised only. */
+#define DTB_GGML_TQ1_0 34
+
+/** ggml type: 256 elements in 66 bytes. Dequantised only. */
+#define DTB_GGML_TQ2_0 35
+
 /** ggml type: 32 elements in 17 bytes. Dequantised only. */
 #define DTB_GGML_MXFP4 39
+
+/** ggml type: 64 elements in 36 bytes. Dequantised only. */
+#define DTB_GGML_NVFP4 40
+
+/** ggml type: 128 elements in 18 bytes. Dequantised only. */
+#define DTB_GGML_Q1_0 41
+
+/** ggml type: 64 elements in 18 bytes. Dequantised only. */
+#define DTB_GGML_Q2_0 42
 
 /**
  * The bytes that the blocks of `count` elements take.

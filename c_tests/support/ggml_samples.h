@@ -20,6 +20,13 @@ static inline void roll_block(const block_type *t, uint8_t *block) {
     }
 }
 
+static inline const block_type *roll_type(block_writer writer) {
+    for (;;) {
+        const block_type *t = &BLOCK_TYPES[roll(COUNT_OF(BLOCK_TYPES))];
+        if (t->writer == writer) return t;
+    }
+}
+
 static inline float roll_sign(float value) { return roll(2) ? -value : value; }
 static inline float roll_fraction(void) { return (float)roll(1 << 24) / (1 << 24); }
 
@@ -30,18 +37,19 @@ static inline float roll_tie(size_t steps) {
 }
 
 /* The values of one block. */
-static inline void roll_values(const block_type *t, float x[32]) {
+static inline void roll_values(const block_type *t, float *x) {
     enum { ORDINARY, ONE_SIGN, TIES, FEW_LEVELS, ZEROS, ANY_BITS, KINDS };
     static const size_t steps_by_type[] = {
-        [DTB_GGML_Q4_0] = 8, [DTB_GGML_Q4_1] = 15, [DTB_GGML_Q5_0] = 16, [DTB_GGML_Q5_1] = 31, [DTB_GGML_Q8_0] = 127,
+        [DTB_GGML_Q4_0] = 8, [DTB_GGML_Q4_1] = 15, [DTB_GGML_Q5_0] = 16, [DTB_GGML_Q5_1] = 31,
     };
     /* Where d leaves f16, where 1 / d and the range overflow, and at the ends of f32. */
     static const int edges[] = {-149, -135, -128, -124, -22, -12, 15, 20, 120, 126};
-    size_t kind = roll(KINDS), steps = steps_by_type[t->type], zeros = roll(33);
+    size_t kind = roll(KINDS), zeros = roll(33), count = t->elements;
+    size_t steps = t->type < COUNT_OF(steps_by_type) ? steps_by_type[t->type] : 127;
     int exponent = roll(4) ? (int)roll(12) - 8 : edges[roll(COUNT_OF(edges))];
     exponent += (int)roll(3);
     float side = roll_sign(1);
-    for (int i = 0; i < 32; i++) {
+    for (size_t i = 0; i < count; i++) {
         switch (kind) {
         case ORDINARY: x[i] = roll_sign(roll_fraction()); break;
         case ONE_SIGN: x[i] = side * roll_fraction(); break;
@@ -51,11 +59,11 @@ static inline void roll_values(const block_type *t, float x[32]) {
         default: x[i] = float_of_bits((uint32_t)roll_bits());
         }
     }
-    if (kind == TIES) x[roll(32)] = 0, x[roll(32)] = (float)steps;
-    for (int i = 0; i < 32 && kind != ANY_BITS; i++) x[i] = ldexpf(x[i], exponent);
+    if (kind == TIES) x[roll(count)] = 0, x[roll(count)] = (float)steps;
+    for (size_t i = 0; i < count && kind != ANY_BITS; i++) x[i] = ldexpf(x[i], exponent);
     if (roll(40) == 0) {
         float special = roll_sign(roll(2) ? INFINITY : NAN);
-        x[roll(32)] = special;
+        x[roll(count)] = special;
     }
 }
 

@@ -55,11 +55,11 @@ static void quantize_every_way(void) {
 }
 
 static void make_ggml_blocks(void) {
-    const dtb_ggml_type written[] = {DTB_GGML_Q4_0, DTB_GGML_Q4_1, DTB_GGML_Q5_0, DTB_GGML_Q5_1, DTB_GGML_Q8_0};
+    const dtb_ggml_type written[] = {DTB_GGML_Q4_0, DTB_GGML_Q4_1, DTB_GGML_Q5_0, DTB_GGML_Q8_0, DTB_GGML_Q8_K};
     FOR_EACH_TYPE(dtype) {
         for (size_t i = 0; i < COUNT_OF(written); i++)
             CHECK_OK(dtb_ggml_quantize(sources, dtype, COUNT, results, written[i], &OPTIONS[2], &lost));
-        for (dtb_ggml_type blocks = 0; blocks <= DTB_GGML_MXFP4; blocks++) FOR_EACH_CHOICE(options) {
+        for (dtb_ggml_type blocks = 0; blocks <= DTB_GGML_Q2_0; blocks++) FOR_EACH_CHOICE(options) {
             if (dtb_ggml_byte_count(blocks, COUNT, &(size_t){0}) == DTB_OK)
                 CHECK_OK(dtb_ggml_dequantize(results, blocks, COUNT, sources, dtype, options));
         }

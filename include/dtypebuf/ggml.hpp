@@ -10,20 +10,28 @@
 DTB_DETAIL_BEGIN
 namespace ggml {
 
-/// GGUF's own numbers. Those after q8_0 are only dequantised.
+/// GGUF's own numbers. dtypebuf.h says which are only dequantised.
 enum class Type : dtb_ggml_type {
     q4_0 = DTB_GGML_Q4_0,
     q4_1 = DTB_GGML_Q4_1,
     q5_0 = DTB_GGML_Q5_0,
     q5_1 = DTB_GGML_Q5_1,
     q8_0 = DTB_GGML_Q8_0,
+    q8_1 = DTB_GGML_Q8_1,
     q2_k = DTB_GGML_Q2_K,
     q3_k = DTB_GGML_Q3_K,
     q4_k = DTB_GGML_Q4_K,
     q5_k = DTB_GGML_Q5_K,
     q6_k = DTB_GGML_Q6_K,
+    q8_k = DTB_GGML_Q8_K,
     iq4_nl = DTB_GGML_IQ4_NL,
+    iq4_xs = DTB_GGML_IQ4_XS,
+    tq1_0 = DTB_GGML_TQ1_0,
+    tq2_0 = DTB_GGML_TQ2_0,
     mxfp4 = DTB_GGML_MXFP4,
+    nvfp4 = DTB_GGML_NVFP4,
+    q1_0 = DTB_GGML_Q1_0,
+    q2_0 = DTB_GGML_Q2_0,
 };
 
 /// The bytes that `count` elements take, which must be a whole number of blocks.

@@ -4,7 +4,7 @@ use super::lanes::{Cpu, Lanes, each};
 use super::vectors::Vectors;
 use bytemuck::must_cast as cast;
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, i8x32, i32x8, i32x16, u16x16};
+use fearless_simd::{f32x16, i8x16, i8x32, i32x8, i32x16, u8x16, u16x16};
 use std::arch::asm;
 use std::arch::x86_64::*;
 
@@ -47,6 +47,20 @@ impl Vectors for Avx2 {
     }
 
     #[inline(always)]
+    fn widen_i8(self, bytes: i8x16<Self>) -> i32x16<Self> {
+        // SAFETY: as above.
+        let widen = |eight: i64| unsafe { _mm256_cvtepi8_epi32(cast([eight, 0])) };
+        cast::<_, [i32; 16]>(each::<_, _, 2>(cast(bytes.to_array()), widen)).simd_into(self)
+    }
+
+    #[inline(always)]
+    fn widen_u8(self, bytes: u8x16<Self>) -> i32x16<Self> {
+        // SAFETY: as above.
+        let widen = |eight: i64| unsafe { _mm256_cvtepu8_epi32(cast([eight, 0])) };
+        cast::<_, [i32; 16]>(each::<_, _, 2>(cast(bytes.to_array()), widen)).simd_into(self)
+    }
+
+    #[inline(always)]
     fn largest_of_each(self, vectors: [i32x8<Self>; 8]) -> i32x8<Self> {
         // SAFETY: as above.
         unsafe { largest_of_each(each(vectors, Into::into)) }.simd_into(self)
@@ -70,23 +84,6 @@ impl Cpu for Avx2 {
         let [a, b, c, d] = cast(tile);
         // SAFETY: as above.
         cast(unsafe { [_mm256_cvtph_ps(a), _mm256_cvtph_ps(b), _mm256_cvtph_ps(c), _mm256_cvtph_ps(d)] })
-    }
-
-    #[inline(always)]
-    fn one_f16_to_f32(self, code: u16) -> u32 {
-        let value: f32;
-        // The compiler would insert the code into a register that is in use, and so wait for whatever wrote that.
-        // SAFETY: as above, and the instructions touch only the registers named.
-        unsafe {
-            asm!(
-                "vmovd {value}, {code:e}",
-                "vcvtph2ps {value}, {value}",
-                value = lateout(xmm_reg) value,
-                code = in(reg) u32::from(code),
-                options(pure, nomem, nostack, preserves_flags),
-            );
-        }
-        value.to_bits()
     }
 
     #[inline(always)]
@@ -137,18 +134,6 @@ impl Cpu for Avx2 {
         let [low, high] = cast(row);
         // SAFETY: as above.
         cast(unsafe { [in_register(low), in_register(high)] })
-    }
-
-    #[inline(always)]
-    fn shuffle(self, tables: Lanes<u8>, indices: Lanes<u8>) -> Lanes<u8> {
-        // SAFETY: as above.
-        cast(unsafe { _mm256_shuffle_epi8(cast(tables), cast(indices)) })
-    }
-
-    #[inline(always)]
-    fn top_bits(self, tile: Lanes<u8>) -> u32 {
-        // SAFETY: as above.
-        unsafe { _mm256_movemask_epi8(cast(tile)) }.cast_unsigned()
     }
 
     #[inline(always)]

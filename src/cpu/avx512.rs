@@ -4,7 +4,7 @@ use super::lanes::{Cpu, LANES, Lanes, each};
 use super::vectors::Vectors;
 use bytemuck::must_cast as cast;
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, i8x32, i32x8, i32x16, u16x16};
+use fearless_simd::{f32x16, i8x16, i8x32, i32x8, i32x16, u8x16, u16x16};
 use std::arch::asm;
 use std::arch::x86_64::*;
 
@@ -76,6 +76,18 @@ impl Vectors for IceLake {
     }
 
     #[inline(always)]
+    fn widen_i8(self, bytes: i8x16<Self>) -> i32x16<Self> {
+        // SAFETY: as above.
+        unsafe { _mm512_cvtepi8_epi32(bytes.into()) }.simd_into(self)
+    }
+
+    #[inline(always)]
+    fn widen_u8(self, bytes: u8x16<Self>) -> i32x16<Self> {
+        // SAFETY: as above.
+        unsafe { _mm512_cvtepu8_epi32(bytes.into()) }.simd_into(self)
+    }
+
+    #[inline(always)]
     fn largest_of_each(self, vectors: [i32x8<Self>; 8]) -> i32x8<Self> {
         // SAFETY: as above, and it includes AVX2.
         unsafe { super::avx2::largest_of_each(each(vectors, Into::into)) }.simd_into(self)
@@ -132,18 +144,6 @@ impl Cpu for Avx512 {
     fn in_vectors(self, row: [i32; 16]) -> [i32; 16] {
         // SAFETY: as above.
         cast(unsafe { in_register(cast(row)) })
-    }
-
-    #[inline(always)]
-    fn shuffle(self, tables: Lanes<u8>, indices: Lanes<u8>) -> Lanes<u8> {
-        // SAFETY: as above.
-        cast(unsafe { _mm256_shuffle_epi8(cast(tables), cast(indices)) })
-    }
-
-    #[inline(always)]
-    fn top_bits(self, tile: Lanes<u8>) -> u32 {
-        // SAFETY: as above.
-        unsafe { _mm256_movemask_epi8(cast(tile)) }.cast_unsigned()
     }
 
     #[inline(always)]

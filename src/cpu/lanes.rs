@@ -33,11 +33,6 @@ pub(crate) trait Cpu: InstructionSet {
     }
 
     #[inline(always)]
-    fn one_f16_to_f32(self, code: u16) -> u32 {
-        self.f16_to_f32([code; LANES])[0]
-    }
-
-    #[inline(always)]
     fn f32_to_bf16(self, tile: Lanes<u32>) -> Lanes<u16> {
         each(tile, encode::encode_bf16)
     }
@@ -63,27 +58,6 @@ pub(crate) trait Cpu: InstructionSet {
     #[inline(always)]
     fn in_vectors(self, row: [i32; 16]) -> [i32; 16] {
         row
-    }
-
-    /// The entries of `table` at `indices`, which are below 16.
-    #[inline(always)]
-    fn look_up(self, table: [u8; 16], indices: Lanes<u8>) -> Lanes<u8> {
-        self.shuffle(bytemuck::must_cast([table; 2]), indices)
-    }
-
-    /// As [`Cpu::look_up`], where each half of a tile has its own table.
-    #[inline(always)]
-    fn shuffle(self, tables: Lanes<u8>, indices: Lanes<u8>) -> Lanes<u8> {
-        each_at(indices, |index, lane| tables[lane & 16 | usize::from(index & 15)])
-    }
-
-    /// The top bit of each byte, with the first lane's lowest.
-    #[inline(always)]
-    fn top_bits(self, tile: Lanes<u8>) -> u32 {
-        // No two of the shifted copies of the bits meet, so the product gathers them in its top byte.
-        let gather =
-            |bytes| ((u64::from_le_bytes(bytes) & 0x8080_8080_8080_8080).wrapping_mul(0x2_0408_1020_4081) >> 56) as u8;
-        u32::from_le_bytes(each::<[u8; 8], _, 4>(bytemuck::must_cast(tile), gather))
     }
 
     /// The largest lane of each of eight rows. Reducing them together takes a third of the instructions.

@@ -45,8 +45,7 @@ pub(crate) struct Upcoming {
 }
 
 impl Upcoming {
-    /// It asks for the same idle lines each time, which costs less than a test in the loop.
-    pub const NONE: Self = Self { next: [0; size_of::<Lanes<f32>>()].as_ptr(), bytes_per_tile: 0 };
+    pub const NONE: Self = Self { next: std::ptr::null(), bytes_per_tile: 0 };
 
     /// For elements of so many bits.
     #[inline(always)]
@@ -56,8 +55,11 @@ impl Upcoming {
 
     #[inline(always)]
     pub(crate) fn prefetch_tile(&mut self) {
-        prefetch(self.next, size_of::<Lanes<f32>>());
-        self.next = self.next.wrapping_add(self.bytes_per_tile);
+        // Asking for some idle line instead would walk the page tables each time, since no load maps its page.
+        if self.bytes_per_tile != 0 {
+            prefetch(self.next, size_of::<Lanes<f32>>());
+            self.next = self.next.wrapping_add(self.bytes_per_tile);
+        }
     }
 }
 

@@ -95,13 +95,6 @@ impl Cpu for Neon {
             cast(each(pairs, |[a, b]| round_to_bf16(a, b)))
         }
     }
-
-    #[inline(always)]
-    fn shuffle(self, tables: Lanes<u8>, indices: Lanes<u8>) -> Lanes<u8> {
-        let ([low_table, high_table], [low, high]) = (cast(tables), cast(indices));
-        // SAFETY: as above.
-        cast(unsafe { [vqtbl1q_u8(low_table, low), vqtbl1q_u8(high_table, high)] })
-    }
 }
 
 #[inline(always)]

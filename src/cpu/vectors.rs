@@ -13,6 +13,19 @@ use crate::scalar::{decode, encode};
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, i8x16, i8x32, i16x16, i32x8, i32x16, u8x16, u16x16};
 
+/// An array of eight. Unlike a loop, it is sure to leave each index a constant.
+macro_rules! unrolled {
+    (|$index:ident| $item:expr) => { unrolled!($index, $item, 0 1 2 3 4 5 6 7) };
+    ($index:ident, $item:expr, $($number:literal)+) => { [$({ let $index: usize = $number; $item }),+] };
+}
+
+/// A closure that is sure to be inlined, and so compiled with its caller's instruction set.
+macro_rules! inlined {
+    ($($closure:tt)+) => { std::convert::identity(#[inline(always)] move $($closure)+) };
+}
+
+pub(crate) use {inlined, unrolled};
+
 pub(crate) trait Vectors: Simd + InstructionSet {
     const HAS_FMA: bool = false;
     /// Whether `widen_f16` is an instruction.

@@ -22,6 +22,8 @@ pub const DTB_GGML_Q5_0: dtb_ggml_type = 6;
 pub const DTB_GGML_Q5_1: dtb_ggml_type = 7;
 /// ggml type: 32 elements in 34 bytes.
 pub const DTB_GGML_Q8_0: dtb_ggml_type = 8;
+/// ggml type: 32 elements in 36 bytes.
+pub const DTB_GGML_Q8_1: dtb_ggml_type = 9;
 /// ggml type: 256 elements in 84 bytes. Dequantised only.
 pub const DTB_GGML_Q2_K: dtb_ggml_type = 10;
 /// ggml type: 256 elements in 110 bytes. Dequantised only.
@@ -32,10 +34,24 @@ pub const DTB_GGML_Q4_K: dtb_ggml_type = 12;
 pub const DTB_GGML_Q5_K: dtb_ggml_type = 13;
 /// ggml type: 256 elements in 210 bytes. Dequantised only.
 pub const DTB_GGML_Q6_K: dtb_ggml_type = 14;
+/// ggml type: 256 elements in 292 bytes.
+pub const DTB_GGML_Q8_K: dtb_ggml_type = 15;
 /// ggml type: 32 elements in 18 bytes. Dequantised only.
 pub const DTB_GGML_IQ4_NL: dtb_ggml_type = 20;
+/// ggml type: 256 elements in 136 bytes. Dequantised only.
+pub const DTB_GGML_IQ4_XS: dtb_ggml_type = 23;
+/// ggml type: 256 elements in 54 bytes. Dequantised only.
+pub const DTB_GGML_TQ1_0: dtb_ggml_type = 34;
+/// ggml type: 256 elements in 66 bytes. Dequantised only.
+pub const DTB_GGML_TQ2_0: dtb_ggml_type = 35;
 /// ggml type: 32 elements in 17 bytes. Dequantised only.
 pub const DTB_GGML_MXFP4: dtb_ggml_type = 39;
+/// ggml type: 64 elements in 36 bytes. Dequantised only.
+pub const DTB_GGML_NVFP4: dtb_ggml_type = 40;
+/// ggml type: 128 elements in 18 bytes. Dequantised only.
+pub const DTB_GGML_Q1_0: dtb_ggml_type = 41;
+/// ggml type: 64 elements in 18 bytes. Dequantised only.
+pub const DTB_GGML_Q2_0: dtb_ggml_type = 42;
 
 // The header needs each number spelled out, and this holds it to the table's.
 const _: () = {
@@ -44,13 +60,21 @@ const _: () = {
     assert!(DTB_GGML_Q5_0 == GgmlType::Q5_0 as u32);
     assert!(DTB_GGML_Q5_1 == GgmlType::Q5_1 as u32);
     assert!(DTB_GGML_Q8_0 == GgmlType::Q8_0 as u32);
+    assert!(DTB_GGML_Q8_1 == GgmlType::Q8_1 as u32);
     assert!(DTB_GGML_Q2_K == GgmlType::Q2_K as u32);
     assert!(DTB_GGML_Q3_K == GgmlType::Q3_K as u32);
     assert!(DTB_GGML_Q4_K == GgmlType::Q4_K as u32);
     assert!(DTB_GGML_Q5_K == GgmlType::Q5_K as u32);
     assert!(DTB_GGML_Q6_K == GgmlType::Q6_K as u32);
+    assert!(DTB_GGML_Q8_K == GgmlType::Q8_K as u32);
     assert!(DTB_GGML_IQ4_NL == GgmlType::IQ4_NL as u32);
+    assert!(DTB_GGML_IQ4_XS == GgmlType::IQ4_XS as u32);
+    assert!(DTB_GGML_TQ1_0 == GgmlType::TQ1_0 as u32);
+    assert!(DTB_GGML_TQ2_0 == GgmlType::TQ2_0 as u32);
     assert!(DTB_GGML_MXFP4 == GgmlType::MXFP4 as u32);
+    assert!(DTB_GGML_NVFP4 == GgmlType::NVFP4 as u32);
+    assert!(DTB_GGML_Q1_0 == GgmlType::Q1_0 as u32);
+    assert!(DTB_GGML_Q2_0 == GgmlType::Q2_0 as u32);
 };
 
 /// The bytes that the blocks of `count` elements take.

@@ -7,7 +7,7 @@ use crate::cpu::{Kernel, Room, Scratch, with_default_float_env};
 use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
 use crate::execute::{Access, Order, Task, Workload, execute};
-use crate::ggml::{Encoding, GgmlType};
+use crate::ggml::{EncodeParams, Encoding, GgmlType};
 use crate::loss::FloatMeter;
 use crate::loss::Loss;
 use std::cell::Cell;
@@ -48,7 +48,7 @@ impl Sides {
         loss: Option<&mut Loss>,
     ) -> Result<()> {
         let (ggml_type, rounding) = (self.ggml_type, options.rounding);
-        let encoder = ggml_type.encoder();
+        let encoder = ggml_type.encoder(false);
         let encoder = encoder.ok_or_else(|| error!(Unsupported, "type is {ggml_type}, which is dequantised only"))?;
         ensure!(
             rounding == Rounding::Default,
@@ -60,7 +60,8 @@ impl Sides {
             (Some(blocks), None)
                 if self.count <= DIRECT_STRIP && Source::is_direct(self.dtype, options.src_byte_order) =>
             {
-                with_default_float_env(|| encoder.run(src, blocks, &(Upcoming::NONE, None), 0));
+                let params = EncodeParams { upcoming: Upcoming::NONE, overflowed: None, importance: None };
+                with_default_float_env(|| encoder.run(src, blocks, &params, 0));
             }
             (Some(blocks), None) => self.quantize_strips(encoder, src, blocks, options),
             (None, None) => {}
@@ -93,7 +94,8 @@ impl Sides {
         let job = Task::new(self.workload(), |parts, _| {
             let mut floats = FloatScratch::new();
             for (elements, bytes) in self.strips(parts, source.longest_read().min(DIRECT_STRIP)) {
-                let params = (source.upcoming(elements.clone(), LOOKAHEAD), None);
+                let upcoming = source.upcoming(elements.clone(), LOOKAHEAD);
+                let params = EncodeParams { upcoming, overflowed: None, importance: None };
                 let sources = source.read(elements, &mut floats);
                 // SAFETY: the bytes are in the array, and are this thread's alone.
                 unsafe { output.write(bytes, Access::Cached, |room| encoder.convert(sources, room, &params, 0)) };
@@ -122,7 +124,8 @@ impl Sides {
             for (elements, bytes) in self.strips(parts, FLOAT_STRIP) {
                 let upcoming = source.upcoming(elements.clone(), LOOKAHEAD);
                 let sources = source.read(elements, &mut floats);
-                let blocks = encoder.convert(sources, encoded.room(), &(upcoming, Some(&overflowed)), 0);
+                let params = EncodeParams { upcoming, overflowed: Some(&overflowed), importance: None };
+                let blocks = encoder.convert(sources, encoded.room(), &params, 0);
                 total += meter.measure(sources, decoder.convert(blocks, results.room(), &upcoming, 0));
                 if let Some(output) = output {
                     // SAFETY: the bytes are in the array, and are this thread's alone.

@@ -1,20 +1,15 @@
 //! Quantising to ggml's blocks and dequantising from them: the checks of a call, and then a job.
 
-/// An array of eight. Unlike a loop, it is sure to leave each index a constant.
-macro_rules! unrolled {
-    (|$index:ident| $item:expr) => { unrolled!($index, $item, 0 1 2 3 4 5 6 7) };
-    ($index:ident, $item:expr, $($number:literal)+) => { [$({ let $index = $number; $item }),+] };
-}
-
-mod batch;
 mod decode;
 mod encode;
+mod extremes;
 mod jobs;
 mod layouts;
 mod others;
+mod reference;
 mod table;
 
-pub(crate) use encode::Encoding;
+pub(crate) use encode::{EncodeParams, Encoding};
 pub(crate) use jobs::Sides;
 pub use table::GgmlType;
 

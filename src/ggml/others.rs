@@ -1,5 +1,7 @@
 //! The types of GGUF that are not in the table, so that a refusal can name them.
 
+#![forbid(unsafe_code)]
+
 use crate::error::{Error, error};
 
 #[cold]
@@ -9,15 +11,12 @@ pub(super) fn refusal(number: u32) -> Error {
     match number {
         0 => plain("F32"),
         1 => plain("F16"),
-        9 => lacking("Q8_1"),
-        15 => lacking("Q8_K"),
         16 => lacking("IQ2_XXS"),
         17 => lacking("IQ2_XS"),
         18 => lacking("IQ3_XXS"),
         19 => lacking("IQ1_S"),
         21 => lacking("IQ3_S"),
         22 => lacking("IQ2_S"),
-        23 => lacking("IQ4_XS"),
         24 => plain("I8"),
         25 => plain("I16"),
         26 => plain("I32"),
@@ -25,11 +24,7 @@ pub(super) fn refusal(number: u32) -> Error {
         28 => plain("F64"),
         29 => lacking("IQ1_M"),
         30 => plain("BF16"),
-        34 => lacking("TQ1_0"),
-        35 => lacking("TQ2_0"),
-        40 => lacking("NVFP4"),
-        41 => lacking("Q1_0"),
-        42 => lacking("Q2_0"),
+        43 => plain("F8_E4M3"),
         _ => error!(InvalidArgument, "type is {number}, which is no ggml type that this release knows"),
     }
 }

@@ -1,15 +1,18 @@
-//! ggml's block types: one table, and for each direction one loop that every type and CPU shares.
+//! ggml's block types: their numbers, sizes and kernels.
 
-use super::encode::{self, Encoding};
-use super::{decode, layouts};
+#![forbid(unsafe_code)]
+
+use super::decode::{Decoder, Decoding};
+use super::encode::{Encoder, Encoding};
+use super::layouts::{self, Block};
+use super::reference::Reference;
 use crate::cpu::Kernel;
-use crate::cpu::LANES;
-use decode::{Decode, Decoding};
 use std::fmt;
 
-/// Defines [`GgmlType`]. A row has the name of the type's struct in `layouts`, GGUF's number, and the directions.
+/// Defines [`GgmlType`]. A row has the name of the type's struct in `layouts`, GGUF's number, and how it is
+/// written: without importance, and with it.
 macro_rules! table {
-    ($($(#[$doc:meta])* $name:ident = $number:literal, $directions:ident;)+) => {
+    ($($(#[$doc:meta])* $name:ident = $number:literal, $plain:tt, $weighted:tt;)+) => {
         /// A type of block that GGUF files hold. It converts to and from GGUF's own number, by `as u32` and `try_from`.
         ///
         /// ```
@@ -17,7 +20,7 @@ macro_rules! table {
         ///
         /// assert_eq!(GgmlType::try_from(12)?, GgmlType::Q4_K);
         /// assert_eq!(GgmlType::Q4_K.byte_count(512)?, 288);
-        /// assert!(GgmlType::try_from(23).unwrap_err().to_string().contains("IQ4_XS"));
+        /// assert!(GgmlType::try_from(16).unwrap_err().to_string().contains("IQ2_XXS"));
         /// # Ok::<(), dtypebuf::Error>(())
         /// ```
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,11 +40,11 @@ macro_rules! table {
                 }
             }
 
-            /// The elements in a block: 256 for the K types, and otherwise 32.
+            /// The elements in a block: 32, 64, 128 or 256.
             #[inline]
             pub const fn block_len(self) -> usize {
                 match self {
-                    $(Self::$name => LANES * layouts::$name::TILES,)+
+                    $(Self::$name => layouts::$name::LEN,)+
                 }
             }
 
@@ -51,68 +54,79 @@ macro_rules! table {
                     $(Self::$name => size_of::<layouts::$name>(),)+
                 }
             }
-        }
 
-        // Strips are powers of two, and hold whole blocks.
-        $(const _: () = assert!(layouts::$name::TILES.is_power_of_two());)+
-
-        impl Decoding {
-            fn select(self) -> Kernel<Self> {
-                match self.0 {
-                    $(GgmlType::$name => Kernel::plain::<decode::Blocks<layouts::$name>>(),)+
+            #[inline]
+            pub(crate) fn decoder(self) -> Kernel<Decoding> {
+                match self {
+                    $(Self::$name => Kernel::vector::<Decoder<layouts::$name>>(),)+
                 }
             }
-        }
 
-        impl Encoding {
-            fn select(self) -> Option<Kernel<Self>> {
-                match self.0 {
-                    $(GgmlType::$name => table!(@$directions Kernel::plain::<encode::Blocks<layouts::$name>>()),)+
+            /// None for a type that is only read, or that has no search to use the importance.
+            #[inline]
+            pub(crate) fn encoder(self, has_importance: bool) -> Option<Kernel<Encoding>> {
+                match (self, has_importance) {
+                    $((Self::$name, false) => table!(@encoder $name $plain),
+                      (Self::$name, true) => table!(@encoder $name $weighted),)+
+                }
+            }
+
+            /// The rough time to encode an element, in units of the time to move a byte.
+            #[inline]
+            pub(crate) fn encode_cost(self, has_importance: bool) -> usize {
+                match (self, has_importance) {
+                    $((Self::$name, false) => table!(@cost $plain), (Self::$name, true) => table!(@cost $weighted),)+
                 }
             }
         }
     };
-    (@both_ways $encoder:expr) => { Some($encoder) };
-    (@read_only $encoder:expr) => { None };
+    (@encoder $name:ident None) => { None };
+    (@encoder $name:ident $way:ident) => { Some(Kernel::vector::<Encoder<$way<layouts::$name>>>()) };
+    (@cost Searched) => { 32 };
+    (@cost $other:tt) => { 0 };
 }
 
 table! {
     /// 4-bit codes and a step.
-    Q4_0 = 2, both_ways;
+    Q4_0 = 2, Reference, None;
     /// 4-bit codes, a step and an offset.
-    Q4_1 = 3, both_ways;
+    Q4_1 = 3, Reference, None;
     /// 5-bit codes and a step.
-    Q5_0 = 6, both_ways;
+    Q5_0 = 6, Reference, None;
     /// 5-bit codes, a step and an offset.
-    Q5_1 = 7, both_ways;
+    Q5_1 = 7, Reference, None;
     /// 8-bit codes and a step.
-    Q8_0 = 8, both_ways;
-    /// 2-bit codes, with a step and an offset for each 16. Dequantised only.
-    Q2_K = 10, read_only;
-    /// 3-bit codes, with a step for each 16. Dequantised only.
-    Q3_K = 11, read_only;
-    /// 4-bit codes, with a step and an offset for each 32. Dequantised only.
-    Q4_K = 12, read_only;
-    /// 5-bit codes, with a step and an offset for each 32. Dequantised only.
-    Q5_K = 13, read_only;
-    /// 6-bit codes, with a step for each 16. Dequantised only.
-    Q6_K = 14, read_only;
-    /// 4-bit codes of unevenly spaced levels, and a scale. Dequantised only.
-    IQ4_NL = 20, read_only;
-    /// fp4 codes and a power of two. Dequantised only.
-    MXFP4 = 39, read_only;
-}
-
-impl GgmlType {
-    #[inline]
-    pub(crate) fn decoder(self) -> Kernel<Decoding> {
-        Decoding(self).select()
-    }
-
-    #[inline]
-    pub(crate) fn encoder(self) -> Option<Kernel<Encoding>> {
-        Encoding(self).select()
-    }
+    Q8_0 = 8, Reference, None;
+    /// 8-bit codes, a step and the sum of the values.
+    Q8_1 = 9, Reference, None;
+    /// 2-bit codes, with a step and an offset for each 16.
+    Q2_K = 10, None, None;
+    /// 3-bit codes, with a step for each 16.
+    Q3_K = 11, None, None;
+    /// 4-bit codes, with a step and an offset for each 32.
+    Q4_K = 12, None, None;
+    /// 5-bit codes, with a step and an offset for each 32.
+    Q5_K = 13, None, None;
+    /// 6-bit codes, with a step for each 16.
+    Q6_K = 14, None, None;
+    /// 8-bit codes, an f32 step, and the sum of each 16 codes.
+    Q8_K = 15, Reference, None;
+    /// 4-bit codes of unevenly spaced levels, and a scale.
+    IQ4_NL = 20, None, None;
+    /// The same codes, with a scale for each 32.
+    IQ4_XS = 23, None, None;
+    /// Codes of -1, 0 and 1, five to a byte, and a step. Dequantised only.
+    TQ1_0 = 34, None, None;
+    /// The same, four to a byte. Dequantised only.
+    TQ2_0 = 35, None, None;
+    /// fp4 codes and a power of two.
+    MXFP4 = 39, None, None;
+    /// fp4 codes, with an e4m3 scale for each 16.
+    NVFP4 = 40, None, None;
+    /// Signs and a magnitude. Dequantised only.
+    Q1_0 = 41, None, None;
+    /// 2-bit codes and a step. Dequantised only.
+    Q2_0 = 42, None, None;
 }
 
 impl fmt::Display for GgmlType {

@@ -7,11 +7,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 from binding import Error, check, dtype_from_name, lib
-from ggml_base import READABLE, WRITABLE, Type
-from gguf import GGML_QUANT_SIZES
+from ggml_base import BY_REFERENCE, READABLE, SIZES, Type
 
 each_readable = pytest.mark.parametrize("kind", READABLE, ids=lambda kind: kind.name)
-each_writable = pytest.mark.parametrize("kind", WRITABLE, ids=lambda kind: kind.name)
+each_writable = pytest.mark.parametrize("kind", BY_REFERENCE, ids=lambda kind: kind.name)
 
 
 def byte_count(kind, count):
@@ -45,7 +44,7 @@ def test_quantising_real_weights(weights, kind, dtype):
 @each_writable
 def test_quantising_ties(kind):
     """Halves of a step and their neighbours, with steps that f32 holds exactly and steps that it does not."""
-    steps = {Type.Q4_0: 8, Type.Q4_1: 15, Type.Q5_0: 16, Type.Q5_1: 31, Type.Q8_0: 127}[kind]
+    steps = {Type.Q4_0: 8, Type.Q4_1: 15, Type.Q5_0: 16, Type.Q5_1: 31}.get(kind, 127)
     random, shape = np.random.default_rng(0), (8192, 32)
     lowest = 0 if kind in (Type.Q4_1, Type.Q5_1) else -steps
     values = (random.integers(2 * lowest, 2 * steps, shape) / 2).astype(np.float32)
@@ -66,7 +65,7 @@ def test_quantising_zeros_and_equal_magnitudes(kind):
 @each_writable
 def test_quantising_every_size_of_value(kind):
     """From where 1 / d would overflow to where the range would: beyond those, ggml's conversions are undefined."""
-    values = np.random.default_rng(2).uniform(-1, 1, (64, 245, 32)) * 2.0 ** np.arange(-118, 127)[:, None]
+    values = np.random.default_rng(2).uniform(-1, 1, (8, 245, 256)) * 2.0 ** np.arange(-118, 127)[:, None]
     assert_same_blocks(values.astype(np.float32), kind)
 
 
@@ -77,7 +76,7 @@ def test_dequantising_real_weights(weights, kind):
 
 @each_readable
 def test_dequantising_random_bytes(kind):
-    elements, block_bytes = GGML_QUANT_SIZES[kind]
+    elements, block_bytes = SIZES[kind]
     assert_same_values(np.random.default_rng(3).integers(0, 256, (2**21 // elements, block_bytes), np.uint8), kind)
 
 

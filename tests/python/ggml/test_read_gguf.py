@@ -4,7 +4,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 import read_gguf
-from ggml_base import READABLE, Type
+from gguf import GGMLQuantizationType as Type
+
+# Those that the gguf package can decode too.
+READABLE = [Type[kind.name] for kind in ggml_base.READABLE if kind.name not in ("Q8_1", "Q8_K", "Q1_0", "Q2_0")]
 
 
 def write(path, tensors, **options):
@@ -37,10 +40,10 @@ def test_every_tensor_equals_the_gguf_package(model, dtype):
 
 
 def test_the_example_goes_on_after_a_type_that_it_cannot_read(tmp_path, capsys):
-    tensors = {Type.IQ4_XS: np.zeros((1, 136), np.uint8), Type.Q8_0: gguf.quantize(np.full((2, 32), -127.0), Type.Q8_0)}
+    tensors = {Type.IQ3_S: np.zeros((1, 110), np.uint8), Type.Q8_0: gguf.quantize(np.full((2, 32), -127.0), Type.Q8_0)}
     read_gguf.main(write(tmp_path / "model.gguf", tensors | {Type.I32: np.array([1, 2, 3], np.int32)}))
     refusal, *others = capsys.readouterr().out.splitlines()
-    assert refusal.startswith("iq4_xs: dtb_ggml_dequantize: ") and "IQ4_XS" in refusal
+    assert refusal.startswith("iq3_s: dtb_ggml_dequantize: ") and "IQ3_S" in refusal
     assert others == ["q8_0: Q8_0 (2, 32), up to 127", "i32: I32 (3,), up to 3"]
 
 

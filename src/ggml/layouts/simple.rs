@@ -1,0 +1,136 @@
+//! The types with evenly spaced levels and one scale for the whole block.
+
+#![forbid(unsafe_code)]
+
+use super::fields::{join_nibbles, scaled, scaled_and_shifted, split_bits, split_nibbles, wide_nibbles, widen};
+use super::{Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, Q8_1, Q8_K};
+use crate::cpu::{Lanes, Vectors, inlined};
+use crate::ggml::decode::{Decode, Values};
+use crate::ggml::reference::{Fit, Simple};
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, u8x32};
+
+impl Decode for Q4_0 {
+    #[inline(always)]
+    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+        let (d, [low, high]) = (widen(cpu, self.d), wide_nibbles(cpu, self.nibbles));
+        inlined!(|_| [d * (low - 8).to_float::<f32x16<C>>(), d * (high - 8).to_float::<f32x16<C>>()])
+    }
+}
+
+impl Simple for Q4_0 {
+    const FIT: Fit = Fit::SignedPeak { levels: 16 };
+
+    #[inline(always)]
+    fn new<C: Vectors>(d: u16, _: u16, codes: u8x32<C>) -> Self {
+        Self { d: d.to_le_bytes(), nibbles: join_nibbles(codes) }
+    }
+}
+
+impl Decode for Q4_1 {
+    #[inline(always)]
+    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+        let (d, m, [low, high]) = (widen(cpu, self.d), widen(cpu, self.m), wide_nibbles(cpu, self.nibbles));
+        inlined!(|_| [d.mul_add(low.to_float::<f32x16<C>>(), m), d.mul_add(high.to_float::<f32x16<C>>(), m)])
+    }
+}
+
+impl Simple for Q4_1 {
+    const FIT: Fit = Fit::Range { levels: 16 };
+
+    #[inline(always)]
+    fn new<C: Vectors>(d: u16, m: u16, codes: u8x32<C>) -> Self {
+        Self { d: d.to_le_bytes(), m: m.to_le_bytes(), nibbles: join_nibbles(codes) }
+    }
+}
+
+impl Decode for Q5_0 {
+    #[inline(always)]
+    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+        inlined!(|_| scaled(five_bit_codes(cpu, self.fifth_bits, self.nibbles) - 16, [widen(cpu, self.d); 2]))
+    }
+}
+
+impl Simple for Q5_0 {
+    const FIT: Fit = Fit::SignedPeak { levels: 32 };
+
+    #[inline(always)]
+    fn new<C: Vectors>(d: u16, _: u16, codes: u8x32<C>) -> Self {
+        Self { d: d.to_le_bytes(), fifth_bits: fifth_bits(codes), nibbles: join_nibbles(codes & 15) }
+    }
+}
+
+impl Decode for Q5_1 {
+    #[inline(always)]
+    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+        let codes = five_bit_codes(cpu, self.fifth_bits, self.nibbles);
+        inlined!(|_| scaled_and_shifted(codes, [widen(cpu, self.d); 2], [widen(cpu, self.m); 2]))
+    }
+}
+
+impl Simple for Q5_1 {
+    const FIT: Fit = Fit::Range { levels: 32 };
+
+    #[inline(always)]
+    fn new<C: Vectors>(d: u16, m: u16, codes: u8x32<C>) -> Self {
+        let (fifth_bits, nibbles) = (fifth_bits(codes), join_nibbles(codes & 15));
+        Self { d: d.to_le_bytes(), m: m.to_le_bytes(), fifth_bits, nibbles }
+    }
+}
+
+impl Decode for Q8_0 {
+    #[inline(always)]
+    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+        inlined!(|_| scaled(self.codes.simd_into(cpu), [widen(cpu, self.d); 2]))
+    }
+}
+
+impl Simple for Q8_0 {
+    const FIT: Fit = Fit::Magnitude { has_sum: false };
+
+    #[inline(always)]
+    fn new<C: Vectors>(d: u16, _: u16, codes: u8x32<C>) -> Self {
+        Self { d: d.to_le_bytes(), codes: codes.to_array() }
+    }
+}
+
+impl Decode for Q8_1 {
+    #[inline(always)]
+    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+        inlined!(|_| scaled(self.codes.simd_into(cpu), [widen(cpu, self.d); 2]))
+    }
+}
+
+impl Simple for Q8_1 {
+    const FIT: Fit = Fit::Magnitude { has_sum: true };
+
+    #[inline(always)]
+    fn new<C: Vectors>(d: u16, sum: u16, codes: u8x32<C>) -> Self {
+        Self { d: d.to_le_bytes(), sum: sum.to_le_bytes(), codes: codes.to_array() }
+    }
+}
+
+impl Decode for Q8_K {
+    #[inline(always)]
+    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+        inlined!(|tile: usize| scaled(self.codes[tile].simd_into(cpu), [f32::from_le_bytes(self.d); 2]))
+    }
+}
+
+impl Q8_K {
+    /// `sums` has the sum of each 16 codes.
+    #[inline(always)]
+    pub fn new(d: f32, codes: [Lanes<u8>; 8], sums: [i16; 16]) -> Self {
+        Self { d: d.to_le_bytes(), codes, sums: sums.map(i16::to_le_bytes) }
+    }
+}
+
+#[inline(always)]
+fn five_bit_codes<C: Vectors>(cpu: C, fifth_bits: [u8; 4], nibbles: [u8; 16]) -> u8x32<C> {
+    split_nibbles(cpu, nibbles) | split_bits(cpu, fifth_bits).to_vector().cast_unsigned() & 16
+}
+
+#[inline(always)]
+fn fifth_bits<C: Vectors>(codes: u8x32<C>) -> [u8; 4] {
+    (codes.cast_signed().simd_gt(15).to_bitmask() as u32).to_le_bytes()
+}

@@ -1,0 +1,67 @@
+//! The 4-bit types whose levels are not evenly spaced.
+
+#![forbid(unsafe_code)]
+
+use super::fields::{look_up, scaled, split_nibbles, widen};
+use super::{IQ4_NL, IQ4_XS, MXFP4, NVFP4};
+use crate::cpu::{Vectors, inlined};
+use crate::ggml::decode::{Decode, Values};
+use bytemuck::must_cast as cast;
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x8, u8x32, u32x8, u64x4};
+
+const IQ4_LEVELS: [i8; 16] = [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113];
+
+/// Twice e2m1's values, which are integers. The scales are halved to match.
+const DOUBLED_FP4: [i8; 16] = [0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12];
+
+/// Half of each e4m3 value, as ggml reads them: it ignores the sign, and takes the positive NaN as 0.
+static HALVED_E4M3: [f32; 256] = {
+    let (mut halves, mut code) = ([0.0; 256], 0);
+    while code < 256 {
+        let (exponent, mantissa) = (code >> 3 & 15, code & 7);
+        let units = if exponent == 0 { mantissa } else { (8 + mantissa) << (exponent - 1) };
+        halves[code] = if code == 0x7f { 0.0 } else { units as f32 / 1024.0 };
+        code += 1;
+    }
+    halves
+};
+
+impl Decode for IQ4_NL {
+    #[inline(always)]
+    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+        inlined!(|_| scaled(look_up(IQ4_LEVELS, split_nibbles(cpu, self.nibbles)), [widen(cpu, self.d); 2]))
+    }
+}
+
+impl Decode for IQ4_XS {
+    #[inline(always)]
+    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+        let tiles = u32x8::load_array(cpu, [0, 1, 2, 3, 4, 5, 6, 7]);
+        let low = u32x8::splat(cpu, u32::from_le_bytes(self.scale_nibbles)) >> (tiles * 4) & 15;
+        let high = u32x8::splat(cpu, u16::from_le_bytes(self.scale_pairs).into()) >> (tiles * 2) & 3;
+        let scales = ((low | high << 4).cast_signed() - 32).to_float::<f32x8<C>>() * widen(cpu, self.d).split().0;
+        inlined!(|tile: usize| scaled(look_up(IQ4_LEVELS, split_nibbles(cpu, self.nibbles[tile])), [scales[tile]; 2]))
+    }
+}
+
+impl Decode for MXFP4 {
+    #[inline(always)]
+    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+        let exponent = u32::from(self.exponent);
+        let half_scale = f32::from_bits(if exponent < 2 { (exponent + 1) << 21 } else { (exponent - 1) << 23 });
+        inlined!(|_| scaled(look_up(DOUBLED_FP4, split_nibbles(cpu, self.nibbles)), [half_scale; 2]))
+    }
+}
+
+impl Decode for NVFP4 {
+    #[inline(always)]
+    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+        inlined!(|tile: usize| {
+            let [first, second]: [u64; 2] = cast([self.nibbles[2 * tile], self.nibbles[2 * tile + 1]]);
+            let codes = u64x4::load_array(cpu, [first, first >> 4, second, second >> 4]).bitcast::<u8x32<C>>() & 15;
+            let scale = |half: usize| HALVED_E4M3[usize::from(self.scales[2 * tile + half])];
+            scaled(look_up(DOUBLED_FP4, codes), [scale(0), scale(1)])
+        })
+    }
+}
