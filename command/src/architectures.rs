@@ -1,38 +1,132 @@
-//! The architectures that need more care than their layers' names show, by `model_type`.
-//!
-//! `make check-command` holds these lists to every architecture that transformers can build.
+//! What is known of each architecture, from the table that `tests/python/command/architectures.py` writes.
 
-/// transformers splits, joins, shares or replaces their linear layers as it loads, which parts codes from scales.
-pub const REARRANGED: &str = "
-    axk2 cohere_asr cohere_asr_v2 conditional_detr cosmos3_edge cosmos3_omni d_fine deepseek_v4 dory dots3_note ergo
-    gradium_phonon_tts gte hrm_text hy_v4 hy_v4_vl hy_v4_vl_text ibert inkling2 inkling2_loop jina_embeddings_v3
-    kimi_k25 lara_mini lw_detr minimax_m3_vl mistral_large4 mistral_large4_text molmo2 molmo3 nemo_speechlm
-    nemotron_h_omni nomic_bert phimoe qianfan_ocr radio rf_detr sapiens2 segformer step3p7 timesfm2_5 tipsv2
-    tipsv2_text_model tipsv2_vision_model unlimited_ocr zamba zamba2";
+use crate::config::Config;
+use crate::names::is_number;
+use anyhow::{Context, Result, bail, ensure};
+use std::collections::BTreeSet;
 
-/// transformers renames their linear layers as it loads, so a config cannot pick out some of them.
-pub const RENAMED: &str = "
-    audio-spectrogram-transformer bailing_hybrid beit deformable_detr deit depth_pro detr dinov2 dinov2_with_registers
-    grounding-dino hy_v3 ijepa kimi_linear laguna lfm3 lfm3_vl liquid_codec mask2former maskformer minicpm5_moe
-    mm-grounding-dino oneformer ovis2_5 paddleocr_vl pi0 pi05 pixio pp_doclayout_v3 pp_doclayout_v4
-    qwen2_5_omni_thinker rt_detr rt_detr_v2 swin t5gemma2 vision-encoder-decoder vision-text-dual-encoder vit vit_mae
-    vit_msn vivit";
+const TABLE: &str = include_str!("architectures.txt");
 
-/// transformers looks for a layer's `weight` while it loads them, and a packed layer has none.
-pub const NEED_PLAIN_WEIGHTS: &str = "
-    altclip blt bridgetower chinese_clip chinese_clip_vision_model clap clipseg clvp cohere2_vision cvt deepseek_vl
-    deepseek_vl_hybrid deimv2 depth_pro dinov2 dinov2_with_registers dinov3_vit falcon falcon_mamba gemma3 gpt_bigcode
-    grounding-dino groupvit hiera ijepa kosmos-2 lfm2_vl llava_onevision longt5 mamba mamba2 mask2former mgp-str mlcd
-    mlcd_vision_model mm-grounding-dino modernbert modernbert-decoder modernvbert mt5 nanochat neomme oneformer owlv2
-    owlvit paligemma pe_audio phi4_multimodal pi0 pi05 pix2struct pp_doclayout_v3 pp_doclayout_v4 pvt pvt_v2
-    recurrent_gemma rt_detr rt_detr_v2 rwkv seggpt shieldgemma2 siglip siglip2 siglip2_vision_model
-    siglip_vision_model swiftformer swin2sr switch_transformers t5 t5gemma2 timesformer udop ultravbert umt5
-    videoprism videoprism_vision_model vitdet vjepa2 xclip xlstm";
+/// A line of the table: a name, and then fields such as `wide=norm,bias`.
+#[derive(Clone, Copy)]
+struct Row(&'static str);
 
-/// They have GPT-2's names for ordinary linear layers, where GPT-2 has transposed weights.
-pub const UNTRANSPOSED_GPT: &str = "gpt_bigcode gpt_neo starcoder2";
+impl Row {
+    fn name(self) -> &'static str {
+        self.0.split(' ').next().unwrap_or_default()
+    }
 
-/// The first of the model's architectures that is in the list.
-pub fn find_in<'a>(list: &str, architectures: &[&'a str]) -> Option<&'a str> {
-    architectures.iter().copied().find(|&architecture| list.split_whitespace().any(|listed| listed == architecture))
+    fn field(self, key: &str) -> Option<&'static str> {
+        self.0.split(' ').find_map(|field| field.strip_prefix(key)?.strip_prefix('='))
+    }
+
+    fn list(self, key: &str) -> impl Iterator<Item = &'static str> + use<> {
+        self.field(key).into_iter().flat_map(|list| list.split(',')).filter(|word| !word.is_empty())
+    }
+
+    fn has(self, key: &str, word: &str) -> bool {
+        self.list(key).any(|listed| listed == word)
+    }
+}
+
+/// What the table says of a model and its parts. It says nothing of a model with no config.
+#[derive(Default)]
+pub struct Architecture {
+    rows: Vec<Row>,
+    kept: Vec<&'static str>,
+    wide: Vec<&'static str>,
+    wide_in_f16: Vec<&'static str>,
+}
+
+/// What becomes of the experts that have tensors of their own.
+pub struct Experts {
+    pub are_any_quantized: bool,
+    pub are_any_kept: bool,
+}
+
+impl Architecture {
+    pub fn of(config: Option<&Config>) -> Self {
+        let names: BTreeSet<_> = config.into_iter().flat_map(Config::architectures).collect();
+        let rows = TABLE.lines().filter(|line| !line.starts_with('#')).map(Row);
+        let rows: Vec<_> = rows.filter(|row| names.contains(row.name())).collect();
+        let all = |key| rows.iter().flat_map(|row| row.list(key)).collect();
+        Self { kept: all("keep"), wide: all("wide"), wide_in_f16: all("wide-in-f16"), rows }
+    }
+
+    /// Whether an engine takes no scales for the module. An entry is the ending of a name, with `*` for a number.
+    pub fn keeps(&self, module: &str) -> bool {
+        self.kept.iter().any(|ending| {
+            let mut parts = module.rsplit('.');
+            ending
+                .rsplit('.')
+                .all(|wanted| parts.next().is_some_and(|part| part == wanted || (wanted == "*" && is_number(part))))
+        })
+    }
+
+    /// The sets of layers that an engine multiplies by as one matrix, in its order.
+    pub fn fused_sets(&self) -> impl Iterator<Item = &'static str> {
+        self.rows.iter().flat_map(|row| row.list("fused"))
+    }
+
+    /// Whether the loader holds a tensor in f32 in a model of any type.
+    pub fn is_wide(&self, name: &str) -> bool {
+        self.wide.iter().any(|pattern| name.contains(pattern))
+    }
+
+    /// Whether it does so only in a model of f16.
+    pub fn is_wide_in_f16(&self, name: &str) -> bool {
+        self.wide_in_f16.iter().any(|pattern| name.contains(pattern))
+    }
+
+    /// The rows of the model, and of those parts that were not checked with it. Fails if any is not verified.
+    fn verified_rows(&self, config: &Config) -> Result<Vec<Row>> {
+        if let Some(class) = config.remote_class() {
+            bail!("the model has remote code, {class} in its auto_map, whose layers cannot be known");
+        }
+        let model_type = config.model_type().with_context(|| {
+            format!("{:?} has no model_type, and only transformers' architectures are verified", config.path)
+        })?;
+        let verified = |name: &str| {
+            let row = self.rows.iter().copied().find(|row| row.name() == name);
+            match row.map(|row| (row, row.field("fails"))) {
+                Some((row, None)) if row.field("formats").is_some() => Ok(row),
+                Some((_, Some(cause))) => {
+                    bail!("the architecture {name:?} is not verified: {}", cause.replace('-', " "))
+                }
+                _ => bail!("the architecture {name:?} is not among those that are verified"),
+            }
+        };
+        let model = verified(&model_type)?;
+        let parts = BTreeSet::from_iter(config.architectures()).into_iter().filter(|part| !model.has("parts", part));
+        parts.map(|part| verified(&part)).collect()
+    }
+
+    /// Fails unless quantised models of this architecture were seen to load.
+    pub fn check(&self, config: &Config) -> Result<()> {
+        self.verified_rows(config).map(drop)
+    }
+
+    /// Fails unless they were seen to load in this format, and with their experts treated in this way.
+    pub fn check_format(&self, config: &Config, format: &str, experts: Experts) -> Result<()> {
+        let rows = self.verified_rows(config)?;
+        let checks = [
+            (experts.are_any_quantized, "experts", "quantised experts"),
+            (experts.are_any_kept, "kept-experts", "experts that are kept"),
+            (true, "formats", "layers"),
+        ];
+        for (_, key, what) in checks.into_iter().filter(|(applies, ..)| *applies) {
+            let mut rows = rows.iter().filter(|row| row.field(key).is_some()).peekable();
+            ensure!(rows.peek().is_some(), "this architecture is not verified with {what}");
+            if let Some(row) = rows.find(|row| !row.has(key, format)) {
+                let (name, formats) = (row.name(), row.list(key).collect::<Vec<_>>().join(", "));
+                let note = if row.has("vllm", format) && key == "experts" { ", though vLLM does" } else { "" };
+                ensure!(!formats.is_empty(), "transformers loads a {name:?} model's {what} in no format{note}");
+                bail!("transformers loads a {name:?} model's {what} in {formats}, but not in {format}{note}");
+            }
+        }
+        match rows.iter().find(|row| row.field("vllm").is_some() && !row.has("vllm", format)) {
+            Some(row) => bail!("vLLM loads a {:?} model, but not in {format}", row.name()),
+            None => Ok(()),
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! One quantised layer of the input: checking its tensors against the config, and reading its values.
 
-use crate::convention::Encoding;
+use crate::declared::Encoding;
 use crate::format::{Float, MAX_STRIP, flip_sign_bits, little_endian};
 use crate::model::Tensor;
 use anyhow::{Result, bail, ensure};
@@ -9,8 +9,12 @@ use safetensors::Dtype;
 use std::collections::HashMap;
 use std::ops::Range;
 
+/// The most scales for one row, which bounds the memory.
+const MAX_ROW_SCALES: usize = MAX_STRIP / 16;
+
 pub struct Scaling<'a> {
-    pub shape: [usize; 2],
+    /// Any axes before the last two are those of a stack of matrices.
+    pub shape: Vec<usize>,
     encoding: Encoding,
     scales: &'a Tensor,
     scale_type: DType,
@@ -48,9 +52,12 @@ pub fn claim_layer<'a>(
         (None, None) => bail!("it has the scales {:?}, but its codes are missing", scales.name),
         (Some(_), Some(_)) => bail!("it has both plain and packed codes"),
     };
+    ensure!(claim("_g_idx").is_none(), "its weight_g_idx shows an activation order, which is not known");
     let (stored_shape, zero_points, global_scale) = (claim("_shape"), claim("_zero_point"), claim("_global_scale"));
-    let &[rows @ (1..), stored_columns @ (1..)] = &codes.shape[..] else {
-        bail!("its shape is {:?}, and only matrices are known", codes.shape);
+    let (stack, rows, stored_columns) = match (&codes.shape[..], codes.count()) {
+        (&[rows, columns], 1..) => (&[][..], rows, columns),
+        (&[_, rows, columns], 1..) if codes.dtype == Dtype::F8_E4M3 => (&codes.shape[..1], rows, columns),
+        (shape, _) => bail!("its shape is {shape:?}, and only matrices and stacks of fp8 matrices are known"),
     };
     let columns = match (is_packed, codes.dtype, stored_shape) {
         (true, Dtype::I32, Some(shape)) => {
@@ -62,7 +69,7 @@ pub fn claim_layer<'a>(
         (true, ..) => stored_columns * 2,
         (false, ..) => stored_columns,
     };
-    ensure!(columns <= MAX_STRIP / 4, "its rows have {columns} elements, and the limit is {}", MAX_STRIP / 4);
+    ensure!(columns <= MAX_STRIP, "its rows have {columns} elements, and the limit is {MAX_STRIP}");
 
     let fitting = encodings.iter().filter_map(|encoding| {
         let code_type = match (is_packed, codes.dtype, encoding.code_type) {
@@ -74,7 +81,10 @@ pub fn claim_layer<'a>(
             _ => return None,
         };
         let block = [encoding.block[0].min(rows), encoding.block[1].min(columns)];
-        let fits = has_shape(scales, [rows.div_ceil(block[0]), columns.div_ceil(block[1])]);
+        // With no config, the shape of the scales shows the size of a tile only if none is short.
+        let is_evident = is_declared || (rows % block[0], columns % block[1]) == (0, 0);
+        let scale_shape = [rows.div_ceil(block[0]), columns.div_ceil(block[1])];
+        let fits = is_evident && scales.shape.strip_prefix(stack).is_some_and(|shape| has_shape(shape, scale_shape));
         fits.then_some(Encoding { code_type, block, ..*encoding })
     });
     let fitting: Vec<_> = fitting.collect();
@@ -85,6 +95,7 @@ pub fn claim_layer<'a>(
     };
     let is_certain = fitting.iter().all(|other| (other.code_type, other.block) == (encoding.code_type, encoding.block));
     ensure!(is_certain, "it fits several groups of the quantization_config");
+    ensure!(columns.div_ceil(encoding.block[1]) <= MAX_ROW_SCALES, "its rows have more than {MAX_ROW_SCALES} scales");
 
     let scale_type = match (scales.dtype, Float::stored_as(scales.dtype)) {
         (Dtype::U8, _) if is_declared => DType::F8E8M0,
@@ -101,17 +112,18 @@ pub fn claim_layer<'a>(
     );
     let [global_scale] = global_scale.map_or(Ok([1.0]), read_numbers)?.map(|scale| scale as f32);
     ensure!(global_scale > 0.0 && global_scale.is_finite(), "its weight_global_scale is {global_scale}");
-    let mut scaling = Scaling { shape: [rows, columns], encoding, scales, scale_type, zero_points, global_scale };
+    let shape = [stack, &[rows, columns]].concat();
+    let mut scaling = Scaling { shape, encoding, scales, scale_type, zero_points, global_scale };
     scaling.check_zero_points()?;
     Ok((codes, scaling))
 }
 
 /// Axes of length 1 may be left out, unless that would let a row pass for a column.
-fn has_shape(tensor: &Tensor, [rows, columns]: [usize; 2]) -> bool {
-    match tensor.shape[..] {
+fn has_shape(shape: &[usize], [rows, columns]: [usize; 2]) -> bool {
+    match *shape {
         [] => [rows, columns] == [1, 1],
         [length] => [rows, columns] == [length, 1],
-        _ => tensor.shape == [rows, columns],
+        _ => shape == [rows, columns],
     }
 }
 
@@ -125,8 +137,19 @@ fn read_numbers<const COUNT: usize>(tensor: &Tensor) -> Result<[f64; COUNT]> {
 }
 
 impl Scaling<'_> {
+    /// The rows and columns of one matrix.
+    pub fn matrix_shape(&self) -> [usize; 2] {
+        *self.shape.last_chunk().expect("a layer has two axes or more")
+    }
+
     fn scale_shape(&self) -> [usize; 2] {
-        [0, 1].map(|axis| self.shape[axis].div_ceil(self.encoding.block[axis]))
+        [0, 1].map(|axis| self.matrix_shape()[axis].div_ceil(self.encoding.block[axis]))
+    }
+
+    /// The row of scales for a row of codes. Both count through the whole stack.
+    fn scale_row(&self, row: usize) -> usize {
+        let rows = self.matrix_shape()[0];
+        row / rows * self.scale_shape()[0] + row % rows / self.encoding.block[0]
     }
 
     /// Packed zero points share a 32-bit word with those below them.
@@ -138,7 +161,7 @@ impl Scaling<'_> {
         let (Some(zero_points), [rows, columns]) = (self.zero_points, self.scale_shape()) else { return Ok(()) };
         let (dtype, shape) = (zero_points.dtype, &zero_points.shape);
         let fits = match (self.encoding.code_type, dtype) {
-            (DType::I8 | DType::I4, Dtype::I8) => has_shape(zero_points, [rows, columns]),
+            (DType::I8 | DType::I4, Dtype::I8) => has_shape(shape, [rows, columns]),
             (DType::I8 | DType::I4, Dtype::I32) => shape[..] == [rows.div_ceil(self.zero_points_per_word()), columns],
             (DType::I8 | DType::I4, _) => false,
             // Some writers save the zeros of a symmetric float format.
@@ -153,13 +176,13 @@ impl Scaling<'_> {
 
     /// Leaves the rows in `buffers.values`. Going row by row serves every height of tile, and rows that are padded.
     pub fn dequantize(&self, codes: &Tensor, rows: Range<usize>, buffers: &mut ReadBuffers) -> Result<()> {
-        let (columns, Encoding { code_type, block: [height, width], .. }) = (self.shape[1], self.encoding);
-        let row_bytes = codes.byte_count / self.shape[0];
+        let ([_, columns], Encoding { code_type, block: [_, width], .. }) = (self.matrix_shape(), self.encoding);
+        let row_bytes = codes.shape[codes.shape.len() - 1] * codes.dtype.bitsize() / 8;
         codes.read(rows.start * row_bytes..rows.end * row_bytes, &mut buffers.codes)?;
         if codes.dtype == Dtype::I32 {
             flip_sign_bits(&mut buffers.codes, code_type.bits());
         }
-        let scale_rows = rows.start / height..rows.end.div_ceil(height);
+        let scale_rows = self.scale_row(rows.start)..self.scale_row(rows.end - 1) + 1;
         self.read_scales(scale_rows.clone(), buffers)?;
         self.read_zero_points(scale_rows.clone(), buffers)?;
 
@@ -169,7 +192,7 @@ impl Scaling<'_> {
         let values = buffers.values.chunks_mut(columns * size_of::<f32>());
         for ((row, codes), values) in rows.zip(buffers.codes.chunks(row_bytes)).zip(values) {
             let of_row = |all: &[u8]| {
-                let (index, length) = (row / height - scale_rows.start, all.len() / scale_rows.len());
+                let (index, length) = (self.scale_row(row) - scale_rows.start, all.len() / scale_rows.len());
                 index * length..(index + 1) * length
             };
             let scaled = Scaled {
@@ -184,8 +207,8 @@ impl Scaling<'_> {
 
     /// Leaves them in `buffers.scales`, as native f32 with the global scale applied.
     fn read_scales(&self, rows: Range<usize>, buffers: &mut ReadBuffers) -> Result<()> {
-        let [all_rows, columns] = self.scale_shape();
-        let row_bytes = self.scales.byte_count / all_rows;
+        let columns = self.scale_shape()[1];
+        let row_bytes = self.scale_type.byte_count(columns)?;
         self.scales.read(rows.start * row_bytes..rows.end * row_bytes, &mut buffers.stored)?;
         buffers.scales.resize(rows.len() * columns * size_of::<f32>(), 0);
         convert_bytes(&buffers.stored, self.scale_type, &mut buffers.scales, DType::F32, &little_endian())?;

@@ -1,6 +1,6 @@
 //! What the command can write: a float type, or one of compressed-tensors' formats.
 
-use dtypebuf::{ByteOrder, ConvertOptions, DType, Scheme};
+use dtypebuf::{ByteOrder, ConvertOptions, DType, Overflow, Scheme, convert_bytes};
 use safetensors::Dtype;
 use serde_json::{Value, json};
 use std::fmt;
@@ -34,6 +34,7 @@ pub struct Float {
 
 impl Float {
     pub const F32: Self = Self { dtype: DType::F32, stored: Dtype::F32 };
+    pub const F16: Self = Self { dtype: DType::F16, stored: Dtype::F16 };
     pub const BF16: Self = Self { dtype: DType::BF16, stored: Dtype::BF16 };
 
     fn find(is_wanted: impl Fn(&Self) -> bool) -> Option<Self> {
@@ -44,33 +45,53 @@ impl Float {
         Self::find(|float| float.stored == stored)
     }
 
-    pub fn named(name: &str) -> Option<Self> {
-        let dtype = name.parse().ok()?;
+    pub fn of(dtype: DType) -> Option<Self> {
         Self::find(|float| float.dtype == dtype)
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::of(name.parse().ok()?)
+    }
+
+    pub fn bits(self) -> usize {
+        self.dtype.bits()
+    }
+
+    pub fn has_infinity(self) -> bool {
+        !self.is_narrow() || self.dtype == DType::F8E5M2
     }
 
     /// Whether it has 8 bits or fewer: too few to hold weights without scales, or for a model to compute in.
     pub fn is_narrow(self) -> bool {
-        self.dtype.bits() <= 8
+        self.bits() <= 8
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub enum Format {
     Cast(Float),
-    Quantized(Quantization),
+    Quantized(&'static Quantization),
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Quantization {
-    Fp8,
-    Fp8Block,
-    Int8,
-    Int4,
-    Mxfp8,
-    Mxfp4,
-    Nvfp4,
+/// A format with scales, such as `nvfp4`. How compressed-tensors stores a layer follows from the scheme.
+pub struct Quantization {
+    /// As the command spells it.
+    pub name: &'static str,
+    /// Where it has scales of f32, a model gets scales of its own type.
+    pub scheme: Scheme,
+    /// compressed-tensors' name for it.
+    layout: &'static str,
 }
+
+static QUANTIZATIONS: [Quantization; 7] = [
+    Quantization { name: "fp8", scheme: Scheme::new(DType::F8E4M3Fn, [1, 1, 0]), layout: "float-quantized" },
+    Quantization { name: "fp8-block", scheme: Scheme::new(DType::F8E4M3Fn, [1, 128, 128]), layout: "float-quantized" },
+    Quantization { name: "int8", scheme: Scheme::new(DType::I8, [1, 1, 0]), layout: "pack-quantized" },
+    Quantization { name: "int4", scheme: Scheme::new(DType::I4, [1, 1, 32]), layout: "pack-quantized" },
+    Quantization { name: "mxfp8", scheme: Scheme::MXFP8, layout: "mxfp8-quantized" },
+    Quantization { name: "mxfp4", scheme: Scheme::MXFP4, layout: "mxfp4-pack-quantized" },
+    Quantization { name: "nvfp4", scheme: Scheme::NVFP4, layout: "nvfp4-pack-quantized" },
+];
 
 /// How compressed-tensors stores a layer's codes.
 pub struct Codes {
@@ -80,107 +101,126 @@ pub struct Codes {
 }
 
 impl Quantization {
-    const ALL: [Self; 7] = [Self::Fp8, Self::Fp8Block, Self::Int8, Self::Int4, Self::Mxfp8, Self::Mxfp4, Self::Nvfp4];
+    /// Every format, in the order of the manual.
+    pub fn all() -> &'static [Self] {
+        &QUANTIZATIONS
+    }
 
-    pub fn name(self) -> &'static str {
-        ["fp8", "fp8-block", "int8", "int4", "mxfp8", "mxfp4", "nvfp4"][self as usize]
+    /// Case does not matter, and `_` may stand for `-`.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        let spelling = name.trim().to_ascii_lowercase().replace('_', "-");
+        QUANTIZATIONS.iter().find(|format| format.name == spelling)
+    }
+
+    /// Whether a layer has a scale of f32 beside those of its blocks, which have too little range without one.
+    pub fn has_tensor_scale(&self) -> bool {
+        self.scheme.scale_type == DType::F8E4M3Fn
     }
 
     /// Loaders round a float scale to the model's type, so the codes are found with scales of that type.
-    pub fn scheme(self, model_type: Float) -> Scheme {
-        let scaled = |code_type, block| Scheme::new(code_type, block).with_scale_type(scale_type_for(model_type).dtype);
-        match self {
-            Self::Fp8 => scaled(DType::F8E4M3Fn, [1, 1, 0]),
-            Self::Fp8Block => scaled(DType::F8E4M3Fn, [1, 128, 128]),
-            Self::Int8 => scaled(DType::I8, [1, 1, 0]),
-            Self::Int4 => scaled(DType::I4, [1, 1, 32]),
-            Self::Mxfp8 => Scheme::MXFP8,
-            Self::Mxfp4 => Scheme::MXFP4,
-            Self::Nvfp4 => Scheme::NVFP4,
-        }
+    pub(crate) fn scheme_for(&self, model_type: Float) -> Scheme {
+        let is_of_model = !self.has_narrow_scales() && model_type.dtype != DType::F64;
+        if is_of_model { self.scheme.with_scale_type(model_type.dtype) } else { self.scheme }
     }
 
     /// The rows and columns that share a scale; 0 columns are the whole row.
-    pub fn block(self) -> [usize; 2] {
-        let [_, rows, columns] = self.scheme(Float::F32).block;
-        [rows, columns]
+    pub(crate) fn block(&self) -> [usize; 2] {
+        [self.scheme.block[1], self.scheme.block[2]]
     }
 
-    pub fn scale_shape(self, [rows, columns]: [usize; 2]) -> [usize; 2] {
+    pub(crate) fn scale_shape(&self, [rows, columns]: [usize; 2]) -> [usize; 2] {
         let [height, width] = self.block();
         [rows.div_ceil(height), if width == 0 { 1 } else { columns.div_ceil(width) }]
     }
 
-    /// The length of a group, which must divide a row. Tiles may be short.
-    pub fn group_length(self) -> Option<usize> {
+    /// A row holds whole groups and whole words of codes. Tiles may be short.
+    pub(crate) fn column_multiple(&self) -> usize {
         match self.block() {
-            [1, length @ (1..)] => Some(length),
-            _ => None,
+            [1, length @ (1..)] => length,
+            _ => self.codes().per_element,
         }
     }
 
-    pub fn codes(self) -> Codes {
-        let (suffix, stored, per_element) = match self {
-            Self::Fp8 | Self::Fp8Block | Self::Mxfp8 => ("", Dtype::F8_E4M3, 1),
-            Self::Int8 => ("", Dtype::I8, 1),
-            Self::Int4 => ("_packed", Dtype::I32, 8),
-            Self::Mxfp4 | Self::Nvfp4 => ("_packed", Dtype::U8, 2),
-        };
-        Codes { suffix, stored, per_element }
+    /// Integers are packed in words, beside a tensor with the layer's shape.
+    pub(crate) fn has_integer_codes(&self) -> bool {
+        Float::of(self.scheme.code_type).is_none()
     }
 
-    pub fn stored_scale_type(self, model_type: Float) -> Dtype {
-        match self {
-            Self::Mxfp8 | Self::Mxfp4 => Dtype::U8,
-            Self::Nvfp4 => Dtype::F8_E4M3,
-            _ => scale_type_for(model_type).stored,
+    /// The kernels for such formats compute in bf16.
+    pub(crate) fn has_narrow_scales(&self) -> bool {
+        self.scheme.scale_type.bits() == 8
+    }
+
+    pub(crate) fn codes(&self) -> Codes {
+        match (self.has_integer_codes(), self.scheme.code_type.bits()) {
+            (true, bits) => Codes { suffix: "_packed", stored: Dtype::I32, per_element: 32 / bits },
+            (false, 4) => Codes { suffix: "_packed", stored: Dtype::U8, per_element: 2 },
+            (false, _) => Codes { suffix: "", stored: Dtype::F8_E4M3, per_element: 1 },
         }
     }
 
-    /// compressed-tensors dequantises these to bf16 whatever the model's type, so no other model can run them.
-    pub fn needs_bf16(self) -> bool {
-        matches!(self, Self::Mxfp8 | Self::Mxfp4 | Self::Nvfp4)
+    pub(crate) fn stored_scale_type(&self, model_type: Float) -> Dtype {
+        match self.scheme_for(model_type).scale_type {
+            DType::F8E8M0 => Dtype::U8,
+            dtype => Float::of(dtype).expect("scales are floats").stored,
+        }
     }
 
     /// The `quantization_config` of a model whose linear layers are quantised, but for those in `ignore`.
-    pub fn config(self, ignore: Vec<String>) -> Value {
-        let (format, num_bits, kind, strategy) = match self {
-            Self::Fp8 => ("float-quantized", 8, "float", "channel"),
-            Self::Fp8Block => ("float-quantized", 8, "float", "block"),
-            Self::Int8 => ("int-quantized", 8, "int", "channel"),
-            Self::Int4 => ("pack-quantized", 4, "int", "group"),
-            Self::Mxfp8 => ("mxfp8-quantized", 8, "float", "group"),
-            Self::Mxfp4 => ("mxfp4-pack-quantized", 4, "float", "group"),
-            Self::Nvfp4 => ("nvfp4-pack-quantized", 4, "float", "tensor_group"),
+    pub(crate) fn config(&self, ignore: Vec<String>) -> Value {
+        let arguments = |strategy: &str, is_dynamic: bool| {
+            let (bits, kind) = (self.scheme.code_type.bits(), if self.has_integer_codes() { "int" } else { "float" });
+            json!({"num_bits": bits, "type": kind, "strategy": strategy, "symmetric": true, "dynamic": is_dynamic})
         };
-        let mut weights =
-            json!({"num_bits": num_bits, "type": kind, "strategy": strategy, "symmetric": true, "dynamic": false});
-        if let Some(length) = self.group_length() {
-            weights["group_size"] = length.into();
-        }
-        match self {
-            Self::Fp8Block => weights["block_structure"] = self.block()[..].into(),
-            Self::Mxfp8 | Self::Mxfp4 => weights["scale_dtype"] = "torch.uint8".into(),
-            Self::Nvfp4 => weights["scale_dtype"] = "torch.float8_e4m3fn".into(),
+        let grouped = |strategy: &str, is_dynamic: bool| {
+            let mut arguments = arguments(strategy, is_dynamic);
+            arguments["group_size"] = self.block()[1].into();
+            arguments
+        };
+        let mut weights = match self.block() {
+            [1, 0] => arguments("channel", false),
+            [1, _] => grouped(if self.has_tensor_scale() { "tensor_group" } else { "group" }, false),
+            tile => {
+                let mut weights = arguments("block", false);
+                weights["block_structure"] = tile[..].into();
+                weights
+            }
+        };
+        match self.scheme.scale_type {
+            DType::F8E8M0 => weights["scale_dtype"] = "torch.uint8".into(),
+            DType::F8E4M3Fn => weights["scale_dtype"] = "torch.float8_e4m3fn".into(),
             _ => {}
         }
-        json!({
+        let mut group = json!({"targets": ["Linear"], "format": self.layout, "weights": weights});
+        // Engines multiply such weights by activations that they quantise alike as they go.
+        if self.layout == "float-quantized" {
+            let is_by_row = self.block()[1] == 0;
+            group["input_activations"] = if is_by_row { arguments("token", true) } else { grouped("group", true) };
+        }
+        let mut config = json!({
             "quant_method": "compressed-tensors",
             "quantization_status": "compressed",
-            "format": format,
-            "config_groups": {"group_0": {"targets": ["Linear"], "format": format, "weights": weights}},
-            "ignore": ignore,
-        })
+            "format": self.layout,
+            // Otherwise transformers waits for a call of the whole model, which many of its users never make.
+            "dequantize": true,
+            "config_groups": {"group_0": group},
+        });
+        config["ignore"] = ignore.into();
+        config
     }
-}
-
-fn scale_type_for(model_type: Float) -> Float {
-    if model_type.dtype == DType::F64 { Float::F32 } else { model_type }
 }
 
 /// The byte order of safetensors.
 pub fn little_endian() -> ConvertOptions {
     ConvertOptions::default().with_src_byte_order(ByteOrder::Little).with_dst_byte_order(ByteOrder::Little)
+}
+
+/// The largest finite value of a float type.
+pub fn largest(dtype: DType) -> dtypebuf::Result<f64> {
+    let (mut value, mut code) = (f64::MAX.to_le_bytes(), vec![0; dtype.byte_count(1)?]);
+    convert_bytes(&value, DType::F64, &mut code, dtype, &little_endian().with_overflow(Overflow::Saturate))?;
+    convert_bytes(&code, dtype, &mut value, DType::F64, &little_endian())?;
+    Ok(f64::from_le_bytes(value))
 }
 
 /// Turns two's complement codes of `bits` bits into compressed-tensors' packed ones, which count from the lowest
@@ -194,12 +234,15 @@ impl FromStr for Format {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let spelling = name.trim().to_ascii_lowercase().replace('_', "-");
-        let quantized = Quantization::ALL.into_iter().find(|format| format.name() == spelling);
-        quantized.map(Self::Quantized).or_else(|| Float::named(name).map(Self::Cast)).ok_or_else(|| {
-            let formats = Quantization::ALL.map(Quantization::name).join(", ");
-            format!("a format is a float type such as bf16, f16, f32 or e4m3, or one of {formats}")
-        })
+        if let Some(quantization) = Quantization::named(name) {
+            return Ok(Self::Quantized(quantization));
+        }
+        let formats = QUANTIZATIONS.each_ref().map(|format| format.name).join(", ");
+        match Float::named(name) {
+            Some(float) if float.bits() >= 8 && float.dtype != DType::F8E8M0 => Ok(Self::Cast(float)),
+            Some(_) => Err(format!("no model works after a plain cast to that type: choose one of {formats}")),
+            None => Err(format!("a format is a float type such as bf16, f16, f32 or e4m3, or one of {formats}")),
+        }
     }
 }
 
@@ -207,7 +250,7 @@ impl fmt::Display for Format {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.pad(match self {
             Self::Cast(float) => float.dtype.name(),
-            Self::Quantized(quantization) => quantization.name(),
+            Self::Quantized(quantization) => quantization.name,
         })
     }
 }

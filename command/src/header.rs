@@ -1,6 +1,7 @@
 //! The header of a safetensors file. The safetensors crate gives its types, but reads only files that are in memory.
 
 use crate::input_file::InputFile;
+use crate::json::MAX_JSON_BYTES;
 use anyhow::{Context, Result, bail, ensure};
 use safetensors::Dtype;
 use safetensors::tensor::TensorInfo;
@@ -10,8 +11,6 @@ use serde::{Deserializer, Serializer};
 use std::collections::BTreeMap;
 use std::fmt;
 
-/// The format's own limit on a header, which also serves for the other JSON files.
-pub const MAX_JSON_BYTES: u64 = 100_000_000;
 const LENGTH_BYTES: usize = size_of::<u64>();
 const METADATA_KEY: &str = "__metadata__";
 
@@ -30,21 +29,34 @@ pub fn byte_count(dtype: Dtype, shape: &[usize]) -> Option<usize> {
     count.checked_mul(dtype.bitsize()).filter(|bits| bits % 8 == 0).map(|bits| bits / 8)
 }
 
+/// Tells a file of another kind from a damaged one. The format has no magic number, but its header is a JSON object.
+fn check_kind(file: &InputFile) -> Result<()> {
+    let mut start = Vec::new();
+    file.read(0, file.size().min(LENGTH_BYTES as u64 + 1) as usize, &mut start)?;
+    let cause = match start[..] {
+        [b'G', b'G', b'U', b'F', ..] => "it is a GGUF file",
+        [b'P', b'K', 3, 4, _, _, _, _, next] if next != b'{' => "it is a zip archive, as PyTorch's checkpoints are",
+        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => "it is a NumPy array",
+        _ if start.starts_with(b"version ") => "it is a Git LFS pointer, so run `git lfs pull`",
+        [_, _, _, _, 0, 0, 0, 0, first] if first == b'{' || first.is_ascii_whitespace() => return Ok(()),
+        [_, _, _, _, _, _, _, _, _] => "it does not start with a length and a JSON object",
+        _ => &format!("it has only {} bytes", start.len()),
+    };
+    bail!("{:?} is not a safetensors file: {cause}", file.path)
+}
+
 impl Header {
     /// Also gives the offset at which the data starts.
     pub fn read(file: &InputFile) -> Result<(Self, u64)> {
+        check_kind(file)?;
+        Self::parse(file).with_context(|| format!("{:?} is not a valid safetensors file", file.path))
+    }
+
+    fn parse(file: &InputFile) -> Result<(Self, u64)> {
         let (size, mut bytes) = (file.size(), Vec::new());
-        ensure!(size > LENGTH_BYTES as u64, "it has only {size} bytes");
         file.read(0, LENGTH_BYTES, &mut bytes)?;
         let length = u64::from_le_bytes(bytes[..].try_into()?);
-        if length > MAX_JSON_BYTES {
-            match bytes[..] {
-                [b'G', b'G', b'U', b'F', ..] => bail!("it is a GGUF file"),
-                [b'P', b'K', 3, 4, ..] => bail!("it is a zip archive, as PyTorch's pickled checkpoints are"),
-                _ if bytes == b"version " => bail!("it is a Git LFS pointer: run `git lfs pull`"),
-                _ => bail!("it gives its header's size as {length} bytes, and the limit is {MAX_JSON_BYTES}"),
-            }
-        }
+        ensure!(length <= MAX_JSON_BYTES, "its header has {length} bytes, and the limit is {MAX_JSON_BYTES}");
         let data_start = LENGTH_BYTES as u64 + length;
         ensure!(data_start <= size, "it is cut short: its header takes {data_start} bytes, but it has {size}");
         file.read(LENGTH_BYTES as u64, length as usize, &mut bytes)?;

@@ -1,9 +1,23 @@
 //! A file that is opened once and read, never mapped: replacing it changes nothing, and cutting it short is an error.
 
 use anyhow::{Context, Result, ensure};
-use std::fs::{File, Metadata};
+use std::collections::BTreeSet;
+use std::fs::{self, File, Metadata};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+
+/// Who may use a file or folder.
+#[derive(Clone, Copy)]
+pub struct Access {
+    pub mode: u32,
+    pub group: u32,
+}
+
+impl From<&Metadata> for Access {
+    fn from(metadata: &Metadata) -> Self {
+        Self { mode: metadata.mode() & 0o777, group: metadata.gid() }
+    }
+}
 
 pub struct InputFile {
     pub path: PathBuf,
@@ -23,6 +37,10 @@ impl InputFile {
 
     pub fn size(&self) -> u64 {
         self.when_opened.len()
+    }
+
+    pub fn access(&self) -> Access {
+        (&self.when_opened).into()
     }
 
     pub fn is(&self, other: &Metadata) -> bool {
@@ -47,7 +65,13 @@ impl InputFile {
     }
 }
 
-/// All of a model's files stay open, which can be more than the usual 256 or 1,024.
+/// The names in a folder, in order.
+pub fn list(folder: &Path) -> Result<BTreeSet<PathBuf>> {
+    let names = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.file_name().into())).collect());
+    names.with_context(|| format!("cannot list {folder:?}"))
+}
+
+/// All of a model's shards stay open, which can be more than the usual 256 or 1,024.
 pub fn raise_limit_on_open_files() {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: both calls get a valid struct.

@@ -8,10 +8,14 @@ fn is_printable(character: char) -> bool {
     character.escape_debug().len() == 1 || matches!(character, '"' | '\'' | '\\')
 }
 
-/// One line of text, with Rust's escapes for control and formatting characters.
+/// One line of text, with Rust's escapes for control and formatting characters. A long one loses its middle.
 pub fn text(text: &str) -> String {
-    let mut result = String::with_capacity(text.len());
-    for character in text.chars() {
+    const KEPT_AT_EACH_END: usize = 600;
+    let head_end = text.floor_char_boundary(KEPT_AT_EACH_END);
+    let tail_start = text.ceil_char_boundary(text.len().saturating_sub(KEPT_AT_EACH_END)).max(head_end);
+    let gap = if head_end < tail_start { "..." } else { "" };
+    let mut result = String::new();
+    for character in [&text[..head_end], gap, &text[tail_start..]].into_iter().flat_map(str::chars) {
         if is_printable(character) { result.push(character) } else { result.extend(character.escape_debug()) }
     }
     result

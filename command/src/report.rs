@@ -1,12 +1,14 @@
 //! What a conversion did and lost, for people and as JSON.
 
-use crate::arguments::Arguments;
+use crate::arguments::Options;
 use crate::format::{Float, Format};
-use crate::model::Model;
-use crate::plan::{Action, Plan, Task};
+use crate::harm::{MAX_RELATIVE_ERROR, counted, relative_error};
+use crate::input::Input;
+use crate::plan::{Action, Plan, Task, matches};
 use crate::printable;
+use crate::shards::Written;
 use anyhow::{Context, Result};
-use dtypebuf::{DType, Loss};
+use dtypebuf::Loss;
 use indicatif::HumanBytes;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -30,6 +32,8 @@ pub struct Report<'a> {
 
 #[derive(Serialize)]
 struct Row<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    part: Option<&'a str>,
     name: &'a str,
     shape: &'a [usize],
     action: &'static str,
@@ -40,28 +44,25 @@ struct Row<'a> {
 }
 
 #[derive(Serialize)]
-struct Figures {
+pub struct Figures {
     inexact: u64,
     overflowed: u64,
     zeroed: u64,
     nans: u64,
     infinities: u64,
-    max_error: f64,
-    relative_error: f64,
+    pub max_error: f64,
+    pub relative_error: f64,
 }
 
 impl From<&Loss> for Figures {
     fn from(loss: &Loss) -> Self {
         let Loss { inexact, overflowed, zeroed, nans, infinities, max_error, .. } = *loss;
-        let squared = loss.sum_squared_error / loss.sum_squared_source;
-        // Sums of zero, or too large for an f64, have no quotient.
-        let relative_error = if squared.is_finite() { squared.sqrt() } else { 0.0 };
-        Self { inexact, overflowed, zeroed, nans, infinities, max_error, relative_error }
+        Self { inexact, overflowed, zeroed, nans, infinities, max_error, relative_error: relative_error(loss) }
     }
 }
 
 impl<'a> Row<'a> {
-    fn new(task: &'a Task, loss: &Loss) -> Self {
+    fn new(plan: &'a Plan, task: &'a Task, loss: &Loss) -> Self {
         let action = match task.action {
             Action::Copy => "kept",
             Action::Cast(_) if task.weights.is_quantized() => "dequantized",
@@ -69,41 +70,56 @@ impl<'a> Row<'a> {
             Action::Quantize(_) => "quantized",
         };
         let reason = task.kept.map(|kept| kept.reason()).or((action == "kept").then_some("already of that type"));
-        Self { name: task.weights.name, shape: task.weights.shape(), action, reason, figures: loss.into() }
+        let (part, name, shape) = (plan.model.part(), task.weights.name, task.weights.shape());
+        Self { part, name, shape, action, reason, figures: loss.into() }
+    }
+
+    fn full_name(&self) -> String {
+        self.part.map_or(self.name.into(), |part| format!("{part}/{}", self.name))
+    }
+}
+
+/// Prints a report on standard output, as JSON or as text.
+pub fn print(
+    report: &impl Serialize,
+    as_json: bool,
+    write_text: impl Fn(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    let mut stdout = BufWriter::new(io::stdout().lock());
+    let printed = if as_json { printable::write_json(&mut stdout, report) } else { write_text(&mut stdout) };
+    match printed.and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        other => other.context("the report cannot be printed"),
     }
 }
 
 impl<'a> Report<'a> {
-    pub fn new(model: &Model, plan: &'a Plan, arguments: &Arguments, losses: &[Loss], output_bytes: u64) -> Self {
-        let mut total = Loss::default();
-        losses.iter().for_each(|&loss| total += loss);
-        let not_copied = model.side_files.iter().flat_map(|side_files| &side_files.not_copied);
+    pub fn new(input: &Input, plans: &'a [Plan], written: &[Written], format: Format, options: &Options) -> Self {
+        let (mut total, mut tensors) = (Loss::default(), Vec::new());
+        for (plan, written) in plans.iter().zip(written) {
+            written.losses.iter().for_each(|&loss| total += loss);
+            tensors.extend(plan.tasks.iter().zip(&written.losses).map(|(task, loss)| Row::new(plan, task, loss)));
+        }
+        let not_copied = input.side_files.iter().flat_map(|side_files| &side_files.not_copied);
         Self {
-            format: arguments.format.to_string(),
-            dry_run: arguments.dry_run,
-            input_bytes: model.shards.iter().map(|shard| shard.file.size()).sum(),
-            output_bytes,
+            format: format.to_string(),
+            dry_run: options.dry_run,
+            input_bytes: input.bytes(),
+            output_bytes: written.iter().map(|written| written.file_bytes).sum(),
             total: (&total).into(),
-            warnings: warnings(plan, arguments, losses),
+            warnings: warnings(input, plans, written, format, options),
             not_copied: not_copied.map(|name| name.to_string_lossy().into_owned()).collect(),
-            tensors: plan.tasks.iter().zip(losses).map(|(task, loss)| Row::new(task, loss)).collect(),
+            tensors,
         }
     }
 
-    pub fn print(&self, as_json: bool) -> Result<()> {
-        let mut stdout = BufWriter::new(io::stdout().lock());
-        let printed = if as_json { printable::write_json(&mut stdout, self) } else { self.write_text(&mut stdout) };
-        let printed = printed.and_then(|()| stdout.flush());
+    pub fn warn(&self) {
         for warning in &self.warnings {
             let _ = writeln!(io::stderr(), "warning: {}", printable::text(warning));
         }
-        match printed {
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-            other => other.context("the conversion is done, but its report cannot be printed"),
-        }
     }
 
-    fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
+    pub fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
         let (before, after) = (HumanBytes(self.input_bytes), HumanBytes(self.output_bytes));
         let share = 100.0 * self.output_bytes as f64 / self.input_bytes as f64;
         let note = if self.dry_run { "; a dry run, so nothing is written" } else { "" };
@@ -117,8 +133,8 @@ impl<'a> Report<'a> {
             let (tensors, action) = (counted(count, "tensor"), action.replace("ize", "ise"));
             writeln!(out, "  {tensors} {action}{}", reason.map_or(String::new(), |reason| format!(": {reason}")))?;
         }
-        if !self.not_copied.is_empty() {
-            writeln!(out, "  not copied: {}", printable::text(&some_of(&self.not_copied)))?;
+        for name in &self.not_copied {
+            writeln!(out, "  not copied: {}", printable::text(name))?;
         }
 
         let mut worst: Vec<_> = self.tensors.iter().filter(|row| row.figures.inexact > 0).collect();
@@ -127,16 +143,12 @@ impl<'a> Report<'a> {
         }
         worst.sort_by(|one, other| other.figures.relative_error.total_cmp(&one.figures.relative_error));
         writeln!(out, "\nrel error  max error  worst tensors")?;
-        let rows = worst.iter().take(WORST_SHOWN).map(|row| (&row.figures, printable::text(row.name)));
+        let rows = worst.iter().take(WORST_SHOWN).map(|row| (&row.figures, printable::text(&row.full_name())));
         for (figures, name) in rows.chain([(&self.total, "(all that were converted)".into())]) {
             writeln!(out, "{:9.2e}  {:9.2e}  {name}", figures.relative_error, figures.max_error)?;
         }
         Ok(())
     }
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn some_of(names: &[impl AsRef<str>]) -> String {
@@ -145,53 +157,60 @@ fn some_of(names: &[impl AsRef<str>]) -> String {
     shown.join(", ") + &if more == 0 { String::new() } else { format!(" and {more} more") }
 }
 
-fn warnings(plan: &Plan, arguments: &Arguments, losses: &[Loss]) -> Vec<String> {
+fn warnings(input: &Input, plans: &[Plan], written: &[Written], format: Format, options: &Options) -> Vec<String> {
     let mut warnings = Vec::new();
-    if let Format::Cast(float) = arguments.format
+    if let Format::Cast(float) = format
         && float.is_narrow()
     {
-        let better = if float.dtype.bits() == 8 { "fp8" } else { "mxfp4 or nvfp4" };
-        warnings.push(format!(
-            "a plain cast to {} has no scales, so small values are lost: consider {better}",
-            float.dtype
-        ));
+        warnings.push(format!("a plain cast to {} has no scales, so small values are lost: consider fp8", float.dtype));
     }
-    warnings.extend(plan.unmatched_patterns.iter().map(|pattern| format!("--keep {pattern} matches no tensor")));
-
-    let mut mishaps = BTreeMap::<String, (u64, Vec<&str>)>::new();
-    for (task, loss) in plan.tasks.iter().zip(losses) {
-        let found = match task.action {
-            Action::Copy => continue,
-            Action::Cast(target) => cast_mishaps(target, arguments.saturate, loss),
-            // Clamping a code is part of quantising, and the error shows it.
-            Action::Quantize(_) => {
-                vec![(loss.nans + loss.infinities, "of NaN or infinity made whole blocks NaN".into())]
-            }
-        };
-        for (count, what) in found.into_iter().filter(|&(count, _)| count > 0) {
-            let (total, names) = mishaps.entry(what).or_default();
-            *total += count;
-            names.push(task.weights.name);
+    for pattern in &options.keep {
+        if !plans.iter().any(|plan| plan.tasks.iter().any(|task| matches(pattern, plan.model, &task.weights))) {
+            warnings.push(format!("--keep {pattern} matches no tensor"));
         }
     }
-    let sentence = |(what, (count, names)): (String, (u64, Vec<&str>))| {
+    let unconverted = input.unconverted_parts.iter();
+    warnings
+        .extend(unconverted.map(|part| format!("the part {part:?} has no safetensors file, and is copied as it is")));
+
+    let mut mishaps = BTreeMap::<String, (u64, Vec<String>)>::new();
+    for (plan, written) in plans.iter().zip(written) {
+        for (task, loss) in plan.tasks.iter().zip(&written.losses) {
+            let Action::Cast(target) = task.action else { continue };
+            for (count, what) in cast_mishaps(target, options.saturate, task.weights.is_quantized(), loss) {
+                let (total, names) = mishaps.entry(what).or_default();
+                *total += count;
+                names.push(plan.model.full_name(task.weights.name));
+            }
+        }
+    }
+    let sentence = |(what, (count, names)): (String, (u64, Vec<String>))| {
         format!("{} {what}, in {}", counted(count, "value"), some_of(&names))
     };
     warnings.extend(mishaps.into_iter().map(sentence));
     warnings
 }
 
-fn cast_mishaps(target: Float, saturates: bool, loss: &Loss) -> Vec<(u64, String)> {
-    let dtype = target.dtype;
-    let (has_infinity, has_nan) = (!target.is_narrow() || dtype == DType::F8E5M2, dtype.bits() >= 8);
-    let beyond = match (saturates || !has_nan, has_infinity) {
+/// The numbers of values that a cast spoilt with the user's leave, or that were spoilt already.
+fn cast_mishaps(target: Float, saturates: bool, is_dequantized: bool, loss: &Loss) -> Vec<(u64, String)> {
+    let (dtype, mut mishaps) = (target.dtype, Vec::new());
+    let beyond = match (saturates, target.has_infinity()) {
         (true, _) => "had to be clamped",
-        (false, true) => "became infinite (see --keep and --saturate)",
-        (false, false) => "became NaN (see --keep and --saturate)",
+        (false, true) => "became infinite",
+        (false, false) => "became NaN",
     };
-    vec![
-        (loss.overflowed, format!("overflowed {dtype} and {beyond}")),
-        (if has_infinity { 0 } else { loss.infinities }, format!("of infinity, which {dtype} lacks, {beyond}")),
-        (loss.nans, format!("of NaN in the input {}", if has_nan { "stayed NaN" } else { "became 0" })),
-    ]
+    if loss.overflowed > 0 {
+        mishaps.push((loss.overflowed, format!("overflowed {dtype} and {beyond}")));
+    } else if relative_error(loss) > MAX_RELATIVE_ERROR {
+        mishaps.push((loss.inexact, format!("lost more than a quarter of their norm in {dtype}")));
+    }
+    if loss.infinities > 0 && !target.has_infinity() {
+        mishaps.push((loss.infinities, format!("of infinity, which {dtype} lacks, {beyond}")));
+    } else if loss.infinities > 0 && is_dequantized {
+        mishaps.push((loss.infinities, "of infinity came from the input's scales".into()));
+    }
+    if loss.nans > 0 {
+        mishaps.push((loss.nans, "of NaN in the input stayed NaN".into()));
+    }
+    mishaps
 }

@@ -26,13 +26,14 @@ from models import (
     convert,
     pack,
     random_weights,
+    save,
     save_model,
     split,
     with_header,
 )
 from safetensors import deserialize
 
-FORMATS = [*QUANTIZED, "bf16", "f16", "f32", "f64", "e4m3", "float4_e2m1fn", "float6_e2m3fn", "float8_e8m0fnu"]
+FORMATS = [*QUANTIZED, "bf16", "f16", "f32", "f64", "e4m3", "e5m2"]
 BITS = {name: np.dtype(dtype).itemsize * 8 for name, dtype in DTYPES.items()} | {"F4": 4, "F6_E2M3": 6, "C64": 64}
 LENGTHS = [0, 1, 1, 2, 2, 3, 4, 5, 8, 16, 32, 33, 64]
 ODD_VALUES = [
@@ -65,12 +66,12 @@ LAYER = "model.layers.0.mlp.up_proj"
 
 def make_samples(scratch):
     """Each model is a dictionary from a file's name to its JSON and its data."""
-    shapes = {f"{LAYER}.weight": (5, 64), "model.layers.0.mlp.gate_proj.weight": (3, 32), "lm_head.weight": (2, 32)}
+    shapes = {f"{LAYER}.weight": (5, 64), "model.layers.0.mlp.down_proj.weight": (3, 32), "lm_head.weight": (2, 32)}
     folders = [save_model(scratch / f"plain{shards}", random_weights(shapes), shards=shards) for shards in (1, 2)]
     for number, format in enumerate(QUANTIZED):
         convert(folders[number % 2], scratch / format, format)
         folders.append(scratch / format)
-    convert(folders[0] / "model.safetensors", scratch / "lone.safetensors", "nvfp4")
+    convert(save(scratch / "plain", random_weights(shapes)), scratch / "lone.safetensors", "nvfp4")
     ones, scales = np.ones((9, 64)), np.ones((9, 2), np.float32)
     tiled = {"weight": ones.astype(E4M3), "weight_scale_inv": scales[:3]}
     offset = {"weight_packed": pack(ones, 4), "weight_scale": scales, "weight_shape": np.int64(ones.shape)}
@@ -182,13 +183,16 @@ def run(source, target, format, *flags):
 def try_one(sample, case):
     write_damaged(sample, case / "in")
     source = case / "in/model.safetensors" if "model.safetensors" in sample and random.random() < 0.2 else case / "in"
-    flags = [random.choice(FORMATS), *random.choice([[], ["--json"], ["--saturate"], ["--keep", "*gate*"]])]
+    flags = [
+        random.choice(FORMATS),
+        *random.choice([[], ["--json"], ["--saturate"], ["--unverified"], ["--keep", "*head*"]]),
+    ]
     (case / "arguments").write_text(f"{source} {flags}")
     succeeded, _ = run(source, case / "out", *flags)
     if succeeded:
         for path in [case / "out"] if source.is_file() else (case / "out").glob("*.safetensors"):
             deserialize(path.read_bytes())
-        succeeded_again, errors = run(case / "out", case / "again", "f32")
+        succeeded_again, errors = run(case / "out", case / "again", "f32", "--cast-all")
         assert succeeded_again, errors
     return succeeded
 

@@ -49,7 +49,7 @@ def refusal(source, format="f16", *flags, target=None):
     done = run(source, target or source.parent / "refused", format, *flags)
     assert (done.returncode, done.stdout) == (1, ""), done.stderr
     assert sorted(source.parent.rglob("*")) == before
-    assert done.stderr.startswith("error: ") and done.stderr[:-1].isprintable()
+    assert done.stderr.startswith("error: ") and done.stderr[:-1].isprintable() and len(done.stderr) < 15_000
     return done.stderr
 
 
@@ -170,8 +170,8 @@ def quantize(weights, format, scale_type=BF16, largest=None):
         codes = np.int8(np.clip(np.rint(quotients), -top - 1, top))
     else:
         codes = np.clip(quotients, -top, top).astype(E4M3 if top == 448 else E2M1)
-    if format == "int4":
-        stored |= {"_packed": pack(codes + 8, 4), "_shape": np.int64(x.shape)}
+    if format.startswith("int"):
+        stored |= {"_packed": pack(np.int32(codes) + int(top) + 1, int(format[-1])), "_shape": np.int64(x.shape)}
     elif format.endswith("fp4"):
         stored["_packed"] = pack(codes.view(np.uint8), 4).view(np.uint8)
     else:

@@ -99,7 +99,7 @@ def test_where_the_config_is_found(tmp_path):
     (source / "config.json").write_text(json.dumps({"text_config": {"quantization_config": DEEPSEEK}}))
     convert(source, tmp_path / "out", "f32")
     convert(source / "model.safetensors", tmp_path / "file", "f32")
-    assert config_of(tmp_path / "out") == {"text_config": {}, "dtype": "float32"}
+    assert config_of(tmp_path / "out") == {"text_config": {}}
     assert_same(load(tmp_path / "out"), {WEIGHT: values})
     assert_same(load(tmp_path / "file"), {WEIGHT: values})
 
@@ -110,8 +110,81 @@ def test_scales_by_row_need_no_config(tmp_path):
     assert_same(load(tmp_path / "out"), {"weight": values})
 
 
+@pytest.mark.parametrize(
+    ("scale_name", "scale_type", "block", "quantization"),
+    [
+        ("scale", "F8_E8M0", (128, 128), DEEPSEEK | {"scale_fmt": "ue8m0"}),
+        ("scale", "F8_E8M0", (128, 128), None),
+        ("qscale_weight", "BF16", (256, 384), None),
+        ("weight_scale_inv", "F32", (128, 128), {"quant_method": "fp8"}),
+        ("weight_scale", "F32", (1, 384), {"quant_method": "fbgemm_fp8", "activation_scale_ub": 1200.0}),
+    ],
+)
+def test_other_kinds_of_fp8(tmp_path, scale_name, scale_type, block, quantization):
+    parts, values = fp8_layer((256, 384), block, scale_name, DTYPES[scale_type])
+    convert(save_layer(tmp_path / "in", parts, quantization), tmp_path / "out", "f32")
+    assert_same(load(tmp_path / "out"), {WEIGHT: values})
+
+
+def test_mistrals_layout(tmp_path):
+    parts, values = fp8_layer((4, 6), (4, 6), "qscale_weight")
+    parts |= {"qscale_weight": parts["qscale_weight"].reshape(()), "qscale_act": np.float32(2)}
+    (source := tmp_path / "in").mkdir()
+    save(source / "consolidated.safetensors", {f"layers.0.wq.{name}": tensor for name, tensor in parts.items()})
+    (source / "params.json").write_text('{"dim": 6, "quantization": {"qformat_weight": "fp8_e4m3"}}')
+    convert(source, tmp_path / "out", "f32")
+    assert_same(load(tmp_path / "out"), {"layers.0.wq.weight": values})
+    assert json.loads((tmp_path / "out/params.json").read_text()) == {"dim": 6}
+
+
+@pytest.mark.parametrize("shape", [(128, 128), (700, 200)])
+def test_a_stack_of_experts(tmp_path, shape):
+    experts, name = [fp8_layer(shape, (128, 128)) for _ in range(2)], "model.layers.0.mlp.experts.down_proj"
+    codes, scales = (np.stack([parts[key] for parts, _ in experts]) for key in ("weight", "weight_scale"))
+    source = save_model(tmp_path / "in", {name: codes, f"{name}_scale_inv": scales}, {"quantization_config": DEEPSEEK})
+    convert(source, tmp_path / "out", "f32")
+    assert_same(load(tmp_path / "out"), {name: np.stack([values for _, values in experts])})
+
+
+@pytest.mark.parametrize(("format", "status"), [("dense", "compressed"), ("int-quantized", "frozen")])
+def test_weights_that_are_not_compressed_yet(tmp_path, format, status):
+    weights = np.float32([[0.3, 7]])
+    parts = {"weight": weights, "weight_scale": weights[:, :1], "weight_zero_point": np.int8([[1]])}
+    config = compressed(format, {"strategy": "channel"}, quantization_status=status)
+    convert(save_layer(tmp_path / "in", parts | {"input_scale": np.float32([2])}, config), tmp_path / "out", "f32")
+    assert_same(load(tmp_path / "out"), {WEIGHT: weights})
+    assert "quantization_config" not in config_of(tmp_path / "out")
+
+
+def test_the_router_of_an_fp8_model_stays_wide(tmp_path):
+    parts, values = fp8_layer((4, 6), (128, 128), "weight_scale_inv")
+    bias = {"model.layers.0.mlp.gate.e_score_correction_bias": np.linspace(6.817, 7.063, 256, dtype=np.float32)}
+    tensors = {f"{LAYER}.{name}": tensor for name, tensor in parts.items()} | bias
+    convert(save_model(tmp_path / "in", tensors, CONFIG | {"quantization_config": DEEPSEEK}), tmp_path / "out", "bf16")
+    assert_same(load(tmp_path / "out"), {WEIGHT: values.astype(BF16)} | bias)
+
+
+def test_a_shard_whose_scales_are_in_the_next(tmp_path):
+    parts, _ = fp8_layer((4, 6), (128, 128), "weight_scale_inv")
+    source = save_layer(tmp_path / "in", parts, DEEPSEEK, shards=2)
+    assert f'the scales of tensor "{WEIGHT}" are missing' in refusal(source / "model-00001-of-00002.safetensors")
+    # With no config, the other layers show that it needs them.
+    assert "are missing" in refusal(save(tmp_path / "lone", fp8_layer((4, 6), (1, 6))[0] | {WEIGHT: parts["weight"]}))
+
+
+@pytest.mark.parametrize("metadata", [{"_quantization_metadata": "{}"}, {"rotated": json.dumps([LAYER])}])
+def test_metadata_about_a_quantised_layer(tmp_path, metadata):
+    tensors = {f"{LAYER}.{name}": tensor for name, tensor in fp8_layer((4, 6), (1, 6))[0].items()}
+    assert f'the metadata "{min(metadata)}"' in refusal(save(tmp_path / "in", tensors, metadata))
+    # It is untrue of a layer that the command quantises.
+    convert(save(tmp_path / "plain", {WEIGHT: np.ones((4, 6), BF16)}, metadata), tmp_path / "out", "fp8")
+    convert(tmp_path / "out", tmp_path / "back", "f32")
+
+
 CODES, SCALES, BYTES = np.ones((130, 32), E4M3), np.ones((2, 1), np.float32), np.ones((130, 16), np.uint8)
 TILED = {"weight": CODES, "weight_scale": SCALES}
+BY_ROW = {"weight": BYTES.view(np.int8), "weight_scale": np.ones((130, 1), np.float32)}
+COMFY = np.frombuffer(b'{"format": "int8_tensorwise", "convrot": true}', np.uint8)
 NVFP4 = compressed(
     "nvfp4-pack-quantized", {"type": "float", "num_bits": 4, "strategy": "tensor_group", "group_size": 16}
 )
@@ -129,7 +202,14 @@ NVFP4 = compressed(
         ({"weight": CODES, "scale_weight": SCALES}, None, "ComfyUI"),
         ({"weight": CODES, "scale": SCALES}, None, "seems to scale"),
         ({"q": CODES, "q_scale": SCALES}, None, "seems to scale"),
-        ({"gate_up": CODES, "gate_up_scale_inv": SCALES}, DEEPSEEK, "seems to scale"),
+        ({"weight": BYTES, "step": SCALES}, None, "seems to scale"),
+        (BY_ROW | {"comfy_quant": COMFY}, None, "comfy_quant"),
+        (BY_ROW | {"rotation": SCALES}, None, 'rotation" belongs to the quantised layer'),
+        (BY_ROW | {"lora_down.weight": SCALES}, None, "belongs to the quantised layer"),
+        (TILED | {"scale": SCALES}, DEEPSEEK, '.scale" belongs to the quantised layer'),
+        (TILED, DEEPSEEK | {"hadamard": True}, '"hadamard"'),
+        (TILED, DEEPSEEK | {"fmt": "e5m2"}, '"e5m2"'),
+        (TILED, compressed("float-quantized", BY_TILE | {"sub_block_structure": [1, 16]}), '"sub_block_structure"'),
         ({"weight": CODES}, DEEPSEEK, "scales of tensor"),
         ({"weight_scale_inv": SCALES}, DEEPSEEK, "codes are missing"),
         ({"weight_packed": BYTES}, None, "codes or scales are missing"),
