@@ -64,7 +64,7 @@ int main(void) {
             long first = 1;
             while (try_failing(call, place, first, false)) CHECK(try_failing(call, place, first++, true));
             /* A new handle needs memory, so this shows that the failures do reach the library. */
-            if (strstr(CALL_TEXTS[call], "buffer_out")) CHECK(first > 1);
+            if (strstr(CALL_TEXTS[call], "buffer_out") || strstr(CALL_TEXTS[call], "plan_out")) CHECK(first > 1);
         }
     }
 }

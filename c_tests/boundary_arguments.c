@@ -28,6 +28,7 @@ typedef struct {
 #define ENUM(variable, last) {#variable, NULL, &variable, sizeof variable, CHOICE, last + 1}
 #define DTYPE(variable) ENUM(variable, TYPE_LIMIT - 1)
 #define FIELD(variable, field, last) {#variable, #field, &memory.variable.field, 4, CHOICE, last + 1}
+#define SIZE(variable, field, kinds) {#variable, #field, &memory.variable.field, sizeof(size_t), kinds, 0}
 #define ENTRY(variable, array, kinds) {#variable, #array, memory.array, sizeof *memory.array, kinds, 0}
 
 static const argument ARGUMENTS[] = {
@@ -69,11 +70,17 @@ static const argument ARGUMENTS[] = {
 
     /* A scheme of zeros is invalid, so its struct_size is left to quantize_arguments.c. */
     ARGUMENT(scheme, REQUIRED), FIELD(scheme, code_type, TYPE_LIMIT - 1), FIELD(scheme, scale_type, TYPE_LIMIT - 1),
-    FIELD(scheme, scale_rule, DTB_SCALE_RANGE), ARGUMENT(codes, REQUIRED), ARGUMENT(optional_codes, OPTIONAL),
+    FIELD(scheme, scale_rule, 98), ARGUMENT(codes, REQUIRED), ARGUMENT(optional_codes, OPTIONAL),
     ARGUMENT(scales, REQUIRED), ARGUMENT(optional_zero_points, OPTIONAL), ARGUMENT(optional_loss, OPTIONAL | VERSIONED),
 
     ARGUMENT(row_src, REQUIRED), ARGUMENT(row_dst, REQUIRED), ARGUMENT(row_count, ELEMENTS), ENUM(ggml_type, 99),
     ARGUMENT(blocks, REQUIRED), ARGUMENT(optional_blocks, OPTIONAL),
+
+    ARGUMENT(plan, REQUIRED), ARGUMENT(plan_out, REQUIRED), ARGUMENT(values, REQUIRED), DTYPE(value_type),
+    DTYPE(code_type), ARGUMENT(columns, ELEMENTS), ARGUMENT(value_stride, BYTES),
+    ARGUMENT(plan_options, OPTIONAL | VERSIONED), FIELD(plan_options, reserved, 0),
+    SIZE(plan_options, code_stride, BYTES), ARGUMENT(window, REQUIRED), SIZE(window, row, ELEMENTS),
+    SIZE(window, rows, ELEMENTS), SIZE(window, column, ELEMENTS), SIZE(window, columns, ELEMENTS),
 };
 
 /* Sets of statuses. */
@@ -196,6 +203,7 @@ static void spoil_each_argument(size_t call) {
     X(dtb_buffer_data(NULL) == NULL)                               \
     X(dtb_buffer_data_mut(NULL) == NULL)                           \
     X((dtb_buffer_free(NULL), dtb_workspace_free(NULL), true))     \
+    X((dtb_plan_free(NULL), true))                                 \
     X(*dtb_version() && *dtb_cpu_path() && !*dtb_last_error())
 
 static void check_answers(dtb_dtype no_type) {

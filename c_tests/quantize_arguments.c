@@ -3,9 +3,7 @@
 #include "support/scaling.h"
 
 static unsigned char memory[1024];
-/* One row with no loss report has a quicker way through the library, which must refuse the same. */
-static bool is_one_row;
-static const size_t MATRIX[] = {3, 5}, ROW[] = {1, 15};
+static const size_t MATRIX[] = {3, 5};
 static const dtb_scheme INT4_BY_ROW = DTB_SCHEME_BY_ROW(DTB_I4);
 
 enum { VALUES, CODES, SCALES, ZERO_POINTS, ARRAY_COUNT };
@@ -21,8 +19,7 @@ typedef struct {
 } arguments;
 
 static arguments valid(void) {
-    const size_t *shape = is_one_row ? ROW : MATRIX;
-    return (arguments){INT4_BY_ROW, {0}, shape, 2, DTB_F32, {memory + 100, memory + 300, memory + 500, NULL}};
+    return (arguments){INT4_BY_ROW, {0}, MATRIX, 2, DTB_F32, {memory + 100, memory + 300, memory + 500, NULL}};
 }
 
 static arguments valid_with_zero_points(void) {
@@ -33,7 +30,7 @@ static arguments valid_with_zero_points(void) {
 
 static dtb_status make_call(int call, const arguments *a) {
     unsigned char *const *at = a->arrays;
-    dtb_loss loss = NO_LOSS, *report = is_one_row ? NULL : &loss;
+    dtb_loss loss = NO_LOSS, *report = &loss;
     for (size_t i = 0; i < sizeof memory; i++) memory[i] = (unsigned char)i;
     dtb_status status;
     if (call == FIND)
@@ -91,8 +88,9 @@ static void types(void) {
         bool is_scale_type = type == 0;
         for (size_t i = 0; i < COUNT_OF(SCALE_TYPES); i++) is_scale_type |= type == SCALE_TYPES[i];
         bool is_code = is_numeric(type) && is_code_type(type);
-        EXPECT_OF_SCHEME((a.scheme.code_type = type, a.scheme.scale_rule = DTB_SCALE_ABS_MAX),
-                         is_code ? ACCEPTED : UNFIT, "code_type");
+        if (type != DTB_I32)
+            EXPECT_OF_SCHEME((a.scheme.code_type = type, a.scheme.scale_rule = DTB_SCALE_ABS_MAX),
+                             is_code ? ACCEPTED : UNFIT, "code_type");
         EXPECT_OF_SCHEME(a.scheme.scale_type = type, is_scale_type ? ACCEPTED : UNFIT, "scale_type");
         EXPECT_OF_ALL(a.type = type, is_numeric(type) ? ACCEPTED : UNFIT, "_type");
         float largest;
@@ -101,7 +99,7 @@ static void types(void) {
 }
 
 static void other_fields(void) {
-    EXPECT_OF_SCHEME(a.scheme.scale_rule = DTB_SCALE_RANGE + 1, INVALID, "scale_rule");
+    EXPECT_OF_SCHEME(a.scheme.scale_rule = 99, INVALID, "scale_rule");
     const float wrong[] = {-1, -FLT_TRUE_MIN, INFINITY, -INFINITY, NAN};
     for (size_t i = 0; i < COUNT_OF(wrong); i++)
         EXPECT_OF_SCHEME(a.scheme.tensor_scale = wrong[i], INVALID, "tensor_scale");
@@ -114,6 +112,27 @@ static void other_fields(void) {
     EXPECT_OF_SCHEME((a.scheme.struct_size = later, a.room_to_grow[0] = 1), UNFIT, "struct_size");
     for (size_t i = 0; i < COUNT_OF(absurd); i++)
         EXPECT_OF_SCHEME(a.scheme.struct_size = absurd[i], INVALID, "struct_size");
+}
+
+static void integer_fields(void) {
+    EXPECT_OF_ALL(a.scheme.code_type = DTB_I32, call == DEQUANTIZE ? ACCEPTED : UNFIT, "code_type");
+    EXPECT_OF_SCHEME(a.scheme.zero_point = 8, INVALID, "zero_point");
+    EXPECT_OF_SCHEME(a.scheme.zero_point = -9, INVALID, "zero_point");
+    EXPECT_OF_SCHEME((a.scheme.zero_point = -8, a.scheme.narrow_range = 1), INVALID, "zero_point");
+    EXPECT_OF_ALL(a.scheme.zero_point = 7, call == FIND ? INVALID : ACCEPTED, "zero_point");
+    EXPECT_OF_SCHEME((a.scheme.code_type = DTB_U4, a.scheme.zero_point = 8), ACCEPTED, "zero_point");
+    EXPECT_OF_SCHEME((a.scheme.code_type = DTB_F4_E2M1, a.scheme.zero_point = 1), INVALID, "zero_point");
+    EXPECT_OF_SCHEME((a.scheme.code_type = DTB_F4_E2M1, a.scheme.narrow_range = 1), INVALID, "narrow_range");
+    EXPECT_OF_ALL((a.scheme.code_type = DTB_U4, a.scheme.scale_rule = DTB_SCALE_ABS_MAX, a.scheme.narrow_range = 1),
+                  call == DEQUANTIZE ? ACCEPTED : INVALID, "narrow_range");
+    const dtb_scale_rule peak = DTB_SCALE_SIGNED_PEAK;
+    EXPECT_OF_SCHEME((a.scheme.scale_rule = peak, a.scheme.code_type = DTB_F4_E2M1), INVALID, "scale_rule");
+    EXPECT_OF_SCHEME((a.scheme.scale_rule = peak, a.scheme.scale_type = DTB_F8_E8M0), INVALID, "scale_type");
+    EXPECT_OF_SCHEME((a.scheme.scale_rule = peak, a.scheme.code_type = DTB_U4), INVALID, "zero_point");
+
+    /* The struct of the first release ends before these fields. */
+    const size_t first_size = offsetof(dtb_scheme, zero_point);
+    EXPECT_OF_SCHEME((a.scheme.struct_size = first_size, a.scheme.zero_point = 99), ACCEPTED, "zero_point");
 }
 
 static void zero_points(void) {
@@ -162,7 +181,7 @@ static void shapes(void) {
 
 /* Every distance between two arrays, of which the call writes at least one, from just apart to just apart. */
 static void overlap(int call, int fixed, int moved) {
-    const ptrdiff_t sizes[] = {60, 8, is_one_row ? 4 : 12, is_one_row ? 1 : 2};
+    const ptrdiff_t sizes[] = {60, 8, 12, 2};
     static const char *const names[] = {[CODES] = "codes", [SCALES] = "scales", [ZERO_POINTS] = "zero_points"};
     static const unsigned written[] = {[FIND] = ~(1u << VALUES), [GIVE] = 1 << CODES, [DEQUANTIZE] = 1 << VALUES};
     if (!(written[call] & (1u << fixed | 1u << moved))) return;
@@ -174,19 +193,13 @@ static void overlap(int call, int fixed, int moved) {
     }
 }
 
-static void test(void) {
+int main(void) {
     types();
+    integer_fields();
     other_fields();
     zero_points();
     shapes();
     for (int call = 0; call < CALL_COUNT; call++)
         for (int fixed = 0; fixed < ARRAY_COUNT; fixed++)
             for (int moved = fixed + 1; moved < ARRAY_COUNT; moved++) overlap(call, fixed, moved);
-}
-
-int main(void) {
-    test();
-    is_one_row = true;
-    test();
-    return 0;
 }

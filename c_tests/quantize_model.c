@@ -4,15 +4,9 @@
  */
 #define _GNU_SOURCE
 #include "support/fenced.h"
-#include "support/rounds.h"
-#include "support/scaling.h"
+#include "support/random_scaling.h"
 
 enum { MOST_ELEMENTS = 40000, MARGIN = 64, UNTOUCHED = 0xa5 };
-
-#define ONE_OF(...) pick((const size_t[]){__VA_ARGS__}, COUNT_OF(((const size_t[]){__VA_ARGS__})))
-
-static size_t pick(const size_t *choices, size_t count) { return choices[roll(count)]; }
-static bool one_in(size_t odds) { return odds && roll(odds) == 0; }
 
 /* Arrays. */
 
@@ -58,26 +52,6 @@ static void fill_with_noise(const array *a) {
 
 /* Random choices. */
 
-static dtb_dtype any_type_that(bool (*fits)(dtb_dtype)) {
-    for (;;) {
-        dtb_dtype type = (dtb_dtype)roll(TYPE_LIMIT);
-        if (fits(type)) return type;
-    }
-}
-
-/* Short, or whole vectors, or beside those, or longer than anything that the library keeps on its stack. */
-static size_t any_length(void) {
-    size_t vectors = 16 * (1 + roll(one_in(3) ? 40 : 8));
-    switch (roll(8)) {
-    case 0: return 1 + roll(one_in(4) ? 20000 : 300);
-    case 1: return vectors + roll(5) - 2;
-    case 2:
-    case 3: return vectors;
-    case 4: return (size_t)32 << roll(one_in(4) ? 10 : 4);
-    default: return 1 + roll(9);
-    }
-}
-
 static void choose_shape(scaling *s) {
     size_t most = one_in(10) ? MOST_ELEMENTS : 2500, count;
     s->rank = ONE_OF(0, 1, 1, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3, 3, 4, 5);
@@ -91,48 +65,7 @@ static void choose_shape(scaling *s) {
     if (s->rank && one_in(100)) s->shape[roll(s->rank)] = 0;
 }
 
-static float any_tensor_scale(void) {
-    if (one_in(10)) return float_of_bits(ONE_OF(1, 0x007fffff, 0x7f7fffff, 0x10000000, 0x70000000));
-    return one_in(3) ? 1.0f / 64 : float_of_bits(0x3a000000 + roll(0x08000000));
-}
-
-static dtb_scheme any_scheme(void) {
-    static const size_t usual_blocks[][3] = {
-        {0, 0, 0}, {1, 1, 0},  {1, 1, 0},  {0, 0, 1},  {0, 1, 0},   {1, 0, 0},     {1, 0, 1},  {1, 1, 1},  {1, 1, 16},
-        {1, 1, 16}, {1, 1, 32}, {1, 1, 32}, {1, 1, 64}, {1, 1, 128}, {1, 128, 128}, {1, 32, 1}, {1, 4, 32},
-    };
-    dtb_scheme scheme = {.struct_size = sizeof scheme};
-    memcpy(scheme.block, usual_blocks[roll(COUNT_OF(usual_blocks))], sizeof scheme.block);
-    for (size_t axis = 0; axis < 3; axis++)
-        if (one_in(6)) scheme.block[axis] = one_in(2) ? ONE_OF(0, 1, 2, 3, SIZE_MAX) : any_length();
-    scheme.code_type = one_in(2) ? any_type_that(is_code_type)
-                                 : (dtb_dtype)ONE_OF(DTB_I8, DTB_I4, DTB_F8_E4M3FN, DTB_F4_E2M1);
-    scheme.scale_type = one_in(6) ? 0 : SCALE_TYPES[roll(COUNT_OF(SCALE_TYPES))];
-    scheme.scale_rule = (dtb_scale_rule)ONE_OF(DTB_SCALE_DEFAULT, DTB_SCALE_DEFAULT, DTB_SCALE_ABS_MAX,
-                                               DTB_SCALE_ABS_MAX_UP, DTB_SCALE_MX);
-    if (!is_float(&FORMATS[scheme.code_type]) && one_in(3)) scheme.scale_rule = DTB_SCALE_RANGE;
-    if (one_in(3)) scheme.tensor_scale = any_tensor_scale();
-    return scheme;
-}
-
-/* Half of the time it is what the fastest kernels take. */
-static void choose_type_and_options(scaling *s) {
-    s->type = one_in(4) ? any_type_that(is_numeric) : (dtb_dtype)ONE_OF(DTB_F32, DTB_F32, DTB_F16, DTB_BF16);
-    s->float_state = one_in(2) ? roll_bits() % COUNT_OF(FLOAT_STATES) : 0;
-    dtb_convert_options *o = &s->options;
-    *o = (dtb_convert_options){.struct_size = sizeof *o};
-    if (one_in(2)) return;
-    o->rounding = (dtb_rounding)roll(DTB_ROUND_STOCHASTIC + 1);
-    o->overflow = (dtb_overflow)roll(DTB_OVERFLOW_SATURATE_FINITE + 1);
-    o->nan = (dtb_nan)roll(DTB_NAN_CANONICAL + 1);
-    o->src_byte_order = one_in(3) ? (dtb_byte_order)ONE_OF(DTB_ORDER_LITTLE, DTB_ORDER_BIG) : 0;
-    o->dst_byte_order = one_in(3) ? (dtb_byte_order)ONE_OF(DTB_ORDER_LITTLE, DTB_ORDER_BIG) : 0;
-    o->threads = (uint32_t)roll(4);
-    o->seed = roll_bits();
-    o->first_index = one_in(2) ? roll_bits() : (UINT64_C(1) << 32) - roll(1000);
-}
-
-/* A row or a few, with default options and no zero points, for which the library has a quicker way. */
+/* A row or a few, with default options and no zero points, as an engine has them. */
 static void make_short(scaling *s) {
     const size_t length = ONE_OF(0, 0, 16, 32, 128), rows = length ? 1 + roll(4) : 1;
     s->rank = 2, s->shape[0] = rows;
@@ -205,7 +138,7 @@ static void check_all_margins(const scaling *s) {
     check_margins(s, &zero_points, "zero_points");
 }
 
-/* With the loss, without it, and with no codes. The first call fills tables that the second one's quicker ways need. */
+/* With the loss, without it, and with no codes. */
 static void check_quantize(const scaling *s, scaled_arrays a) {
     dtb_loss reported = NO_LOSS, dry = NO_LOSS;
     for (int turn = 0; turn < 3; turn++) {
@@ -256,13 +189,16 @@ static void one_round(void) {
     check_quantize(&s, a);
 
     if (one_in(2)) fill_with_noise(&codes), spoil_some_scales(&s, &b);
+    if (!is_float(&FORMATS[scheme->code_type]) && one_in(10)) {
+        s.scheme.code_type = DTB_I32;
+        a.codes = place(&codes, DTB_I32, b.count), fill_with_noise(&codes);
+        if (a.zero_points) a.zero_points = place(&zero_points, DTB_I32, scale_count), fill_with_noise(&zero_points);
+    }
     s.finds_scales = false;
     choose_type_and_options(&s);
-    for (int turn = 0; turn < (b.count <= 1100 ? 2 : 1); turn++) {
-        run_dequantize(&s, a, place(&results, s.type, b.count));
-        check_dequantized(&s, a, results.start, 1);
-        check_margins(&s, &results, "dst");
-    }
+    run_dequantize(&s, a, place(&results, s.type, b.count));
+    check_dequantized(&s, a, results.start, 1);
+    check_margins(&s, &results, "dst");
     check_all_margins(&s);
 }
 

@@ -446,15 +446,15 @@ dtb_status dtb_convert_with_loss(const void *src,
 
 /**
  * How a block's scale follows from its elements: a DTB_SCALE_* constant. Below, a is the block's largest magnitude,
- * max and lowest are the limits of the code type, and g is the tensor scale or 1.
+ * max and lowest are the limits of code - zero_point, and g is the tensor scale or 1.
  * A scale is held between its type's smallest positive and largest values. A block of zeros gets 1, or 00 in e8m0.
  * A block that holds a NaN or an infinity gets NaN, with zero codes.
  */
 typedef uint32_t dtb_scale_rule;
 
 /**
- * Scale: DTB_SCALE_RANGE for unsigned codes, and DTB_SCALE_MX for signed codes with an e8m0 scale. Otherwise it is
- * DTB_SCALE_ABS_MAX, but a subnormal scale is rounded up, and a scale is lowered if a finite value would come back
+ * Scale: DTB_SCALE_RANGE for unsigned codes with no zero_point, and else DTB_SCALE_MX for an e8m0 scale. Otherwise it
+ * is DTB_SCALE_ABS_MAX, but a subnormal scale is rounded up, and a scale is lowered if a finite value would come back
  * infinite in the source's type.
  */
 #define DTB_SCALE_DEFAULT 0
@@ -475,6 +475,12 @@ typedef uint32_t dtb_scale_rule;
 #define DTB_SCALE_RANGE 4
 
 /**
+ * Scale: the first element of the largest magnitude, with its sign, over lowest * g, rounded to nearest: the rule of
+ * ggml's Q4_0 and ONNX Runtime's MatMulNBits. For integer codes, and a scale type that has a sign.
+ */
+#define DTB_SCALE_SIGNED_PEAK 5
+
+/**
  * How an array is quantised. It is taken as batch x rows x columns: its last two axes, and all earlier ones merged.
  * Each block shares one scale, and blocks at the far edges may be short. Scales and zero points are row-major over the
  * blocks, and codes over the elements. In f32, with s = scale * tensor_scale:
@@ -485,7 +491,10 @@ typedef struct dtb_scheme {
     size_t struct_size;
     /** The elements of a block along the batch, the rows and the columns; 0 is the whole axis. */
     size_t block[3];
-    /** An integer of 4, 8 or 16 bits, or a signed float of 4, 6 or 8. Zero points have this type too. */
+    /**
+     * An integer of 4, 8 or 16 bits, or a signed float of 4, 6 or 8. Zero points have this type too.
+     * DTB_I32 is dequantised only.
+     */
     dtb_dtype code_type;
     /** DTB_F32 (also for 0), DTB_F16, DTB_BF16, DTB_F8_E4M3FN or DTB_F8_E8M0. */
     dtb_dtype scale_type;
@@ -493,6 +502,13 @@ typedef struct dtb_scheme {
     dtb_scale_rule scale_rule;
     /** It multiplies every scale: positive and finite, or 0 for none. */
     float tensor_scale;
+    /**
+     * The zero point of every block, where zero_points is NULL. With it, unsigned codes take the symmetric rules:
+     * uint4 with 8 is how GPTQ, compressed-tensors and MatMulNBits store int4.
+     */
+    int32_t zero_point;
+    /** 1 if the lowest integer code is never written, so that int8 stays within -127 and 127. */
+    uint32_t narrow_range;
 } dtb_scheme;
 
 /**
@@ -505,7 +521,7 @@ dtb_status dtb_scheme_scale_count(const struct dtb_scheme *scheme, const size_t 
 
 /** Initialises a dtb_scheme, in C or C++. */
 #define DTB_SCHEME(code_type, scale_type, scale_rule, batch, rows, columns, tensor_scale) \
-    {sizeof(dtb_scheme), {batch, rows, columns}, code_type, scale_type, scale_rule, tensor_scale}
+    {sizeof(dtb_scheme), {batch, rows, columns}, code_type, scale_type, scale_rule, tensor_scale, 0, 0}
 
 /** Scheme: a float scale for each row. */
 #define DTB_SCHEME_BY_ROW(code_type) DTB_SCHEME(code_type, DTB_F32, DTB_SCALE_DEFAULT, 1, 1, 0, 0)
@@ -534,7 +550,7 @@ dtb_status dtb_scheme_scale_count(const struct dtb_scheme *scheme, const size_t 
 
 /**
  * Finds the scales, writes them and the codes, and adds to `*loss` what the codes lose. `codes` and `loss` may be NULL.
- * `zero_points` is needed by DTB_SCALE_RANGE, which is the default for unsigned codes, and is otherwise NULL.
+ * `zero_points` is needed by DTB_SCALE_RANGE, the default for unsigned codes with no zero_point, and is otherwise NULL.
  * The default rounding is nearest-even, to integers too. It allocates nothing, and refuses arrays that overlap.
  *
  * Safety:
@@ -703,6 +719,127 @@ dtb_status dtb_ggml_dequantize(const void *blocks,
                                void *dst,
                                dtb_dtype dst_type,
                                const struct dtb_convert_options *options);
+
+/* ==== Plans ======================================================================================================= */
+
+/**
+ * A way to store a matrix with a given number of columns, checked once. It holds no data and never changes, so many
+ * threads may use it at once. Any window gets the bits that one call for the whole matrix would give it.
+ */
+typedef struct dtb_plan dtb_plan;
+
+/** The choices for a plan. It copies what they point to. */
+typedef struct dtb_plan_options {
+    /** sizeof(dtb_plan_options). */
+    size_t struct_size;
+    /** As for a call on the whole matrix, or NULL for the defaults. */
+    const struct dtb_convert_options *convert;
+    /** The bytes from one row of codes or ggml blocks to the next, or 0 for no gaps. */
+    size_t code_stride;
+    /** The bytes from one row of blocks' scales to the next, or 0 for no gaps. */
+    size_t scale_stride;
+    /** The bytes from one row of blocks' zero points to the next, or 0 for no gaps. */
+    size_t zero_point_stride;
+    /**
+     * NULL, or a weight for each column's squared error, finite and not negative. It needs a rule or a ggml type that
+     * searches.
+     */
+    const float *importance;
+    /** 1 if the caller promises the default floating-point controls in every call, so that they need not be read. */
+    uint32_t assumes_default_fpu;
+    /** 0. A later release may give it a meaning. */
+    uint32_t reserved;
+} dtb_plan_options;
+
+/** A rectangle of a matrix, in elements. */
+typedef struct dtb_window {
+    /** Its first row. */
+    size_t row;
+    /** How many rows it has. */
+    size_t rows;
+    /** Its first column. */
+    size_t column;
+    /** How many columns it has. */
+    size_t columns;
+} dtb_window;
+
+/**
+ * Makes a plan that converts each value to one code, as dtb_convert() does, and back.
+ *
+ * Safety:
+ * `out` is writable, and any `options->importance` holds `columns` weights.
+ */
+dtb_status dtb_plan_new_cast(dtb_dtype value_type,
+                             dtb_dtype code_type,
+                             size_t columns,
+                             const struct dtb_plan_options *options,
+                             struct dtb_plan **out);
+
+/**
+ * Makes a plan that does as dtb_quantize() and dtb_dequantize() do. The scheme's `block[1]` may not be 0, because a plan
+ * does not know how many rows there are.
+ *
+ * Safety:
+ * As for dtb_plan_new_cast().
+ */
+dtb_status dtb_plan_new_scaled(dtb_dtype value_type,
+                               const struct dtb_scheme *scheme,
+                               size_t columns,
+                               const struct dtb_plan_options *options,
+                               struct dtb_plan **out);
+
+/**
+ * Makes a plan whose codes are ggml's blocks. `columns` is a whole number of them.
+ *
+ * Safety:
+ * As for dtb_plan_new_cast().
+ */
+dtb_status dtb_plan_new_ggml(dtb_dtype value_type,
+                             dtb_ggml_type type,
+                             size_t columns,
+                             const struct dtb_plan_options *options,
+                             struct dtb_plan **out);
+
+/**
+ * Frees a plan.
+ *
+ * Safety:
+ * `plan` is NULL or a live handle, which no other thread is using.
+ */
+void dtb_plan_free(struct dtb_plan *plan);
+
+/**
+ * Stores a window, and finds its scales. It starts on a block and holds whole blocks, but for short ones at the matrix's
+ * far edges. Nothing outside it is changed, not even bits that share its bytes. On one thread it allocates nothing.
+ *
+ * `values` points at the window's first element, with `value_stride` bytes from row to row, or 0 for no gaps.
+ * `codes`, `scales` and `zero_points` point at the start of the whole matrix. A cast and ggml's blocks have only `codes`,
+ * and `zero_points` is as for dtb_quantize().
+ *
+ * Safety:
+ * `plan` is a live handle, and each array holds the window. No two of them share an element.
+ */
+dtb_status dtb_plan_encode(const struct dtb_plan *plan,
+                           const void *values,
+                           size_t value_stride,
+                           void *codes,
+                           void *scales,
+                           void *zero_points,
+                           const struct dtb_window *window);
+
+/**
+ * Reads any window into `values`, even one that starts inside a byte or a block. On one thread it allocates nothing.
+ *
+ * Safety:
+ * As for dtb_plan_encode(), whose layout the arrays have.
+ */
+dtb_status dtb_plan_decode(const struct dtb_plan *plan,
+                           const void *codes,
+                           const void *scales,
+                           const void *zero_points,
+                           void *values,
+                           size_t value_stride,
+                           const struct dtb_window *window);
 
 /* ==== Where memory comes from ===================================================================================== */
 

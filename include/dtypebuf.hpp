@@ -7,6 +7,7 @@
 #include "dtypebuf/convert.hpp"
 #include "dtypebuf/ggml.hpp"
 #include "dtypebuf/limits.hpp"
+#include "dtypebuf/plan.hpp"
 #include "dtypebuf/print.hpp"
 #include "dtypebuf/scheme.hpp"
 

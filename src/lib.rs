@@ -44,6 +44,8 @@ mod quantize;
 
 mod ggml;
 
+mod plan;
+
 mod text;
 
 mod float8;
@@ -68,7 +70,9 @@ pub use cpu::cpu_path;
 pub use dlpack::{DLManagedTensor, DLManagedTensorVersioned};
 pub use dtype::{CodeSystem, DType, Element, Limit};
 pub use error::{Error, Message, Result};
+pub use execute::Window;
 pub use float8::{F8E4M3Fn, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz, F8E8M0};
 pub use ggml::GgmlType;
+pub use plan::{Plan, PlanOptions};
 pub use quantize::{ScaleRule, Scaled, Scheme, abs_max};
 pub use storage::{Allocation, MapMode, Placement, WhenFull, Workspace, WorkspaceStats};

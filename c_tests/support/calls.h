@@ -31,6 +31,11 @@
     X(dtb_ggml_byte_count(ggml_type, row_count, value_out))                                        \
     X(dtb_ggml_quantize(row_src, src_type, row_count, optional_blocks, ggml_type, convert_options, optional_loss)) \
     X(dtb_ggml_dequantize(blocks, ggml_type, row_count, row_dst, dst_type, convert_options))       \
+    X(dtb_plan_new_cast(value_type, code_type, columns, plan_options, plan_out))                   \
+    X(dtb_plan_new_scaled(value_type, scheme, columns, plan_options, plan_out))                    \
+    X(dtb_plan_new_ggml(value_type, ggml_type, columns, plan_options, plan_out))                   \
+    X(dtb_plan_encode(plan, values, value_stride, codes, scales, optional_zero_points, window))    \
+    X(dtb_plan_decode(plan, codes, scales, optional_zero_points, values, value_stride, window))    \
     X(dtb_workspace_new(byte_count, workspace_options, workspace_out))                             \
     X(dtb_workspace_reset(workspace))                                                              \
     X(dtb_workspace_get_stats(workspace, stats))                                                   \
@@ -105,6 +110,8 @@ static struct caller_memory {
     dtb_workspace_stats stats;
     dtb_loss loss;
     dtb_scheme scheme;
+    dtb_plan_options plan_options;
+    dtb_window window;
     float scales[2];
     int8_t codes[4];
     double row[32];
@@ -115,6 +122,7 @@ static struct caller_memory {
 static struct {
     dtb_buffer *numbers, *transposed, *texts, *mapped, *new_buffer;
     dtb_workspace *outgrown, *new_workspace;
+    dtb_plan *by_row, *new_plan;
     DLManagedTensorVersioned *new_tensor;
     DLManagedTensor *new_unversioned;
 } handles;
@@ -128,6 +136,9 @@ static void *buffer, *model, *buffer_dst, *transposed_src, *text_buffer, *text_s
 static void *scheme, *codes, *optional_codes, *scales, *optional_zero_points, *optional_loss;
 static void *unversioned_tensor, *unversioned_out;
 static void *row_src, *row_dst, *blocks, *optional_blocks;
+static void *plan, *plan_options, *plan_out, *values, *window;
+static uint32_t value_type, code_type;
+static size_t columns, value_stride;
 static void *convert_options, *buffer_options, *wrap_options, *workspace_options, *stats, *loss;
 static uint32_t type, text_type, src_type, dst_type, ggml_type, code_system, which, mode;
 static int32_t code;
@@ -167,6 +178,8 @@ static inline void set_up_memory(void) {
         .stats.struct_size = sizeof(dtb_workspace_stats),
         .loss.struct_size = sizeof(dtb_loss),
         .scheme = DTB_SCHEME_BY_ROW(DTB_I8),
+        .plan_options.struct_size = sizeof(dtb_plan_options),
+        .window = {0, 2, 0, 2},
         .scales = {1, 2},
     };
     memcpy(&memory, &initial, sizeof memory);
@@ -178,6 +191,7 @@ static inline void set_up_handles(void) {
     CHECK_OK(dtb_buffer_permute(handles.numbers, memory.axes, 2, &handles.transposed));
     CHECK_OK(dtb_buffer_cast(handles.numbers, DTB_UTF8, NULL, NULL, &handles.texts));
     CHECK_OK(dtb_buffer_map_file(scratch_file(), 0, DTB_F32, memory.shape, 2, DTB_MAP_SHARED, &handles.mapped));
+    CHECK_OK(dtb_plan_new_scaled(DTB_F32, &memory.scheme, 2, NULL, &handles.by_row));
 
     /* Its last cycle spilled, so that a reset allocates. */
     dtb_workspace_options growing = {.struct_size = sizeof growing, .when_full = DTB_FULL_GROW};
@@ -208,6 +222,8 @@ static inline void set_up(void) {
     scheme = &memory.scheme, codes = optional_codes = memory.codes, scales = memory.scales;
     optional_zero_points = NULL, optional_loss = &memory.loss;
     row_src = row_dst = memory.row, blocks = optional_blocks = memory.block, ggml_type = DTB_GGML_Q8_0, row_count = 32;
+    plan = handles.by_row, plan_options = &memory.plan_options, plan_out = &handles.new_plan, window = &memory.window;
+    values = memory.input, value_type = DTB_F32, code_type = DTB_F16, columns = 32, value_stride = 0;
     stats = &memory.stats, loss = &memory.loss;
     type = src_type = DTB_F32, text_type = DTB_UTF8, dst_type = DTB_F64;
     code_system = DTB_CODES_ONNX, code = 1, which = DTB_LIMIT_MAX, mode = DTB_MAP_READ_ONLY;
@@ -220,6 +236,8 @@ static inline void tear_down(void) {
     for (size_t i = 0; i < COUNT_OF(buffers); i++) dtb_buffer_free(buffers[i]);
     dtb_workspace_free(handles.outgrown);
     dtb_workspace_free(handles.new_workspace);
+    dtb_plan_free(handles.by_row);
+    dtb_plan_free(handles.new_plan);
     if (handles.new_tensor) handles.new_tensor->deleter(handles.new_tensor);
     if (handles.new_unversioned) handles.new_unversioned->deleter(handles.new_unversioned);
     memset(&handles, 0, sizeof handles);
@@ -250,6 +268,7 @@ static inline dtb_status checked_call(size_t number, const char *trial) {
     const char *call = CALL_TEXTS[number];
     void *out = strstr(call, "buffer_out")        ? buffer_out
                 : strstr(call, "workspace_out")   ? workspace_out
+                : strstr(call, "plan_out")        ? plan_out
                 : strstr(call, "tensor_out")      ? tensor_out
                 : strstr(call, "unversioned_out") ? unversioned_out
                                                   : NULL;
@@ -263,7 +282,7 @@ static inline dtb_status checked_call(size_t number, const char *trial) {
     size_t name_length = strcspn(call, "(");
     take_snapshot(&after);
     if (strncmp(message, call, name_length) || message[name_length] != ':') fault = "does not name the function";
-    if (handles.new_buffer || handles.new_workspace || handles.new_tensor || handles.new_unversioned)
+    if (handles.new_buffer || handles.new_workspace || handles.new_plan || handles.new_tensor || handles.new_unversioned)
         fault = "does not set its output to NULL";
     if (memcmp(&before, &after, sizeof before)) fault = "changes something";
     if (fault) FAIL("%s, %s: the failure \"%s\" %s", call, trial, message, fault);

@@ -36,6 +36,11 @@ static inline uint64_t saturated(dtb_dtype type, float value, dtb_rounding round
 static inline float highest_of(dtb_dtype type) { return as_float(type, max_code(&FORMATS[type])); }
 static inline float lowest_of(dtb_dtype type) { return as_float(type, saturated(type, -INFINITY, DTB_ROUND_DEFAULT)); }
 
+/* The lowest code that a scheme writes. */
+static inline float lowest_code_of(const dtb_scheme *scheme) {
+    return lowest_of(scheme->code_type) + (scheme->narrow_range ? 1 : 0);
+}
+
 /* The batch, the rows and the columns of an array, and how its blocks divide them. */
 typedef struct {
     uint32_t lengths[3], block[3], blocks[3];
@@ -72,7 +77,7 @@ static inline float tensor_scale_of(const dtb_scheme *scheme) {
 /* The rule that finds scales. DTB_SCALE_DEFAULT remains for the corrected DTB_SCALE_ABS_MAX. */
 static inline dtb_scale_rule rule_of(const dtb_scheme *scheme) {
     if (scheme->scale_rule) return scheme->scale_rule;
-    if (FORMATS[scheme->code_type].family == UNSIGNED) return DTB_SCALE_RANGE;
+    if (FORMATS[scheme->code_type].family == UNSIGNED && !scheme->zero_point) return DTB_SCALE_RANGE;
     return scheme->scale_type == DTB_F8_E8M0 ? DTB_SCALE_MX : DTB_SCALE_DEFAULT;
 }
 
@@ -83,8 +88,9 @@ static inline float step_at(const dtb_scheme *scheme, const void *scales, size_t
 }
 
 /* `overflowed` says only that the code was out of range. */
-static inline outcome quantized(dtb_dtype code_type, float value, float step, float zero_point,
+static inline outcome quantized(const dtb_scheme *scheme, float value, float step, float zero_point,
                                 const dtb_convert_options *options, size_t position) {
+    dtb_dtype code_type = scheme->code_type;
     dtb_convert_options rules = {.overflow = DTB_OVERFLOW_SATURATE, .seed = options->seed};
     rules.rounding = options->rounding ? options->rounding : DTB_ROUND_NEAREST_EVEN;
     float quotient = step == 0 ? 0 : value / step;
@@ -93,24 +99,31 @@ static inline outcome quantized(dtb_dtype code_type, float value, float step, fl
                                options->first_index + position);
     if (is_integer) {
         float sum = as_float(DTB_I32, result.code) + zero_point;
-        result = reference(DTB_F32, code_type, &rules, bits_of_float(sum), 0);
+        result = reference(DTB_F32, code_type, &rules, bits_of_float(fmaxf(sum, lowest_code_of(scheme))), 0);
+        result.overflowed |= sum < lowest_code_of(scheme);
     }
     result.overflowed |= isinf(quotient) != 0;
     return result;
 }
 
 /* The bits of an f32. */
-static inline uint32_t dequantized(dtb_dtype code_type, uint64_t code, float step, float zero_point) {
-    float difference = as_float(code_type, code) - zero_point;
+static inline uint32_t dequantized(dtb_dtype code_type, uint64_t code, float step, double zero_point) {
+    double level = code_type == DTB_I32 ? (double)(int32_t)code : as_float(code_type, code);
+    float difference = (float)(level - zero_point);
     float value = difference * step;
     return result_bits(value);
 }
 
-/* A block's extremes, widened to include 0. */
+/* A block's extremes, widened to include 0, and its first element of the largest magnitude. */
 typedef struct {
-    float low, high;
+    float low, high, peak;
     bool has_special;
 } extremes;
+
+/* The largest code - zero_point under the symmetric rules. */
+static inline float highest_level_of(const dtb_scheme *scheme) {
+    return highest_of(scheme->code_type) - (float)scheme->zero_point;
+}
 
 /* A double holds the powers of two that a float does not. */
 static inline double mx_scale(const dtb_scheme *scheme, float span) {
@@ -118,7 +131,7 @@ static inline double mx_scale(const dtb_scheme *scheme, float span) {
     /* Beyond a float's range, the quotient still has a float's precision and a logarithm. */
     int excess = isinf(unscaled) ? 160 : 0;
     if (excess) unscaled = (float)ldexp((double)span / tensor_scale_of(scheme), -excess);
-    return unscaled == 0 ? 0 : ldexp(1, ilogb(unscaled) + excess - ilogb(highest_of(scheme->code_type)));
+    return unscaled == 0 ? 0 : ldexp(1, ilogb(unscaled) + excess - ilogb(highest_level_of(scheme)));
 }
 
 static inline uint64_t held_scale(dtb_dtype type, double wanted, dtb_rounding rounding) {
@@ -126,9 +139,9 @@ static inline uint64_t held_scale(dtb_dtype type, double wanted, dtb_rounding ro
     return saturated(type, (float)fmin(fmax(wanted, smallest), highest_of(type)), rounding);
 }
 
-static inline uint64_t found_zero_point(dtb_dtype code_type, float low, float step) {
-    float quotient = low / step, zero_point = lowest_of(code_type) - quotient;
-    return step > 0 ? saturated(code_type, zero_point, DTB_ROUND_NEAREST_EVEN) : 0;
+static inline uint64_t found_zero_point(const dtb_scheme *scheme, float low, float step) {
+    float quotient = low / step, zero_point = lowest_code_of(scheme) - quotient;
+    return step > 0 ? saturated(scheme->code_type, zero_point, DTB_ROUND_NEAREST_EVEN) : 0;
 }
 
 /* The largest magnitude of code - zero_point among a block's extremes. Without zero points, either sign may occur. */
@@ -138,10 +151,10 @@ static inline float farthest_level(const dtb_scheme *scheme, extremes e, float s
     bool is_outward = rounding == DTB_ROUND_UP || rounding == DTB_ROUND_DOWN || rounding == DTB_ROUND_STOCHASTIC;
     const dtb_convert_options up = {.rounding = is_outward ? DTB_ROUND_UP : DTB_ROUND_NEAREST_AWAY};
     const dtb_convert_options down = {.rounding = is_outward ? DTB_ROUND_DOWN : DTB_ROUND_NEAREST_AWAY};
-    float zero_point = is_range ? as_float(type, found_zero_point(type, e.low, step)) : 0;
+    float zero_point = is_range ? as_float(type, found_zero_point(scheme, e.low, step)) : (float)scheme->zero_point;
     float low = is_range ? e.low : fminf(e.low, -e.high);
-    float highest = as_float(type, quantized(type, e.high, step, zero_point, &up, 0).code);
-    float lowest = as_float(type, quantized(type, low, step, zero_point, &down, 0).code);
+    float highest = as_float(type, quantized(scheme, e.high, step, zero_point, &up, 0).code);
+    float lowest = as_float(type, quantized(scheme, low, step, zero_point, &down, 0).code);
     return fmaxf(highest - zero_point, zero_point - lowest);
 }
 
@@ -170,14 +183,16 @@ static inline uint64_t found_scale(const dtb_scheme *scheme, extremes e, dtb_dty
     if (e.low == e.high) return is_power ? 0 : saturated(type, 1, DTB_ROUND_DEFAULT);
 
     dtb_scale_rule rule = rule_of(scheme);
-    float span = fmaxf(e.high, -e.low), codes = highest_of(scheme->code_type);
+    float span = fmaxf(e.high, -e.low), codes = highest_level_of(scheme);
     if (rule == DTB_SCALE_MX) return held_scale(type, mx_scale(scheme, span), DTB_ROUND_NEAREST_EVEN);
-    if (rule == DTB_SCALE_RANGE) span = e.high - e.low, codes -= lowest_of(scheme->code_type);
+    if (rule == DTB_SCALE_RANGE) span = e.high - e.low, codes = highest_of(scheme->code_type) - lowest_code_of(scheme);
+    if (rule == DTB_SCALE_SIGNED_PEAK) codes = (float)scheme->zero_point - lowest_code_of(scheme);
     float divisor = codes * tensor_scale_of(scheme);
     if (isinf(span)) span = (float)(((double)e.high - e.low) / 2), divisor /= 2;
     float quotient = span / divisor;
     bool rounds_up = rule == DTB_SCALE_ABS_MAX_UP || (rule == DTB_SCALE_RANGE && is_power);
     uint64_t scale = held_scale(type, quotient, rounds_up ? DTB_ROUND_UP : DTB_ROUND_NEAREST_EVEN);
+    if (rule == DTB_SCALE_SIGNED_PEAK && e.peak > 0) scale |= sign_bit(&FORMATS[type]);
     if (rule != DTB_SCALE_DEFAULT && rule != DTB_SCALE_RANGE) return scale;
 
     bool is_subnormal = !is_power && quotient < ldexpf(1, 1 - FORMATS[type].bias);
@@ -195,12 +210,13 @@ static inline void find_scales(const dtb_scheme *scheme, const blocking *b, cons
         e->has_special |= !isfinite(values[i]);
         if (values[i] < e->low) e->low = values[i];
         if (values[i] > e->high) e->high = values[i];
+        if (fabsf(values[i]) > fabsf(e->peak)) e->peak = values[i];
     }
     for (size_t block = 0; block < b->scale_count; block++) {
         uint64_t scale = found_scale(scheme, all[block], source, rounding);
         store(scales, scale_type_of(scheme), DTB_ORDER_NATIVE, block, scale);
         if (!zero_points) continue;
-        uint64_t code = found_zero_point(scheme->code_type, all[block].low, step_at(scheme, scales, block));
+        uint64_t code = found_zero_point(scheme, all[block].low, step_at(scheme, scales, block));
         store(zero_points, scheme->code_type, DTB_ORDER_NATIVE, block, code);
     }
     free(all);

@@ -40,6 +40,7 @@ static inline void describe_scaling(const scaling *s) {
             dtb_dtype_name(scheme->code_type), scheme->block[0], scheme->block[1], scheme->block[2],
             dtb_dtype_name(scale_type_of(scheme)), s->finds_scales ? "found" : "given", scheme->scale_rule,
             scheme->tensor_scale);
+    fprintf(stderr, "zero_point %d, narrow_range %u, ", (int)scheme->zero_point, (unsigned)scheme->narrow_range);
     fprintf(stderr, "rounding %u, overflow %u, nan %u, byte orders %u and %u, threads %u, FPU control %#x\n",
             o->rounding, o->overflow, o->nan, o->src_byte_order, o->dst_byte_order, o->threads,
             FLOAT_STATES[s->float_state]);
@@ -79,8 +80,10 @@ static inline void widen_source(const scaling *s, const void *src, float *values
         values[i] = as_float(s->type, load(src, s->type, s->options.src_byte_order, i));
 }
 
-static inline float zero_point_at(const scaling *s, scaled_arrays a, size_t block) {
-    return a.zero_points ? float_at(a.zero_points, s->scheme.code_type, block) : 0;
+static inline double zero_point_at(const scaling *s, scaled_arrays a, size_t block) {
+    if (!a.zero_points) return s->scheme.zero_point;
+    if (s->scheme.code_type == DTB_I32) return (int32_t)load(a.zero_points, DTB_I32, DTB_ORDER_NATIVE, block);
+    return float_at(a.zero_points, s->scheme.code_type, block);
 }
 
 static inline void check_block_array(const scaling *s, const char *what, dtb_dtype type, const void *actual,
@@ -113,9 +116,9 @@ static inline dtb_loss check_codes(const scaling *s, const float *values, scaled
     if (spare_bits(a.codes, type, b.count)) FAIL_SCALING(s, "the spare bits after the last code are not zero");
     for (size_t i = 0; i < b.count; i += stride) {
         size_t block = block_at(&b, i);
-        float step = step_at(&s->scheme, a.scales, block), zero_point = zero_point_at(s, a, block);
-        outcome wanted = quantized(type, values[i], step, zero_point, &s->options, i);
-        if (s->finds_scales && isnan(step)) wanted.code = 0;
+        float step = step_at(&s->scheme, a.scales, block), zero_point = (float)zero_point_at(s, a, block);
+        outcome wanted = quantized(&s->scheme, values[i], step, zero_point, &s->options, i);
+        if (s->finds_scales && isnan(step) && is_float(&FORMATS[type])) wanted.code = 0;
         uint64_t code = load(a.codes, type, DTB_ORDER_NATIVE, i);
         if (code != wanted.code)
             FAIL_SCALING(s, "element %zu, in block %zu: %a / %a + %g gave %#" PRIx64 ", not %#" PRIx64, i, block,
@@ -132,7 +135,8 @@ static inline void check_dequantized(const scaling *s, scaled_arrays a, const vo
     if (spare_bits(dst, s->type, b.count)) FAIL_SCALING(s, "the spare bits after the last result are not zero");
     for (size_t i = 0; i < b.count; i += stride) {
         size_t block = block_at(&b, i);
-        float step = step_at(&s->scheme, a.scales, block), zero_point = zero_point_at(s, a, block);
+        float step = step_at(&s->scheme, a.scales, block);
+        double zero_point = zero_point_at(s, a, block);
         uint64_t code = load(a.codes, type, DTB_ORDER_NATIVE, i);
         uint64_t got = load(dst, s->type, s->options.dst_byte_order, i);
         uint64_t wanted = reference(DTB_F32, s->type, &s->options, dequantized(type, code, step, zero_point), i).code;

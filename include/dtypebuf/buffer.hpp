@@ -11,34 +11,10 @@
 #include <vector>
 
 #include "options.hpp"
+#include "owner.hpp"
 #include "sizes.hpp"
 
 DTB_DETAIL_BEGIN
-
-namespace detail {
-
-template <class Handle, void (*free_handle)(Handle *)>
-class Owner {
-public:
-    /// Holds nothing, as after a move.
-    Owner() noexcept = default;
-    /// Takes over a C handle.
-    explicit Owner(Handle *handle) noexcept : handle_(handle) {}
-
-    Handle *handle() noexcept { return handle_.get(); }
-    const Handle *handle() const noexcept { return handle_.get(); }
-    /// Gives the handle up; the caller frees it.
-    [[nodiscard]] Handle *release() noexcept { return handle_.release(); }
-    explicit operator bool() const noexcept { return handle_ != nullptr; }
-
-private:
-    struct Free {
-        void operator()(Handle *handle) const noexcept { free_handle(handle); }
-    };
-    std::unique_ptr<Handle, Free> handle_;
-};
-
-}  // namespace detail
 
 /// Owns a dtb_workspace. To allocate from it, set BufferOptions::workspace to its handle().
 class Workspace : public detail::Owner<dtb_workspace, dtb_workspace_free> {
@@ -131,7 +107,7 @@ public:
     }
     /// dtb_buffer_copy into this buffer.
     void copy_from(const Buffer &src, const ConvertOptions &options = {}) {
-        impl::call(dtb_buffer_copy, src.handle(), handle(), impl::unless_default(options));
+        impl::call(dtb_buffer_copy, src.handle(), handle(), &options);
     }
     void copy_from_with_loss(const Buffer &src, Loss &loss, const ConvertOptions &options = {}) {
         impl::call(dtb_buffer_copy_with_loss, src.handle(), handle(), &options, &loss);
@@ -141,19 +117,19 @@ public:
     void take_from(const Buffer &src, const Indices &indices, const ConvertOptions &options = {}) {
         const auto rows = impl::erase(indices);
         impl::call(dtb_buffer_take, src.handle(), rows.data(), impl::raw(rows.dtype()), rows.size(), handle(),
-                   impl::unless_default(options));
+                   &options);
     }
     template <class Dst>
     void read(std::size_t start, Dst &&dst, const ConvertOptions &options = {}) const {
         const auto into = impl::erase(dst);
         impl::call(dtb_buffer_read, handle(), start, into.size(), into.data(), impl::raw(into.dtype()),
-                   impl::unless_default(options));
+                   &options);
     }
     template <class Src>
     void write(std::size_t start, const Src &src, const ConvertOptions &options = {}) {
         const auto from = impl::erase(src);
         impl::call(dtb_buffer_write, handle(), start, from.size(), from.data(), impl::raw(from.dtype()),
-                   impl::unless_default(options));
+                   &options);
     }
     template <class T>
     void fill(T value) {

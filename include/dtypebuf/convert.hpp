@@ -32,11 +32,11 @@ inline bool try_shortcut([[maybe_unused]] const From *src, [[maybe_unused]] std:
 template <class To, class From>
 inline To cast(From value, const ConvertOptions &options = {}) {
     constexpr DType from = dtype_of<From>, to = dtype_of<To>;
-    const dtb_convert_options *chosen = impl::unless_default(options);
     if constexpr (impl::float_format(from).bias != 0 && (std::is_same_v<To, float> || std::is_same_v<To, double>))
-        if (!chosen) return impl::widen<To, from>(impl::same_bits<decltype(type_of<from>().bits())>(value));
+        if (impl::are_default(options))
+            return impl::widen<To, from>(impl::same_bits<decltype(type_of<from>().bits())>(value));
     std::remove_cv_t<To> result{};
-    impl::call(dtb_convert, &value, impl::raw(from), 1u, &result, impl::raw(to), chosen);
+    impl::call(dtb_convert, &value, impl::raw(from), 1u, &result, impl::raw(to), &options);
     return result;
 }
 
@@ -46,10 +46,10 @@ inline void convert(const Src &src, Dst &&dst, const ConvertOptions &options = {
     const auto from = impl::erase(src);
     const auto to = impl::erase(dst);
     impl::expect_count("dtb::convert", "dst", to.size(), from.size());
-    const dtb_convert_options *chosen = impl::unless_default(options);
-    if (!chosen && !impl::has_failed() && impl::try_shortcut(std::data(src), from.size(), std::data(dst))) return;
+    const bool is_plain = impl::are_default(options) && !impl::has_failed();
+    if (is_plain && impl::try_shortcut(std::data(src), from.size(), std::data(dst))) return;
     impl::call(dtb_convert, from.data(), impl::raw(from.dtype()), from.size(), to.data(), impl::raw(to.dtype()),
-               chosen);
+               &options);
 }
 
 /// As convert, and adds what was lost to `loss`, so that chunks sum up.

@@ -34,6 +34,17 @@ enum class Type : dtb_ggml_type {
     q2_0 = DTB_GGML_Q2_0,
 };
 
+/// The elements in a block.
+constexpr std::size_t block_length(Type type) noexcept {
+    switch (type) {
+    case Type::q4_0: case Type::q4_1: case Type::q5_0: case Type::q5_1: case Type::q8_0: case Type::q8_1:
+    case Type::iq4_nl: case Type::mxfp4: return 32;
+    case Type::nvfp4: case Type::q2_0: return 64;
+    case Type::q1_0: return 128;
+    default: return 256;
+    }
+}
+
 /// The bytes that `count` elements take, which must be a whole number of blocks.
 inline std::size_t byte_count(Type type, std::size_t count) {
     return impl::output<std::size_t>(dtb_ggml_byte_count, dtb_ggml_type(type), count);
@@ -46,7 +57,7 @@ void quantize(const Src &src, impl::Storage<void> blocks, Type type, const Conve
     const auto from = impl::erase(src);
     void *to = blocks.bytes("dtb::ggml::quantize", "blocks", byte_count(type, from.size()));
     impl::call(dtb_ggml_quantize, from.data(), impl::raw(from.dtype()), from.size(), to, dtb_ggml_type(type),
-               impl::unless_default(options), loss);
+               &options, loss);
 }
 
 template <class Dst>
@@ -54,7 +65,7 @@ void dequantize(impl::Storage<const void> blocks, Type type, Dst &&dst, const Co
     const auto to = impl::erase(dst);
     const void *from = blocks.bytes("dtb::ggml::dequantize", "blocks", byte_count(type, to.size()));
     impl::call(dtb_ggml_dequantize, from, dtb_ggml_type(type), to.size(), to.data(), impl::raw(to.dtype()),
-               impl::unless_default(options));
+               &options);
 }
 
 }  // namespace ggml

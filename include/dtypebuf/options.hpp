@@ -60,14 +60,12 @@ constexpr void choose(dtb_buffer_options &to, Allocation from) { to.allocation =
 constexpr void choose(dtb_workspace_options &to, Allocation from) { to.allocation = dtb_allocation(from); }
 constexpr void choose(dtb_workspace_options &to, WhenFull action) { to.when_full = dtb_when_full(action); }
 
-/// The options as an argument. Defaults become NULL, with which a short conversion skips the library's planning.
-constexpr const dtb_convert_options *unless_default(const dtb_convert_options &options) noexcept {
+constexpr bool are_default(const dtb_convert_options &options) noexcept {
     static_assert(sizeof options == offsetof(dtb_convert_options, first_index) + 8, "test each field below");
     // The seed and the first index matter only to stochastic rounding.
-    bool is_default = options.struct_size == sizeof options &&
-                      (options.rounding | options.overflow | options.nan | options.src_byte_order |
-                       options.dst_byte_order | options.threads) == 0;
-    return is_default ? nullptr : &options;
+    return options.struct_size == sizeof options &&
+           (options.rounding | options.overflow | options.nan | options.src_byte_order | options.dst_byte_order |
+            options.threads) == 0;
 }
 
 }  // namespace impl

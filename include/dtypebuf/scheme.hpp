@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 
 #include "options.hpp"
 #include "sizes.hpp"
@@ -17,6 +18,7 @@ enum class ScaleRule : dtb_scale_rule {
     abs_max_up = DTB_SCALE_ABS_MAX_UP,
     mx = DTB_SCALE_MX,
     range = DTB_SCALE_RANGE,
+    signed_peak = DTB_SCALE_SIGNED_PEAK,
 };
 
 namespace impl {
@@ -33,7 +35,7 @@ struct Block {
 template <class Codes, class Scales>
 struct Scaled {
     Storage<Codes> codes;
-    Storage<Scales> scales;
+    Storage<Scales> scales = nullptr;
     Storage<Scales> zero_points = nullptr;
 };
 
@@ -76,6 +78,12 @@ public:
     [[nodiscard]] constexpr Scheme with_tensor_scale(float scale) const noexcept {
         return with(&dtb_scheme::tensor_scale, scale);
     }
+    [[nodiscard]] constexpr Scheme with_zero_point(std::int32_t code) const noexcept {
+        return with(&dtb_scheme::zero_point, code);
+    }
+    [[nodiscard]] constexpr Scheme with_narrow_range(bool is_narrow = true) const noexcept {
+        return with(&dtb_scheme::narrow_range, std::uint32_t(is_narrow));
+    }
 
     constexpr DType code_dtype() const noexcept { return DType(code_type); }
     constexpr DType scale_dtype() const noexcept { return scale_type ? DType(scale_type) : DType::float32; }
@@ -105,7 +113,7 @@ public:
         const auto from = starts(function, src, shape);
         impl::expect_count(function, "dst", to.size(), shape.product());
         impl::call(dtb_dequantize, from.codes, from.scales, from.zero_points, this, shape.data(), shape.size(),
-                   to.data(), impl::raw(to.dtype()), impl::unless_default(options));
+                   to.data(), impl::raw(to.dtype()), &options);
     }
 
 private:
@@ -130,7 +138,7 @@ private:
         const auto to = starts(function, dst, shape);
         impl::expect_count(function, "src", src.size(), shape.product());
         impl::call(quantizer, src.data(), impl::raw(src.dtype()), shape.data(), shape.size(), this, to.codes, to.scales,
-                   to.zero_points, impl::unless_default(options), loss);
+                   to.zero_points, &options, loss);
     }
 };
 

@@ -3,6 +3,7 @@
 #define DTYPEBUF_STORAGE_HPP
 
 #include <cstddef>
+#include <cstdint>
 #include <type_traits>
 
 #include "span.hpp"
@@ -13,6 +14,19 @@ namespace impl {
 template <class T>
 inline constexpr bool is_byte =
     std::is_same_v<T, unsigned char> || std::is_same_v<T, char> || std::is_same_v<T, std::byte>;
+
+inline std::size_t bits_of(DType dtype) noexcept { return dtb_dtype_bits(raw(dtype)); }
+
+DTB_DETAIL_COLD inline void fail_dtype(const char *function, const char *name, DType held, DType needed) {
+    fail(DTB_ERROR_INVALID_ARGUMENT, function,
+         std::string(name) + " holds " + to_string(held) + ", but it needs " + to_string(needed));
+}
+
+template <class Void>
+void expect_room(const char *function, const char *name, AnySpan<Void> range, std::size_t needed) {
+    const std::size_t room = std::size_t((std::uint64_t(range.size()) * impl::bits_of(range.dtype()) + 7) / 8);
+    if (room < needed) fail_count(function, name, room, "bytes", needed);
+}
 
 /// A range of the dtype that the call expects, a range of plain bytes, or nullptr for none.
 template <class Void>
@@ -38,6 +52,14 @@ public:
         return range_.data();
     }
 
+    /// The start of at least `count` bytes, which may be elements of `dtype`.
+    Void *at_least(const char *function, const char *name, DType dtype, std::size_t count) const {
+        if (!is_given_) return nullptr;
+        if (range_.dtype() != DType::uint8) expect_dtype(function, name, dtype);
+        expect_room(function, name, range_, count);
+        return range_.data();
+    }
+
 private:
     template <class Range>
     static AnySpan<Void> view(Range &range) {
@@ -48,9 +70,7 @@ private:
     }
 
     void expect_dtype(const char *function, const char *name, DType dtype) const {
-        if (range_.dtype() != dtype)
-            fail(DTB_ERROR_INVALID_ARGUMENT, function,
-                 std::string(name) + " holds " + to_string(range_.dtype()) + ", but it needs " + to_string(dtype));
+        if (range_.dtype() != dtype) fail_dtype(function, name, range_.dtype(), dtype);
     }
 
     AnySpan<Void> range_;

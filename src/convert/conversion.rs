@@ -1,15 +1,21 @@
-//! A conversion that is checked and ready to run.
+//! A conversion between two numeric types that is ready to run.
 
 use super::options::ConvertOptions;
+use super::own::own_kernel;
 use super::pipeline::{Form, Pipeline};
-use super::table::Entry;
-use crate::convert::Stage;
-use crate::cpu::Room;
+use super::small_floats::{Decode, Encode};
+use super::stage::Stage;
+use crate::cpu::{Kernel, Room};
 use crate::dtype::DType;
 use crate::error::Result;
+use crate::scalar::Rules;
+use crate::scalar::float::{Bf16, F16};
 
+#[derive(Clone, Copy)]
 pub(crate) struct Conversion {
     pub(super) pipeline: Pipeline,
+    src: DType,
+    pub(super) rules: Rules,
     pub options: ConvertOptions,
 }
 
@@ -20,38 +26,44 @@ impl Conversion {
     }
 
     /// For types that are known to be numeric.
-    #[inline]
+    #[inline(always)]
     pub fn numeric(src: DType, dst: DType, options: &ConvertOptions) -> Self {
-        let (rules, orders) = (options.rules(src, dst), [options.src_byte_order, options.dst_byte_order]);
-        let entry = (!options.swaps_bytes()).then(|| Entry::of(src, dst, options));
-        let pipeline = match entry.and_then(|entry| Some((entry, entry.form()?))) {
-            Some((entry, form)) => Pipeline { stages: std::array::from_fn(|at| entry.stage(at)), form, src, rules },
-            None => {
-                let pipeline = Pipeline::assemble(src, rules, orders);
-                entry.inspect(|entry| entry.fill(&pipeline));
-                pipeline
-            }
-        };
-        Self { pipeline, options: *options }
+        Self { pipeline: Pipeline::find(src, dst, options), src, rules: options.rules(src, dst), options: *options }
     }
 
-    /// The same conversion by the kernel that the CPU's path has for long runs, if it has one.
-    pub(super) fn for_long_run(&self) -> Option<Self> {
-        let kernel =
-            Stage::LongRun(self.src_type(), self.dst_type()).kernel().filter(|_| self.options.give_default_results());
-        let mut pipeline = self.pipeline;
-        pipeline.stages[0] = Some(kernel?);
-        Some(Self { pipeline, ..*self })
+    /// Between f32 and f16 or bf16, by the default rules. It names its kernel, so a static program that uses only this
+    /// links no other.
+    #[inline(always)]
+    pub fn converter(src: DType, dst: DType) -> Self {
+        let stage = if src == DType::F32 { Stage::Encode(dst) } else { Stage::Decode(src) };
+        let kernel = own_kernel(stage).unwrap_or_else(
+            #[inline(always)]
+            || match stage {
+                Stage::Encode(DType::F16) => Kernel::plain::<Encode<F16>>(),
+                Stage::Encode(_) => Kernel::plain::<Encode<Bf16>>(),
+                Stage::Decode(DType::F16) => Kernel::plain::<Decode<F16>>(),
+                _ => Kernel::plain::<Decode<Bf16>>(),
+            },
+        );
+        let (rules, options) = (Rules::default_for(dst), ConvertOptions::default());
+        Self { pipeline: Pipeline::single(stage, kernel), src, rules, options }
+    }
+
+    /// The same conversion by the kernel that the CPU has for runs beyond a core's own caches, if it has one.
+    pub(super) fn for_long_run(self) -> Self {
+        let stage = Stage::LongRun(self.src, self.dst_type());
+        let kernel = own_kernel(stage).filter(|_| self.options.give_default_results());
+        kernel.map_or(self, |kernel| Self { pipeline: Pipeline::single(stage, kernel), ..self })
     }
 
     #[inline(always)]
     pub fn src_type(&self) -> DType {
-        self.pipeline.src
+        self.src
     }
 
     #[inline(always)]
     pub fn dst_type(&self) -> DType {
-        self.pipeline.rules.target
+        self.rules.target
     }
 
     /// Whether the bits stay as they are.
@@ -60,11 +72,18 @@ impl Conversion {
         self.pipeline.form == Form::Copy
     }
 
-    /// For a job: converts the `count` elements that `src` holds into the start of `dst`, and gives what it wrote.
-    /// The first is at `position` within the caller's data.
+    /// Whether the floating-point controls can affect it, or make it trap.
+    #[inline(always)]
+    pub fn needs_default_fpu(&self) -> bool {
+        !matches!(self.pipeline.form, Form::Copy | Form::Shielded)
+    }
+
+    /// Converts the `count` elements that `src` holds into the start of `dst`, and gives what it wrote. The first is
+    /// at `position` within the caller's data. The floating-point environment must be the default.
     #[inline(always)]
     pub fn convert<'d>(&self, src: &[u8], dst: &'d mut Room, count: usize, position: u64) -> &'d mut [u8] {
-        self.pipeline.run(src, dst, count, self.options.first_index.wrapping_add(position))
+        let index = self.options.first_index.wrapping_add(position);
+        self.pipeline.run(self.src, src, dst, count, &self.rules, index)
     }
 
     /// As [`Conversion::convert`], but it lends `src` itself where the bits stay as they are.

@@ -1,69 +1,48 @@
-//! The unquantised side of a job that computes in f32: any numeric array, a strip of f32 at a time.
+//! The unquantised side of a codec that computes in f32: a matrix of any numeric type, a strip of f32 at a time.
 
 use super::conversion::Conversion;
 use super::options::{ByteOrder, ConvertOptions, Nan, Overflow};
+use super::run::Sides;
+use crate::cpu::Scratch;
 use crate::cpu::memory::Upcoming;
-use crate::cpu::{Room, Scratch};
 use crate::dtype::DType;
-use crate::execute::Access;
-use crate::loss::MEASURED_STRIP;
-use std::marker::PhantomData;
-use std::ops::Range;
-use std::slice;
+use crate::execute::{Access, Matrix, Window};
 
-/// The most elements that a [`Source`] or a [`Sink`] takes at a time.
-pub(crate) const FLOAT_STRIP: usize = MEASURED_STRIP;
+/// The most elements that are converted from or to f32 at a time. It is the row of most language models, and half of a
+/// first-level cache.
+pub(crate) const FLOAT_STRIP: usize = 4096;
 
-/// Room for a strip of f32, and for the packed elements that share its first bytes.
-pub(crate) type FloatScratch = Scratch<{ 4 * (FLOAT_STRIP + 3) }>;
+pub(crate) type FloatScratch = Scratch<{ 4 * FLOAT_STRIP }>;
 
-/// The bytes of an array that are `distance` elements on from a strip, or else its last.
+/// The strip of f32 that is made at a time for a destination beyond the cache.
+const STREAMED_STRIP: usize = Access::STREAMED_BYTES / size_of::<f32>();
+
+/// Whether values of this type are read as they are.
 #[inline(always)]
-fn upcoming(array: *const [u8], dtype: DType, strip: Range<usize>, distance: usize) -> Upcoming {
-    let start = dtype.bytes_of(strip.start + distance).min(array.len() - dtype.bytes_of(strip.len()));
-    Upcoming::new(array.cast::<u8>().wrapping_add(start), dtype.bits())
+pub(crate) fn reads_f32(dtype: DType, options: &ConvertOptions) -> bool {
+    dtype == DType::F32 && !options.src_byte_order.is_foreign()
 }
 
-/// An array that is read as f32, by the default rules.
-pub(crate) struct Source<'a> {
-    data: &'a [u8],
-    dtype: DType,
-    /// `None` for f32 in the machine's byte order.
+/// Whether f32 results are stored as they are.
+#[inline(always)]
+pub(crate) fn writes_f32(dtype: DType, options: &ConvertOptions) -> bool {
+    let changes_f32 = options.overflow == Overflow::Saturate || options.nan == Nan::Canonical;
+    dtype == DType::F32 && !changes_f32 && !options.dst_byte_order.is_foreign()
+}
+
+/// A matrix that is read as f32, by the default rules.
+pub(crate) struct Source {
+    matrix: Matrix,
+    /// `None` where it is read as it is.
     conversion: Option<Conversion>,
 }
 
-impl<'a> Source<'a> {
-    /// `dtype` is numeric.
+impl Source {
     #[inline(always)]
-    pub fn new(data: &'a [u8], dtype: DType, order: ByteOrder) -> Self {
-        let options = ConvertOptions::default().with_src_byte_order(order);
-        let is_direct = Self::is_direct(dtype, order);
-        Self {
-            data,
-            dtype,
-            conversion: if is_direct { None } else { Some(Conversion::numeric(dtype, DType::F32, &options)) },
-        }
-    }
-
-    /// Whether the array is read as it is.
-    #[inline(always)]
-    pub fn is_direct(dtype: DType, order: ByteOrder) -> bool {
-        dtype == DType::F32 && !order.is_foreign()
-    }
-
-    pub fn dtype(&self) -> DType {
-        self.dtype
-    }
-
-    /// The bytes that hold some elements, from the start of the first one's group.
-    #[inline(always)]
-    pub fn bytes(&self, elements: Range<usize>) -> &'a [u8] {
-        self.dtype.groups_of(self.data, elements).0
-    }
-
-    #[inline(always)]
-    pub fn upcoming(&self, strip: Range<usize>, distance: usize) -> Upcoming {
-        upcoming(self.data, self.dtype, strip, distance)
+    pub fn new(matrix: Matrix, dtype: DType, options: &ConvertOptions) -> Self {
+        let by_default = ConvertOptions::default().with_src_byte_order(options.src_byte_order);
+        let conversion = (!reads_f32(dtype, options)).then(|| Conversion::numeric(dtype, DType::F32, &by_default));
+        Self { matrix, conversion }
     }
 
     /// The most elements that [`Source::read`] takes.
@@ -72,147 +51,110 @@ impl<'a> Source<'a> {
         if self.conversion.is_some() { FLOAT_STRIP } else { usize::MAX }
     }
 
-    /// The bytes of the f32 for each of a strip of elements.
-    #[inline(always)]
-    pub fn read<'s>(&'s self, elements: Range<usize>, scratch: &'s mut FloatScratch) -> &'s [u8] {
-        let Some(conversion) = &self.conversion else { return &self.data[4 * elements.start..4 * elements.end] };
-        let (bytes, lead) = self.dtype.groups_of(self.data, elements.clone());
-        &conversion.convert(bytes, scratch.room(), lead + elements.len(), 0)[4 * lead..]
-    }
-}
-
-/// An array that threads write in strips. Each thread goes up through a range that starts on a byte.
-#[derive(Clone, Copy)]
-pub(crate) struct Output<'a> {
-    data: *mut [u8],
-    pub dtype: DType,
-    lifetime: PhantomData<&'a mut Room>,
-}
-
-// SAFETY: those who write keep their ranges apart.
-unsafe impl Sync for Output<'_> {}
-
-impl<'a> Output<'a> {
-    #[inline(always)]
-    pub fn new(data: &'a mut Room, dtype: DType) -> Self {
-        Self { data: std::ptr::from_mut(data) as *mut [u8], dtype, lifetime: PhantomData }
-    }
-
-    /// Stores a strip of elements, which `fill` writes as an array of their own. Spare bits after them become zero.
-    /// Nothing is prefetched: a burst as long as a strip would stall the loop.
+    /// A matrix that has the f32 of `strip`.
     ///
     /// # Safety
-    /// The elements are in the array, no other thread uses their bytes, and any that share the first byte are written.
+    /// The strip is readable.
     #[inline(always)]
-    pub unsafe fn write(self, elements: Range<usize>, access: Access, fill: impl FnOnce(&mut Room) -> &mut [u8]) {
-        let (first, shift) = self.dtype.bit_place(elements.start);
-        // SAFETY: the caller's promise.
-        let dst: &mut Room = unsafe {
-            slice::from_raw_parts_mut(
-                self.data.cast::<u8>().add(first).cast(),
-                self.dtype.bytes_of(elements.end) - first,
-            )
+    pub unsafe fn read(&self, strip: Window, scratch: &mut FloatScratch) -> Matrix {
+        let Some(conversion) = &self.conversion else { return self.matrix };
+        let floats = Matrix::holding(strip, scratch.room()[..4 * strip.len()].as_mut_ptr().cast(), 32);
+        // SAFETY: the caller's promise, and the scratch has room.
+        unsafe {
+            convert_strip(conversion, Sides { src: self.matrix, dst: floats, columns: 0 }, strip, Access::Cached)
         };
-        let mut scratch = Scratch::<FLOAT_STRIP>::new();
-        let length = self.dtype.bytes_of(elements.len());
-        let (room, shifted) = if shift == 0 { (dst, None) } else { (&mut scratch.room()[..length], Some(dst)) };
-        // The next strip reads a byte that it shares with this one, so that cannot be streamed.
-        let is_whole = shift == 0 && self.dtype.bit_place(elements.end).1 == 0;
-        (if is_whole { access.without_prefetch() } else { Access::Cached }).write(
-            room,
-            #[inline(always)]
-            |room| {
-                let packed = fill(room);
-                if let Some(dst) = shifted {
-                    // SAFETY: the caller's promise.
-                    write_shifted(unsafe { dst[0].assume_init() }, packed, shift, dst);
-                }
-                packed
-            },
-        );
+        floats
     }
 
-    /// Elements that were written, as an array of their own.
+    /// The bytes to prefetch while `strip` is worked on: those that lie `distance` elements later, if `window` has any.
+    #[inline(always)]
+    pub fn upcoming(&self, strip: Window, distance: usize, window: Window) -> Upcoming {
+        upcoming(self.matrix, strip, distance, window)
+    }
+
+    /// Announces the read of a strip that is one of a run going up through memory.
     ///
     /// # Safety
-    /// They start on a byte, were written with no streaming, and nothing writes them during `'s`.
+    /// The strip is readable.
     #[inline(always)]
-    pub unsafe fn written<'s>(self, elements: Range<usize>) -> &'s [u8] {
+    pub unsafe fn will_read(&self, strip: Window, access: Access) {
         // SAFETY: the caller's promise.
-        unsafe {
-            slice::from_raw_parts(
-                self.data.cast::<u8>().add(self.dtype.bytes_of(elements.start)),
-                self.dtype.bytes_of(elements.len()),
-            )
-        }
+        access.will_read(unsafe { self.matrix.bytes(Window { rows: 1, ..strip }) });
     }
 }
 
-/// Writes the bits of `packed` after the low `shift` bits of `before`.
-#[inline(never)]
-fn write_shifted(before: u8, packed: &[u8], shift: usize, dst: &mut Room) {
-    dst[0].write(before | packed[0] << shift);
-    for (slot, pair) in dst[1..].iter_mut().zip(packed.windows(2)) {
-        slot.write(pair[0] >> (8 - shift) | pair[1] << shift);
-    }
-    if let Some(slot) = dst.get_mut(packed.len()) {
-        slot.write(packed[packed.len() - 1] >> (8 - shift));
-    }
-}
-
-/// An array that is written from f32, by the options.
-pub(crate) struct Sink<'a> {
-    pub output: Output<'a>,
-    /// `None` where the f32 stay as they are.
+/// A matrix that is written from f32, by the options.
+pub(crate) struct Sink {
+    matrix: Matrix,
+    /// `None` where the f32 are stored as they are.
     conversion: Option<Conversion>,
+    columns: usize,
 }
 
-impl<'a> Sink<'a> {
-    /// `dtype` is numeric.
+impl Sink {
+    /// The whole matrix has so many `columns`.
     #[inline(always)]
-    pub fn new(data: &'a mut Room, dtype: DType, options: &ConvertOptions) -> Self {
-        let is_direct = Self::is_direct(dtype, options);
-        let options = options.with_src_byte_order(ByteOrder::Native);
-        let conversion = if is_direct { None } else { Some(Conversion::numeric(DType::F32, dtype, &options)) };
-        Self { output: Output::new(data, dtype), conversion }
+    pub fn new(matrix: Matrix, dtype: DType, columns: usize, options: &ConvertOptions) -> Self {
+        let from_native = options.with_src_byte_order(ByteOrder::Native);
+        let conversion = (!writes_f32(dtype, options)).then(|| Conversion::numeric(DType::F32, dtype, &from_native));
+        Self { matrix, conversion, columns }
     }
 
-    /// Whether the f32 are stored as they are. A strip may then have any length.
+    /// The most elements that [`Sink::write`] takes.
     #[inline(always)]
-    pub fn is_direct(dtype: DType, options: &ConvertOptions) -> bool {
-        let changes_f32 = options.overflow == Overflow::Saturate || options.nan == Nan::Canonical;
-        dtype == DType::F32 && !changes_f32 && !options.dst_byte_order.is_foreign()
+    pub fn longest_write(&self, access: Access) -> usize {
+        if self.conversion.is_some() || access.is_streamed() { STREAMED_STRIP } else { usize::MAX }
     }
 
-    /// The lines that a kernel should ask for while it makes a strip. Those that go past the cache must not be fetched.
-    #[inline(always)]
-    pub fn upcoming(&self, strip: Range<usize>, access: Access) -> Upcoming {
-        const DISTANCE: usize = 512;
-        let Output { data, dtype, .. } = self.output;
-        if access.is_streamed() { Upcoming::NONE } else { upcoming(data, dtype, strip, DISTANCE) }
-    }
-
-    /// Stores a strip of elements, whose f32 `fill` writes.
+    /// Stores a strip, whose f32 `fill` writes into the matrix that it is given. `fill` also gets the lines to prefetch
+    /// meanwhile, within `window`.
     ///
     /// # Safety
-    /// As for [`Output::write`].
+    /// The strip is writable, nothing else uses it, and `fill` writes all of it.
     #[inline(always)]
-    pub unsafe fn write(&self, elements: Range<usize>, access: Access, fill: impl FnOnce(&mut Room) -> &mut [u8]) {
-        let (count, position) = (elements.len(), elements.start as u64);
-        let mut scratch = FloatScratch::new();
+    pub unsafe fn write(&self, strip: Window, window: Window, access: Access, fill: impl FnOnce(Matrix, Upcoming)) {
+        const DISTANCE: usize = 512;
+        let is_streamed = access.is_streamed() && self.matrix.is_gapless(strip);
+        // Lines that go past the cache must not be fetched. A burst as long as a strip would stall the loop.
+        let upcoming =
+            if access == Access::Prefetched { upcoming(self.matrix, strip, DISTANCE, window) } else { Upcoming::NONE };
+        let mut scratch = Scratch::<{ 4 * STREAMED_STRIP }>::new();
+        let floats = match self.conversion.is_some() || is_streamed {
+            true => Matrix::holding(strip, scratch.room()[..4 * strip.len()].as_mut_ptr().cast(), 32),
+            false => self.matrix,
+        };
+        fill(floats, upcoming);
+        let sides = Sides { src: floats, dst: self.matrix, columns: self.columns };
         // SAFETY: the caller's promise.
         unsafe {
-            self.output.write(
-                elements,
-                access,
-                #[inline(always)]
-                |room| match &self.conversion {
-                    None => fill(room),
-                    Some(conversion) => {
-                        conversion.convert(fill(&mut scratch.room()[..4 * count]), room, count, position)
-                    }
-                },
-            );
+            match &self.conversion {
+                Some(conversion) => {
+                    convert_strip(
+                        conversion,
+                        sides,
+                        strip,
+                        if is_streamed { Access::Streamed } else { Access::Cached },
+                    );
+                }
+                None if is_streamed => crate::cpu::memory::stream(floats.bytes(strip), self.matrix.room(strip)),
+                None => {}
+            }
         }
     }
+}
+
+/// Out of line, so that the codecs share one copy.
+#[inline(never)]
+unsafe fn convert_strip(conversion: &Conversion, sides: Sides, strip: Window, access: Access) {
+    // SAFETY: the callers' promises.
+    unsafe { conversion.convert_window(sides, strip, access) }
+}
+
+#[inline(always)]
+fn upcoming(matrix: Matrix, strip: Window, distance: usize, window: Window) -> Upcoming {
+    let done = (strip.row - window.row) * window.columns + (strip.column - window.column);
+    if done + distance >= window.len() || !matrix.is_gapless(strip) {
+        return Upcoming::NONE;
+    }
+    Upcoming::new(matrix.address(Window { column: strip.column + distance, ..strip }), matrix.element_bits())
 }

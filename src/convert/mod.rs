@@ -9,24 +9,18 @@ mod packing;
 mod pipeline;
 pub(crate) mod plain;
 mod route;
-mod rows;
 mod run;
 mod select;
-pub(crate) mod short;
 mod shortcuts;
 pub(crate) mod small_floats;
-mod span;
 mod stage;
-mod table;
-#[allow(dead_code)]
 pub(crate) mod tiny_floats;
 
 pub use crate::loss::Loss;
 pub use crate::scalar::Rounding;
 pub(crate) use conversion::Conversion;
 pub use options::{ByteOrder, ConvertOptions, Nan, Overflow};
-pub(crate) use rows::RowConverter;
-pub(crate) use stage::Stage;
+pub(crate) use run::Sides;
 
 use crate::dtype::{DType, Element};
 use crate::error::{Result, ensure};
@@ -68,10 +62,10 @@ pub fn convert_bytes(
     dst_type: DType,
     options: &ConvertOptions,
 ) -> Result<()> {
-    let plan = Conversion::new(src_type, dst_type, options)?;
+    let conversion = Conversion::new(src_type, dst_type, options)?;
     let count = *possible_counts(src, src_type, Some(dst), dst_type)?.end();
     // SAFETY: both slices hold `count` elements, and the borrows keep them apart.
-    unsafe { plan.run(src.as_ptr(), dst.as_mut_ptr(), count, 0) };
+    unsafe { conversion.run(src.as_ptr(), dst.as_mut_ptr(), count, 0) };
     Ok(())
 }
 
@@ -86,7 +80,7 @@ pub fn convert_bytes_with_loss(
     options: &ConvertOptions,
     loss: &mut Loss,
 ) -> Result<()> {
-    let plan = Conversion::new(src_type, dst_type, options)?;
+    let conversion = Conversion::new(src_type, dst_type, options)?;
     let (fewest, count) = possible_counts(src, src_type, dst.as_deref(), dst_type)?.into_inner();
     ensure!(
         fewest == count,
@@ -95,7 +89,7 @@ pub fn convert_bytes_with_loss(
         src.len()
     );
     // SAFETY: as above.
-    unsafe { plan.run_with_loss(src.as_ptr(), dst.map_or(ptr::null_mut(), <[u8]>::as_mut_ptr), count, loss) };
+    unsafe { conversion.run_with_loss(src.as_ptr(), dst.map_or(ptr::null_mut(), <[u8]>::as_mut_ptr), count, loss) };
     Ok(())
 }
 
@@ -115,12 +109,12 @@ pub fn measure_loss(
     dst_type: DType,
     options: &ConvertOptions,
 ) -> Result<Loss> {
-    let (plan, mut loss) = (Conversion::new(src_type, dst_type, options)?, Loss::default());
+    let (conversion, mut loss) = (Conversion::new(src_type, dst_type, options)?, Loss::default());
     let (given, needed) = (src.len(), src_type.byte_count(count)?);
     ensure!(given == needed, InvalidArgument, "src has {given} bytes, but {count} {src_type} take {needed}");
     dst_type.byte_count(count)?;
     // SAFETY: the slice holds `count` elements.
-    unsafe { plan.run_with_loss(src.as_ptr(), ptr::null_mut(), count, &mut loss) };
+    unsafe { conversion.run_with_loss(src.as_ptr(), ptr::null_mut(), count, &mut loss) };
     Ok(loss)
 }
 

@@ -1,6 +1,6 @@
 //! Which stages take one type to another, rounded once.
 
-use crate::convert::Stage;
+use super::stage::Stage;
 use crate::dtype::{DType, Kind, Specials};
 use crate::scalar::{Rounding, Rules};
 

@@ -16,12 +16,6 @@ impl DefaultFloatEnv {
             saved
         }))
     }
-
-    /// Whether the controls are known to be the defaults already.
-    #[inline(always)]
-    pub fn is_in_force() -> bool {
-        controls::is_default(&controls::read())
-    }
 }
 
 impl Drop for DefaultFloatEnv {

@@ -9,14 +9,6 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 /// Bytes to be written.
 pub(crate) type Room = [MaybeUninit<u8>];
 
-/// # Safety
-/// Nothing uninitialised is written to the room.
-#[inline(always)]
-pub(crate) unsafe fn as_room(bytes: &mut [u8]) -> &mut Room {
-    // SAFETY: the two have one layout, and the caller's promise keeps the bytes valid.
-    unsafe { std::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), bytes.len()) }
-}
-
 /// The types that some loops have in common.
 pub(crate) trait Signature {
     type Dst: ?Sized;
@@ -124,6 +116,18 @@ impl<S: Signature> KernelCell<S> {
         let address = self.0.load(Ordering::Relaxed);
         // SAFETY: `set` stored this very type of function.
         (!address.is_null()).then(|| Kernel::<S>(unsafe { std::mem::transmute::<*mut (), Entry<S>>(address) }))
+    }
+
+    /// Racing threads find the same kernel.
+    #[inline(always)]
+    pub fn get_or_find(&self, find: impl FnOnce() -> Kernel<S>) -> Kernel<S> {
+        #[cold]
+        fn remember<S: Signature>(cell: &KernelCell<S>, find: impl FnOnce() -> Kernel<S>) -> Kernel<S> {
+            let kernel = find();
+            cell.set(kernel);
+            kernel
+        }
+        self.get().unwrap_or_else(|| remember(self, find))
     }
 
     pub fn set(&self, kernel: Kernel<S>) {

@@ -53,6 +53,12 @@ impl Upcoming {
         Self { next: start, bytes_per_tile: bits * LANES / 8 }
     }
 
+    /// Those that lie `count` elements later.
+    #[inline(always)]
+    pub fn after(self, count: usize) -> Self {
+        Self { next: self.next.wrapping_add(count / LANES * self.bytes_per_tile), ..self }
+    }
+
     #[inline(always)]
     pub(crate) fn prefetch_tile(&mut self) {
         // Asking for some idle line instead would walk the page tables each time, since no load maps its page.

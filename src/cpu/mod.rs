@@ -21,10 +21,10 @@ pub(crate) mod unaligned;
 mod vectors;
 
 pub(crate) use float_env::{DefaultFloatEnv, with_default_float_env};
-pub(crate) use kernel::{Kernel, KernelCell, Loop, Room, Signature, as_room};
+pub(crate) use kernel::{Kernel, KernelCell, Loop, Room, Signature};
 pub(crate) use lanes::{Cpu, LANES, Lanes, each, each_at};
 pub(crate) use memory::Scratch;
 pub use paths::cpu_path;
-pub(crate) use paths::{InstructionSet, path_name};
+pub(crate) use paths::{InstructionSet, path_name, suppresses_exceptions};
 pub(crate) use portable::PORTABLE;
 pub(crate) use vectors::{Vectors, inlined, unrolled};

@@ -165,3 +165,12 @@ pub(crate) fn path_name() -> &'static CStr {
 pub fn cpu_path() -> &'static str {
     path_name().to_str().unwrap_or_default()
 }
+
+/// Whether no floating-point control affects the conversions to and from f16 and bf16, or makes them trap.
+#[inline(always)]
+pub(crate) fn suppresses_exceptions() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return super::avx512::Avx512::active().is_some();
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}

@@ -25,12 +25,6 @@ impl Access {
         matches!(self, Self::Streamed | Self::PrefetchedAndStreamed)
     }
 
-    /// For a write whose loop asks for its own lines.
-    #[inline(always)]
-    pub fn without_prefetch(self) -> Self {
-        if self.is_streamed() { self } else { Self::Cached }
-    }
-
     /// Announces a read that is one of a run going up through memory.
     #[inline(always)]
     pub fn will_read(self, src: &[u8]) {

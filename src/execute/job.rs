@@ -1,7 +1,6 @@
 //! What the executor asks of a job.
 
 use super::access::Access;
-use crate::loss::Loss;
 use std::ops::Range;
 
 /// Work that may be cut between its *parts*. No two parts write the same byte, unless it is given one thread.
@@ -9,6 +8,11 @@ pub(crate) trait Job: Sync {
     type Outcome: Outcome;
 
     fn workload(&self) -> Workload;
+
+    /// Its time, where a byte of memory traffic takes 1. That decides how many threads it repays.
+    fn cost(&self) -> usize {
+        self.workload().bytes_moved
+    }
 
     /// Does some parts, in the default floating-point environment. Float arithmetic belongs in kernels, because the
     /// compiler may move what it inlines out of that environment.
@@ -84,14 +88,6 @@ impl Outcome for () {
 
 impl Outcome for usize {
     #[inline(always)]
-    fn absorb(&mut self, other: Self) {
-        *self += other;
-    }
-}
-
-impl Outcome for Loss {
-    const DEPENDS_ON_ORDER: bool = true;
-
     fn absorb(&mut self, other: Self) {
         *self += other;
     }

@@ -2,14 +2,21 @@
 //! threads, the order that suits memory and when to stream stores, and sets the floating-point environment.
 
 mod access;
+mod driver;
 mod job;
+mod matrix;
 mod os;
 mod threads;
 mod traffic;
+mod window;
 
 pub(crate) use access::Access;
+pub(crate) use driver::Work;
 pub(crate) use job::{Job, Order, Outcome, Task, Workload};
+pub(crate) use matrix::{Matrix, SHIFTED_RUN, ShiftScratch};
 pub(crate) use traffic::ALWAYS_CACHED;
+pub use window::Window;
+pub(crate) use window::divide;
 
 use crate::cpu::DefaultFloatEnv;
 

@@ -11,14 +11,14 @@ use std::sync::{Mutex, PoisonError};
 /// The elements that a thread takes at a time. Sums are rounded by chunk, so this must not depend on the machine.
 pub(super) const CHUNK: usize = 1 << 17;
 
-/// Less work than this does not repay starting a thread.
-const BYTES_PER_THREAD: usize = 4 << 20;
+/// A lower cost than this does not repay starting a thread.
+const COST_PER_THREAD: usize = 4 << 20;
 
 /// # Safety
 /// As for [`super::execute`].
 #[inline(never)]
 pub(super) unsafe fn share<J: Job>(job: &J, workload: &Workload, allowed: u32, total: &mut J::Outcome) {
-    let useful = (workload.bytes_moved / BYTES_PER_THREAD).min(allowed as usize).min(workload.parts);
+    let useful = (job.cost() / COST_PER_THREAD).min(allowed as usize).min(workload.parts);
     let threads = if useful < 2 { 1 } else { useful.min(os::cpu_count()) };
     let is_whole = threads == 1 && !J::Outcome::DEPENDS_ON_ORDER;
     let chunk_parts = if is_whole { workload.parts } else { (CHUNK / workload.part_len).max(1) };

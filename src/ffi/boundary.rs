@@ -2,7 +2,6 @@
 
 use super::status::{DTB_OK, dtb_status, report};
 use crate::buffer::check_rank;
-use crate::cpu::Room;
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure, error};
 use std::ffi::{CStr, c_char};
@@ -80,14 +79,6 @@ pub(super) fn check_apart(arrays: &[(&str, Option<NonNull<[u8]>>)]) -> Result<()
         }
     }
     Ok(())
-}
-
-/// # Safety
-/// The bytes are writable, and nothing else uses them during `'a`.
-#[inline(always)]
-pub(super) unsafe fn room<'a>(bytes: NonNull<[u8]>) -> &'a mut Room {
-    // SAFETY: the caller's promise.
-    unsafe { slice::from_raw_parts_mut(bytes.cast().as_ptr(), bytes.len()) }
 }
 
 /// # Safety

@@ -4,10 +4,8 @@ use super::boundary::{are_apart, elements, guard};
 use super::dtype::{dtb_dtype, read_dtype};
 use super::loss::{add_loss, dtb_loss};
 use super::options::{dtb_convert_options, read_convert_options};
-use super::status::{DTB_OK, dtb_status};
-use crate::convert::RowConverter;
-use crate::convert::short::{try_one_element, try_one_kernel, try_row};
-use crate::convert::{Conversion, ConvertOptions};
+use super::status::dtb_status;
+use crate::convert::Conversion;
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use std::ffi::c_void;
@@ -27,74 +25,29 @@ fn sides(src: *const c_void, from: DType, count: usize, dst: *mut c_void, to: DT
     Ok((src.cast().as_ptr(), dst.cast().as_ptr()))
 }
 
-/// The body of one of the four converters. It only jumps: to the kernel of a row, or to `others`.
-/// Neither unwinds, and the converters are `C-unwind` only because a guard against that would make the jump a call.
-macro_rules! converter {
-    ($name:literal, $src:ident as $from:ident, $count:ident, $dst:ident as $to:ident) => {{
-        static ROW: RowConverter = RowConverter::new(DType::$from, DType::$to);
-
-        #[inline(never)]
-        unsafe extern "C" fn others(src: *const u8, count: usize, dst: *mut u8) -> dtb_status {
-            let (from, to) = (DType::$from, DType::$to);
-            ROW.prepare();
-            // SAFETY: the promise of the converter's caller.
-            unsafe {
-                let is_done = match count {
-                    1 => try_one_element(src, from, dst, to, &ConvertOptions::default()),
-                    _ => try_one_kernel(src, from, count, dst, to),
-                };
-                if is_done {
-                    DTB_OK
-                } else {
-                    planned(src.cast(), from as _, count, dst.cast(), to as _, ptr::null(), $name)
-                }
-            }
-        }
-        let (src, dst) = ($src.cast(), $dst.cast());
-        // SAFETY: as above.
-        unsafe { try_row(&ROW, src, DType::$from, $count, dst, DType::$to).unwrap_or_else(|| others(src, $count, dst)) }
-    }};
-}
-
-/// Out of line, so that the quick ways need no room for a plan or an error.
-#[inline(never)]
-unsafe fn planned(
-    src: *const c_void,
-    from: dtb_dtype,
-    count: usize,
-    dst: *mut c_void,
-    to: dtb_dtype,
-    options: *const dtb_convert_options,
+/// The body of the four converters.
+///
+/// # Safety
+/// As for [`dtb_convert`].
+#[inline(always)]
+unsafe fn convert(
     name: &str,
-) -> dtb_status {
-    // SAFETY: as for `dtb_convert`, and the checks.
-    guard(name, || unsafe {
-        let (from, to) = (read_dtype("src_type", from)?, read_dtype("dst_type", to)?);
-        let plan = Conversion::new(from, to, &read_convert_options("options", options)?)?;
-        let (src, dst) = sides(src, from, count, dst, to)?;
-        plan.run(src, dst, count, 0);
-        Ok(())
-    })
-}
-
-/// [`dtb_convert`] for a count of 1.
-#[inline(never)]
-unsafe fn one_element(
     src: *const c_void,
     from: DType,
+    count: usize,
     dst: *mut c_void,
     to: DType,
-    options: *const dtb_convert_options,
 ) -> dtb_status {
-    // SAFETY: as for `dtb_convert`.
-    unsafe {
-        if read_convert_options("options", options)
-            .is_ok_and(|options| try_one_element(src.cast(), from, dst.cast(), to, &options))
-        {
-            return DTB_OK;
-        }
-        planned(src, from as dtb_dtype, 1, dst, to as dtb_dtype, options, "dtb_convert")
-    }
+    guard(
+        name,
+        #[inline(always)]
+        || {
+            let (src, dst) = sides(src, from, count, dst, to)?;
+            // SAFETY: the caller's promise, and the checks.
+            unsafe { Conversion::converter(from, to).run(src, dst, count, 0) };
+            Ok(())
+        },
+    )
 }
 
 /// Converts floats to IEEE half precision: to nearest with ties to even, subnormals kept, overflow to infinity.
@@ -103,8 +56,9 @@ unsafe fn one_element(
 /// # Safety
 /// `src` holds `count` floats, and `dst` has room for 2 * `count` bytes.
 #[unsafe(no_mangle)]
-pub unsafe extern "C-unwind" fn convert_f32_to_f16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
-    converter!("convert_f32_to_f16", src as F32, count, dst as F16)
+pub unsafe extern "C" fn convert_f32_to_f16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
+    // SAFETY: the caller's promise.
+    unsafe { convert("convert_f32_to_f16", src.cast(), DType::F32, count, dst.cast(), DType::F16) }
 }
 
 /// Converts IEEE half precision to floats, exactly. It never allocates.
@@ -112,8 +66,9 @@ pub unsafe extern "C-unwind" fn convert_f32_to_f16(src: *const f32, count: usize
 /// # Safety
 /// `src` holds 2 * `count` bytes, and `dst` has room for `count` floats.
 #[unsafe(no_mangle)]
-pub unsafe extern "C-unwind" fn convert_f16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
-    converter!("convert_f16_to_f32", src as F16, count, dst as F32)
+pub unsafe extern "C" fn convert_f16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
+    // SAFETY: the caller's promise.
+    unsafe { convert("convert_f16_to_f32", src.cast(), DType::F16, count, dst.cast(), DType::F32) }
 }
 
 /// Converts floats to bfloat16: to nearest with ties to even, subnormals kept, overflow to infinity.
@@ -122,8 +77,9 @@ pub unsafe extern "C-unwind" fn convert_f16_to_f32(src: *const c_void, count: us
 /// # Safety
 /// `src` holds `count` floats, and `dst` has room for 2 * `count` bytes.
 #[unsafe(no_mangle)]
-pub unsafe extern "C-unwind" fn convert_f32_to_bf16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
-    converter!("convert_f32_to_bf16", src as F32, count, dst as BF16)
+pub unsafe extern "C" fn convert_f32_to_bf16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
+    // SAFETY: the caller's promise.
+    unsafe { convert("convert_f32_to_bf16", src.cast(), DType::F32, count, dst.cast(), DType::BF16) }
 }
 
 /// Converts bfloat16 to floats, which is a shift by 16 bits. It never allocates.
@@ -131,8 +87,9 @@ pub unsafe extern "C-unwind" fn convert_f32_to_bf16(src: *const f32, count: usiz
 /// # Safety
 /// `src` holds 2 * `count` bytes, and `dst` has room for `count` floats.
 #[unsafe(no_mangle)]
-pub unsafe extern "C-unwind" fn convert_bf16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
-    converter!("convert_bf16_to_f32", src as BF16, count, dst as F32)
+pub unsafe extern "C" fn convert_bf16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
+    // SAFETY: the caller's promise.
+    unsafe { convert("convert_bf16_to_f32", src.cast(), DType::BF16, count, dst.cast(), DType::F32) }
 }
 
 /// Converts `count` elements from any numeric dtype to any other, rounding once.
@@ -150,16 +107,14 @@ pub unsafe extern "C" fn dtb_convert(
     dst_type: dtb_dtype,
     options: *const dtb_convert_options,
 ) -> dtb_status {
-    // SAFETY: the caller's promise.
-    unsafe {
-        match (DType::from_discriminant(src_type), DType::from_discriminant(dst_type)) {
-            (Some(from), Some(to)) if count == 1 => one_element(src, from, dst, to, options),
-            (Some(from), Some(to)) if options.is_null() && try_one_kernel(src.cast(), from, count, dst.cast(), to) => {
-                DTB_OK
-            }
-            _ => planned(src, src_type, count, dst, dst_type, options, "dtb_convert"),
-        }
-    }
+    // SAFETY: the caller's promise, and the checks.
+    guard("dtb_convert", || unsafe {
+        let (from, to) = (read_dtype("src_type", src_type)?, read_dtype("dst_type", dst_type)?);
+        let conversion = Conversion::new(from, to, &read_convert_options("options", options)?)?;
+        let (src, dst) = sides(src, from, count, dst, to)?;
+        conversion.run(src, dst, count, 0);
+        Ok(())
+    })
 }
 
 /// As dtb_convert(), and adds to `*loss` what the conversion lost, so that chunks sum up.
@@ -180,7 +135,7 @@ pub unsafe extern "C" fn dtb_convert_with_loss(
     // SAFETY: the caller's promise, and the checks.
     guard("dtb_convert_with_loss", || unsafe {
         let (from, to) = (read_dtype("src_type", src_type)?, read_dtype("dst_type", dst_type)?);
-        let plan = Conversion::new(from, to, &read_convert_options("options", options)?)?;
+        let conversion = Conversion::new(from, to, &read_convert_options("options", options)?)?;
         add_loss(loss, |total| {
             let (src, dst) = if dst.is_null() {
                 to.byte_count(count)?;
@@ -188,7 +143,7 @@ pub unsafe extern "C" fn dtb_convert_with_loss(
             } else {
                 sides(src, from, count, dst, to)?
             };
-            plan.run_with_loss(src, dst, count, total);
+            conversion.run_with_loss(src, dst, count, total);
             Ok(())
         })
     })

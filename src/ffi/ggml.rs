@@ -1,11 +1,11 @@
 //! ggml blocks.
 
-use super::boundary::{bytes, check_apart, elements, guard, output, room};
+use super::boundary::{bytes, check_apart, elements, guard, output};
 use super::dtype::{dtb_dtype, read_numeric_dtype};
 use super::loss::{dtb_loss, with_optional_loss};
 use super::options::{dtb_convert_options, read_convert_options};
 use super::status::dtb_status;
-use crate::ggml::{GgmlType, Sides};
+use crate::ggml::{GgmlCodec, GgmlType};
 use std::ffi::c_void;
 
 /// A type of block in GGUF files, by GGUF's own number: a DTB_GGML_* constant.
@@ -108,10 +108,10 @@ pub unsafe extern "C" fn dtb_ggml_quantize(
         let (ggml_type, dtype) = (GgmlType::try_from(r#type)?, read_numeric_dtype("src_type", src_type)?);
         let (options, byte_count) = (read_convert_options("options", options)?, ggml_type.byte_count(count)?);
         let src = elements("src", src, dtype, count)?;
-        let blocks = (!blocks.is_null()).then(|| bytes("blocks", blocks, byte_count)).transpose()?;
-        check_apart(&[("src", Some(src)), ("blocks", blocks)])?;
-        let (sides, blocks) = (Sides { ggml_type, dtype, count }, blocks.map(|blocks| room(blocks)));
-        with_optional_loss(loss, |loss| sides.quantize(src.as_ref(), blocks, &options, loss))
+        let given = (!blocks.is_null()).then(|| bytes("blocks", blocks, byte_count)).transpose()?;
+        check_apart(&[("src", Some(src)), ("blocks", given)])?;
+        let codec = GgmlCodec { ggml_type, value_type: dtype, columns: count, options };
+        with_optional_loss(loss, |loss| codec.encode_whole(src.cast().as_ptr(), blocks.cast(), loss))
     })
 }
 
@@ -135,7 +135,8 @@ pub unsafe extern "C" fn dtb_ggml_dequantize(
         let (options, byte_count) = (read_convert_options("options", options)?, ggml_type.byte_count(count)?);
         let (blocks, dst) = (bytes("blocks", blocks, byte_count)?, elements("dst", dst, dtype, count)?);
         check_apart(&[("blocks", Some(blocks)), ("dst", Some(dst))])?;
-        Sides { ggml_type, dtype, count }.dequantize(blocks.as_ref(), room(dst), &options);
+        let codec = GgmlCodec { ggml_type, value_type: dtype, columns: count, options };
+        codec.decode_whole(blocks.cast().as_ptr(), dst.cast().as_ptr());
         Ok(())
     })
 }

@@ -4,6 +4,7 @@ use super::boundary::{Versioned, non_null, read_versioned, write_versioned};
 use crate::convert::Loss;
 use crate::error::Result;
 use std::mem::offset_of;
+use std::ptr::NonNull;
 
 /// What conversions have lost. Zero it and set struct_size before the first call.
 #[repr(C)]
@@ -52,13 +53,9 @@ macro_rules! copy_loss {
 /// # Safety
 /// As for [`read_versioned`], and `loss` is writable.
 pub(super) unsafe fn add_loss(loss: *mut dtb_loss, body: impl FnOnce(&mut Loss) -> Result<()>) -> Result<()> {
+    non_null("loss", loss)?;
     // SAFETY: the caller's promise.
-    let (report, before) = (non_null("loss", loss)?, unsafe { read_versioned("loss", loss) }?);
-    let mut total = copy_loss!(before => Loss {});
-    body(&mut total)?;
-    // SAFETY: as above.
-    unsafe { write_versioned(report, &copy_loss!(total => dtb_loss { struct_size: before.struct_size })) };
-    Ok(())
+    unsafe { with_optional_loss(loss, |total| body(total.expect("it is not NULL"))) }
 }
 
 /// As [`add_loss`], for a report that may be NULL.
@@ -70,6 +67,16 @@ pub(super) unsafe fn with_optional_loss(
     loss: *mut dtb_loss,
     body: impl FnOnce(Option<&mut Loss>) -> Result<()>,
 ) -> Result<()> {
-    // SAFETY: the caller's promise.
-    if loss.is_null() { body(None) } else { unsafe { add_loss(loss, |total| body(Some(total))) } }
+    let mut report = None;
+    if let Some(loss) = NonNull::new(loss) {
+        // SAFETY: the caller's promise.
+        let before = unsafe { read_versioned("loss", loss.as_ptr()) }?;
+        report = Some((loss, before.struct_size, copy_loss!(before => Loss {})));
+    }
+    body(report.as_mut().map(|(_, _, total)| total))?;
+    if let Some((loss, struct_size, total)) = &report {
+        // SAFETY: as above.
+        unsafe { write_versioned(*loss, &copy_loss!(total => dtb_loss { struct_size: *struct_size })) };
+    }
+    Ok(())
 }

@@ -18,11 +18,11 @@ mod convert;
 
 mod scheme;
 
-mod scaled_call;
-
 mod quantize;
 
 mod ggml;
+
+mod plan;
 
 mod allocation;
 

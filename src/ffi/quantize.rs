@@ -1,18 +1,63 @@
 //! Scaled conversion: calls.
 
-use super::boundary::{elements, guard, output, room};
-use super::dtype::{dtb_dtype, read_dtype};
+use super::boundary::{bytes, check_apart, elements, guard, output, read_per_axis};
+use super::dtype::{dtb_dtype, read_dtype, read_numeric_dtype};
 use super::loss::{dtb_loss, with_optional_loss};
 use super::options::{dtb_convert_options, read_convert_options};
-use super::scaled_call::{Bytes, ScaledCall, Work};
-use super::scheme::dtb_scheme;
+use super::scheme::{dtb_scheme, read_scheme};
 use super::status::dtb_status;
-use crate::convert::floats::{Sink, Source};
-use crate::quantize::{Scaled, abs_max};
+use crate::cpu::DefaultFloatEnv;
+use crate::error::Result;
+use crate::quantize::{Direction, ScaledCodec, abs_max};
 use std::ffi::c_void;
+use std::ptr;
+
+/// The body that the three calls share. The arrays are the values, the codes, the scales and the zero points.
+///
+/// # Safety
+/// As for [`dtb_quantize`].
+#[inline(always)]
+unsafe fn run(
+    direction: Direction,
+    arrays @ [values, codes, scales, zero_points]: [*const c_void; 4],
+    value_type: dtb_dtype,
+    (shape, rank): (*const usize, usize),
+    scheme: *const dtb_scheme,
+    options: *const dtb_convert_options,
+    loss: *mut dtb_loss,
+) -> Result<()> {
+    let (name, type_name) = if direction == Direction::Decode { ("dst", "dst_type") } else { ("src", "src_type") };
+    // SAFETY: the caller's promise, and the checks.
+    unsafe {
+        let (scheme, options) = (read_scheme(scheme)?, read_convert_options("options", options)?);
+        let (shape, value_type) = (read_per_axis("shape", shape, rank)?, read_numeric_dtype(type_name, value_type)?);
+        let codec = ScaledCodec::for_shape(&scheme, value_type, shape, &options)?;
+        codec.check_call(direction, !zero_points.is_null(), codec.block_count() == 0)?;
+        let [value_bytes, code_bytes, scale_bytes, zero_point_bytes] = codec.byte_counts()?;
+        let has_codes = direction == Direction::Decode || !codes.is_null();
+        check_apart(&[
+            (name, Some(bytes(name, values, value_bytes)?)),
+            ("codes", if has_codes { Some(bytes("codes", codes, code_bytes)?) } else { None }),
+            ("scales", Some(bytes("scales", scales, scale_bytes)?)),
+            (
+                "zero_points",
+                if zero_points.is_null() { None } else { Some(bytes("zero_points", zero_points, zero_point_bytes)?) },
+            ),
+        ])?;
+        with_optional_loss(
+            loss,
+            #[inline(always)]
+            |loss| {
+                let _env = DefaultFloatEnv::enter();
+                codec.run_whole(direction, arrays.map(<*const c_void>::cast), loss);
+                Ok(())
+            },
+        )
+    }
+}
 
 /// Finds the scales, writes them and the codes, and adds to `*loss` what the codes lose. `codes` and `loss` may be NULL.
-/// `zero_points` is needed by DTB_SCALE_RANGE, which is the default for unsigned codes, and is otherwise NULL.
+/// `zero_points` is needed by DTB_SCALE_RANGE, the default for unsigned codes with no zero_point, and is otherwise NULL.
 /// The default rounding is nearest-even, to integers too. It allocates nothing, and refuses arrays that overlap.
 ///
 /// # Safety
@@ -30,33 +75,9 @@ pub unsafe extern "C" fn dtb_quantize(
     options: *const dtb_convert_options,
     loss: *mut dtb_loss,
 ) -> dtb_status {
-    let call = ScaledCall {
-        values: (src, src_type),
-        stored: [codes, scales, zero_points],
-        shape: (shape, rank),
-        scheme,
-        options,
-    };
-    // SAFETY: the caller's promise, and the checks.
-    guard("dtb_quantize", || unsafe {
-        let short = || {
-            call.try_short(
-                #[inline(always)]
-                |tensor, from, [src, codes, scales]| tensor.quantize(src.as_ref(), from, room(codes), room(scales)),
-            )
-        };
-        if loss.is_null() && short().is_some() {
-            return Ok(());
-        }
-        call.run(Work::FindScales, |tensor, from, src, Scaled { codes, scales, zero_points }, options| {
-            let room = |bytes| room(bytes);
-            let out = Scaled { codes: codes.map(room), scales: room(scales), zero_points: zero_points.map(room) };
-            with_optional_loss(loss, |loss| {
-                tensor.quantize(&Source::new(src.as_ref(), from, options.src_byte_order), out, options, loss);
-                Ok(())
-            })
-        })
-    })
+    let arrays = [src, codes, scales, zero_points];
+    // SAFETY: the caller's promise.
+    guard("dtb_quantize", || unsafe { run(Direction::Find, arrays, src_type, (shape, rank), scheme, options, loss) })
 }
 
 /// As dtb_quantize(), with the caller's scales, whatever their values. `codes` and `loss` may be NULL, and so may
@@ -77,35 +98,10 @@ pub unsafe extern "C" fn dtb_quantize_with_scales(
     options: *const dtb_convert_options,
     loss: *mut dtb_loss,
 ) -> dtb_status {
-    let call = ScaledCall {
-        values: (src, src_type),
-        stored: [codes, scales, zero_points],
-        shape: (shape, rank),
-        scheme,
-        options,
-    };
-    // SAFETY: the caller's promise, and the checks.
+    let arrays = [src, codes, scales, zero_points];
+    // SAFETY: the caller's promise.
     guard("dtb_quantize_with_scales", || unsafe {
-        let short = || {
-            call.try_short(
-                #[inline(always)]
-                |tensor, from, [src, codes, scales]| {
-                    tensor.quantize_with_scales(src.as_ref(), from, room(codes), scales.as_ref())
-                },
-            )
-        };
-        if loss.is_null() && short().is_some() {
-            return Ok(());
-        }
-        call.run(Work::TakeScales, |tensor, from, src, Scaled { codes, scales, zero_points }, options| {
-            let (codes, zero_points) = (codes.map(|bytes| room(bytes)), zero_points.map(|bytes| bytes.as_ref()));
-            let source = Source::new(src.as_ref(), from, options.src_byte_order);
-            let arrays = Scaled { codes, scales: scales.as_ref(), zero_points };
-            with_optional_loss(loss, |loss| {
-                tensor.quantize_with_scales(&source, arrays, options, loss);
-                Ok(())
-            })
-        })
+        run(Direction::Encode, arrays, src_type, (shape, rank), scheme, options, loss)
     })
 }
 
@@ -126,29 +122,10 @@ pub unsafe extern "C" fn dtb_dequantize(
     dst_type: dtb_dtype,
     options: *const dtb_convert_options,
 ) -> dtb_status {
-    let call = ScaledCall {
-        values: (dst, dst_type),
-        stored: [codes, scales, zero_points],
-        shape: (shape, rank),
-        scheme,
-        options,
-    };
-    // SAFETY: the caller's promise, and the checks.
+    let arrays = [dst, codes, scales, zero_points];
+    // SAFETY: the caller's promise.
     guard("dtb_dequantize", || unsafe {
-        let read = |bytes: Bytes| bytes.as_ref();
-        let short = call.try_short(
-            #[inline(always)]
-            |tensor, to, [dst, codes, scales]| tensor.dequantize(read(codes), read(scales), room(dst), to),
-        );
-        if short.is_some() {
-            return Ok(());
-        }
-        call.run(Work::Dequantize, |tensor, to, dst, Scaled { codes, scales, zero_points }, options| {
-            let stored =
-                Scaled { codes: codes.map_or(&[][..], read), scales: read(scales), zero_points: zero_points.map(read) };
-            tensor.dequantize(stored, &Sink::new(room(dst), to, options), options.threads);
-            Ok(())
-        })
+        run(Direction::Decode, arrays, dst_type, (shape, rank), scheme, options, ptr::null_mut())
     })
 }
 

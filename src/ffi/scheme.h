@@ -1,6 +1,6 @@
 /** Initialises a dtb_scheme, in C or C++. */
 #define DTB_SCHEME(code_type, scale_type, scale_rule, batch, rows, columns, tensor_scale) \
-    {sizeof(dtb_scheme), {batch, rows, columns}, code_type, scale_type, scale_rule, tensor_scale}
+    {sizeof(dtb_scheme), {batch, rows, columns}, code_type, scale_type, scale_rule, tensor_scale, 0, 0}
 
 /** Scheme: a float scale for each row. */
 #define DTB_SCHEME_BY_ROW(code_type) DTB_SCHEME(code_type, DTB_F32, DTB_SCALE_DEFAULT, 1, 1, 0, 0)

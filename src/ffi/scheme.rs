@@ -9,13 +9,13 @@ use crate::quantize::{ScaleRule, Scheme};
 use std::mem::offset_of;
 
 /// How a block's scale follows from its elements: a DTB_SCALE_* constant. Below, a is the block's largest magnitude,
-/// max and lowest are the limits of the code type, and g is the tensor scale or 1.
+/// max and lowest are the limits of code - zero_point, and g is the tensor scale or 1.
 /// A scale is held between its type's smallest positive and largest values. A block of zeros gets 1, or 00 in e8m0.
 /// A block that holds a NaN or an infinity gets NaN, with zero codes.
 pub type dtb_scale_rule = u32;
 
-/// Scale: DTB_SCALE_RANGE for unsigned codes, and DTB_SCALE_MX for signed codes with an e8m0 scale. Otherwise it is
-/// DTB_SCALE_ABS_MAX, but a subnormal scale is rounded up, and a scale is lowered if a finite value would come back
+/// Scale: DTB_SCALE_RANGE for unsigned codes with no zero_point, and else DTB_SCALE_MX for an e8m0 scale. Otherwise it
+/// is DTB_SCALE_ABS_MAX, but a subnormal scale is rounded up, and a scale is lowered if a finite value would come back
 /// infinite in the source's type.
 pub const DTB_SCALE_DEFAULT: dtb_scale_rule = 0;
 /// Scale: a / (max * g), rounded to nearest.
@@ -27,6 +27,9 @@ pub const DTB_SCALE_MX: dtb_scale_rule = 3;
 /// Scale: the span of the block and 0, over (max - lowest) * g, with a zero point. For integer codes only.
 /// A subnormal or e8m0 scale is rounded up, and a scale is lowered as under DTB_SCALE_DEFAULT.
 pub const DTB_SCALE_RANGE: dtb_scale_rule = 4;
+/// Scale: the first element of the largest magnitude, with its sign, over lowest * g, rounded to nearest: the rule of
+/// ggml's Q4_0 and ONNX Runtime's MatMulNBits. For integer codes, and a scale type that has a sign.
+pub const DTB_SCALE_SIGNED_PEAK: dtb_scale_rule = 5;
 
 /// How an array is quantised. It is taken as batch x rows x columns: its last two axes, and all earlier ones merged.
 /// Each block shares one scale, and blocks at the far edges may be short. Scales and zero points are row-major over the
@@ -40,6 +43,7 @@ pub struct dtb_scheme {
     /// The elements of a block along the batch, the rows and the columns; 0 is the whole axis.
     pub block: [usize; 3],
     /// An integer of 4, 8 or 16 bits, or a signed float of 4, 6 or 8. Zero points have this type too.
+    /// DTB_I32 is dequantised only.
     pub code_type: dtb_dtype,
     /// DTB_F32 (also for 0), DTB_F16, DTB_BF16, DTB_F8_E4M3FN or DTB_F8_E8M0.
     pub scale_type: dtb_dtype,
@@ -47,6 +51,11 @@ pub struct dtb_scheme {
     pub scale_rule: dtb_scale_rule,
     /// It multiplies every scale: positive and finite, or 0 for none.
     pub tensor_scale: f32,
+    /// The zero point of every block, where zero_points is NULL. With it, unsigned codes take the symmetric rules:
+    /// uint4 with 8 is how GPTQ, compressed-tensors and MatMulNBits store int4.
+    pub zero_point: i32,
+    /// 1 if the lowest integer code is never written, so that int8 stays within -127 and 127.
+    pub narrow_range: u32,
 }
 
 // SAFETY: it is made of numbers, and starts with its size.
@@ -54,12 +63,13 @@ unsafe impl Versioned for dtb_scheme {
     const FIRST_SIZE: usize = offset_of!(Self, tensor_scale) + size_of::<f32>();
 }
 
-const RULES: [(dtb_scale_rule, ScaleRule); 5] = [
+const RULES: [(dtb_scale_rule, ScaleRule); 6] = [
     (DTB_SCALE_DEFAULT, ScaleRule::Default),
     (DTB_SCALE_ABS_MAX, ScaleRule::AbsMax),
     (DTB_SCALE_ABS_MAX_UP, ScaleRule::AbsMaxUp),
     (DTB_SCALE_MX, ScaleRule::Mx),
     (DTB_SCALE_RANGE, ScaleRule::Range),
+    (DTB_SCALE_SIGNED_PEAK, ScaleRule::SignedPeak),
 ];
 
 /// # Safety
@@ -75,6 +85,8 @@ pub(super) unsafe fn read_scheme(scheme: *const dtb_scheme) -> Result<Scheme> {
         scale_type: if scheme.scale_type == 0 { DType::F32 } else { dtype("scale_type", scheme.scale_type)? },
         scale_rule: choose("scale_rule", scheme.scale_rule, &RULES)?,
         tensor_scale: Some(scheme.tensor_scale),
+        zero_point: scheme.zero_point,
+        narrow_range: scheme.narrow_range != 0,
     })
 }
 

@@ -1,22 +1,21 @@
-//! Quantising to ggml's blocks and dequantising from them: the checks of a call, and then a job.
+//! Quantising to ggml's blocks and dequantising from them.
 
+mod codec;
 mod decode;
 mod encode;
 mod extremes;
-mod jobs;
 mod layouts;
 mod others;
 mod reference;
 mod table;
 
-pub(crate) use encode::{EncodeParams, Encoding};
-pub(crate) use jobs::Sides;
+pub(crate) use codec::GgmlCodec;
 pub use table::GgmlType;
 
 use crate::convert::{ConvertOptions, Loss};
-use crate::cpu::as_room;
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure, error};
+use std::ptr;
 
 impl TryFrom<u32> for GgmlType {
     type Error = Error;
@@ -67,9 +66,9 @@ impl GgmlType {
         options: &ConvertOptions,
         loss: Option<&mut Loss>,
     ) -> Result<()> {
-        let sides = self.sides("src", src.len(), src_type.numeric("src_type")?, blocks.as_deref())?;
-        // SAFETY: the job writes only values.
-        sides.quantize(src, blocks.map(|blocks| unsafe { as_room(blocks) }), options, loss)
+        let codec = self.codec("src", src.len(), src_type.numeric("src_type")?, blocks.as_deref(), options)?;
+        // SAFETY: the slices have the lengths that the codec calls for.
+        unsafe { codec.encode_whole(src.as_ptr(), blocks.map_or(ptr::null_mut(), <[u8]>::as_mut_ptr), loss) }
     }
 
     /// Converts the f32 that `blocks` stand for into `dst`, by the options. Any bytes are valid blocks.
@@ -86,14 +85,21 @@ impl GgmlType {
     /// # Ok::<(), dtypebuf::Error>(())
     /// ```
     pub fn dequantize(self, blocks: &[u8], dst: &mut [u8], dst_type: DType, options: &ConvertOptions) -> Result<()> {
-        let sides = self.sides("dst", dst.len(), dst_type.numeric("dst_type")?, Some(blocks))?;
-        // SAFETY: the job writes only values.
-        sides.dequantize(blocks, unsafe { as_room(dst) }, options);
+        let codec = self.codec("dst", dst.len(), dst_type.numeric("dst_type")?, Some(blocks), options)?;
+        // SAFETY: the slices have the lengths that the codec calls for.
+        unsafe { codec.decode_whole(blocks.as_ptr(), dst.as_mut_ptr()) };
         Ok(())
     }
 
     /// Checks that the `bytes` of the array `name` are whole blocks, and as many as `blocks` holds.
-    fn sides(self, name: &str, bytes: usize, dtype: DType, blocks: Option<&[u8]>) -> Result<Sides> {
+    fn codec(
+        self,
+        name: &str,
+        bytes: usize,
+        dtype: DType,
+        blocks: Option<&[u8]>,
+        options: &ConvertOptions,
+    ) -> Result<GgmlCodec> {
         let block_bytes = dtype.bytes_of(self.block_len());
         ensure!(
             bytes.is_multiple_of(block_bytes),
@@ -104,6 +110,6 @@ impl GgmlType {
         let needed = self.byte_count(count)?;
         let given = blocks.map_or(needed, <[u8]>::len);
         ensure!(given == needed, InvalidArgument, "blocks has {given} bytes, but {count} {self} take {needed}");
-        Ok(Sides { ggml_type: self, dtype, count })
+        Ok(GgmlCodec { ggml_type: self, value_type: dtype, columns: count, options: *options })
     }
 }

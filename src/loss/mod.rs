@@ -1,6 +1,7 @@
 //! What a conversion lost: the report, and the meter that fills it in.
 
 mod compare;
+mod drive;
 mod meter;
 mod overflow;
 mod report;

@@ -1,200 +1,244 @@
-//! From elements and their scales to codes, and to the loss.
+//! From the values of a window to its codes, and to the loss.
 
-use super::scaled::{ClampCounter, Factors, SCALED_STRIP, ScaledKernel, Scaling};
-use super::scheme::Scheme;
-use super::strips::Scales;
+use super::codec::{Arrays, Piece, ScaledCodec};
+use super::loops::{
+    Checks, ELEMENTWISE_RUN, Elementwise, ElementwiseScratch, Encoding, Factors, FactorsOf, Patch, count_overflows,
+};
 use crate::convert::ConvertOptions;
-use crate::convert::Stage;
-use crate::convert::floats::{FloatScratch, Output, Source};
-use crate::cpu::{Kernel, Room, Scratch};
-use crate::dtype::DType;
-use crate::execute::Access;
-use crate::loss::FloatMeter;
-use crate::loss::Loss;
-use crate::scalar::{Rounding, Rules};
-use std::ops::Range;
+use crate::convert::floats::{FLOAT_STRIP, FloatScratch, Source, reads_f32};
+use crate::cpu::Scratch;
+use crate::cpu::memory::Upcoming;
+use crate::execute::{Access, Matrix, Window, Work};
+use crate::loss::{FloatMeter, Loss, MEASURED_STRIP};
+use crate::scalar::Rounding;
 
-pub(super) struct Encoder<'a> {
-    pub source: &'a Source<'a>,
-    codes: Option<Output<'a>>,
-    rules: Rules,
-    first_index: u64,
-    quantize: ScaledKernel,
-    pack: Option<Kernel>,
-    /// How far ahead of a strip to ask for the source, in elements.
-    pub lookahead: usize,
-}
+/// The elements whose scales are found together. They stay in the first-level cache, beside the next strip as it comes in.
+const STRIP: usize = 2048;
 
-/// A strip of codes that are not packed.
-type CodeScratch = Scratch<{ 2 * SCALED_STRIP }>;
+const _: () = assert!(ELEMENTWISE_RUN <= MEASURED_STRIP);
 
-impl<'a> Encoder<'a> {
+/// The report that a call adds to, if it has one.
+pub(super) type Tally<'a, 'b> = Option<&'a mut (FloatMeter, &'b mut Loss)>;
+
+impl ScaledCodec {
+    /// Encodes a window that is not empty, unless the codes are missing, and adds to `loss`. If it `finds` the scales,
+    /// the window holds whole blocks. The floating-point environment must be the default.
+    ///
+    /// # Safety
+    /// The window's values are readable. Its codes are writable, and its blocks' scales and zero points are readable
+    /// and, if it finds them, writable. The arrays are apart.
     #[inline(always)]
-    pub fn new(scheme: &Scheme, source: &'a Source<'a>, codes: Option<&'a mut Room>, options: &ConvertOptions) -> Self {
-        let target = scheme.code_type;
-        let rounding = if options.rounding == Rounding::Default { Rounding::NearestEven } else { options.rounding };
-        Self {
-            source,
-            codes: codes.map(|codes| Output::new(codes, target)),
-            rules: Rules {
-                target,
-                rounding,
-                saturate: true,
-                saturate_finite: false,
-                canonical_nan: false,
-                seed: options.seed,
-            },
-            first_index: options.first_index,
-            quantize: ScaledKernel::new(Scaling::Quantize(target)),
-            pack: scheme.packing(),
-            lookahead: SCALED_STRIP,
+    pub unsafe fn encode(&self, arrays: Arrays, window: Window, finds: bool, loss: Option<&mut Loss>) {
+        let is_direct = loss.is_none() && reads_f32(self.format.value_type, &self.options);
+        // SAFETY: the caller's promise.
+        unsafe {
+            if is_direct && window.len() <= STRIP && self.geometry.has_flat_blocks() {
+                let cells = self.geometry.flat_cells(window);
+                if cells.len() <= Factors::MOST_CELLS {
+                    return self.encode_flat_strip(arrays, window, cells, finds, Upcoming::NONE, None);
+                }
+            }
+            self.encode_in_parts(arrays, window, finds, loss);
         }
     }
 
-    /// Writes the codes of some elements, if there is room for them, and adds to `loss`.
+    #[inline(never)]
+    unsafe fn encode_in_parts(&self, arrays: Arrays, window: Window, finds: bool, loss: Option<&mut Loss>) {
+        let source = Source::new(arrays.values, self.format.value_type, &self.options);
+        let is_flat = self.geometry.has_flat_blocks() && self.format.block_len <= source.longest_read().min(1 << 16);
+        // SAFETY: as for `encode`, and parts are apart.
+        unsafe {
+            if finds && !is_flat {
+                return self.encode_large_blocks(&source, arrays, window, loss);
+            }
+            let mut work = self.work(window);
+            if finds {
+                work.part_cells = work.part_cells.next_multiple_of(self.format.block_len);
+            }
+            drive_with_tally(work, loss, &|part, mut tally| {
+                let (most, mut scratch) = (self.strip_len(finds), FloatScratch::new());
+                self.geometry.for_each_strip(
+                    part,
+                    most.min(source.longest_read()),
+                    Factors::MOST_CELLS,
+                    |strip, cells| {
+                        let arrays = Arrays { values: source.read(strip, &mut scratch), ..arrays };
+                        let upcoming = source.upcoming(strip, strip.len(), window);
+                        self.encode_flat_strip(arrays, strip, cells, finds, upcoming, tally.as_deref_mut());
+                    },
+                );
+            });
+        }
+    }
+
+    fn strip_len(&self, holds_blocks: bool) -> usize {
+        if holds_blocks { STRIP.max(self.format.block_len) } else { STRIP }
+    }
+
+    /// Encodes a strip of f32. If it `finds` the scales, each block lies in one of the strip's rows.
+    #[inline(always)]
+    unsafe fn encode_flat_strip(
+        &self,
+        arrays: Arrays,
+        strip: Window,
+        cells: Window,
+        finds: bool,
+        upcoming: Upcoming,
+        tally: Tally,
+    ) {
+        let mut factors = Factors::new(cells, !arrays.zero_points.is_missing());
+        // SAFETY: as for `encode`.
+        unsafe {
+            if finds {
+                self.find_flat(arrays, strip, &mut factors);
+            } else {
+                factors.load(&self.format, arrays.scales, arrays.zero_points);
+            }
+            let checks = if finds { Checks::None } else { Checks::Quotients };
+            Strip { codec: self, floats: arrays.values, codes: arrays.codes, factors: &factors, were_found: finds }
+                .encode(strip, checks, upcoming, tally);
+        }
+    }
+
+    /// Encodes a window whose scales have been found and stored. It prefetches `distance` elements ahead within `whole`.
     ///
     /// # Safety
-    /// The elements start on a byte of the codes, and no other thread uses those. The floating-point environment is
-    /// the default.
+    /// As for [`ScaledCodec::encode`].
+    #[inline(never)]
+    pub(super) unsafe fn encode_found(
+        &self,
+        source: &Source,
+        arrays: Arrays,
+        window: Window,
+        (distance, whole): (usize, Window),
+        mut tally: Tally,
+    ) {
+        let mut scratch = FloatScratch::new();
+        self.geometry.for_each_strip(window, FLOAT_STRIP / 2, Factors::MOST_CELLS, |strip, cells| {
+            let mut factors = Factors::new(cells, !arrays.zero_points.is_missing());
+            // SAFETY: the caller's promise.
+            unsafe {
+                factors.load(&self.format, arrays.scales, arrays.zero_points);
+                let floats = source.read(strip, &mut scratch);
+                let upcoming = source.upcoming(strip, distance.max(strip.len()), whole);
+                Strip { codec: self, floats, codes: arrays.codes, factors: &factors, were_found: true }.encode(
+                    strip,
+                    Checks::Quotients,
+                    upcoming,
+                    tally.as_deref_mut(),
+                );
+            }
+        });
+    }
+}
+
+/// Drives work that adds to a report if it is given one.
+///
+/// # Safety
+/// As for [`Work::drive`].
+pub(super) unsafe fn drive_with_tally(work: Work, loss: Option<&mut Loss>, run: &(dyn Fn(Window, Tally) + Sync)) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        work.drive_with_loss(loss, &|part, _, loss| run(part, loss.map(|loss| (FloatMeter::new(), loss)).as_mut()));
+    }
+}
+
+/// The f32 of a strip with their factors, and the place for their codes.
+#[derive(Clone, Copy)]
+struct Strip<'a> {
+    codec: &'a ScaledCodec,
+    floats: Matrix,
+    codes: Matrix,
+    factors: &'a Factors,
+    were_found: bool,
+}
+
+impl Strip<'_> {
     #[inline(always)]
-    pub unsafe fn run(&self, elements: Range<usize>, scales: &Scales, access: Access, loss: Option<&mut Loss>) {
-        // SAFETY: the caller's promise.
+    unsafe fn encode(self, window: Window, checks: Checks, upcoming: Upcoming, tally: Tally) {
+        // SAFETY: as for `ScaledCodec::encode`.
         unsafe {
-            match loss {
-                Some(total) => self.run_with_loss(elements, scales, access, total),
-                None if self.codes.is_some() => self.run_strips(elements, scales, access, None),
-                None => {}
+            if tally.is_none() {
+                let piece = self.codec.first_piece(window);
+                let is_all = piece.window.columns == window.columns;
+                if self.codes.is_missing()
+                    || (is_all && self.blockwise(self.codes, piece, 0, checks, upcoming).is_some())
+                {
+                    return;
+                }
+            }
+            self.encode_pieces(window, checks, upcoming, tally);
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn encode_pieces(self, window: Window, checks: Checks, upcoming: Upcoming, mut tally: Tally) {
+        for piece in self.codec.pieces(window, usize::MAX) {
+            let upcoming = upcoming.after(piece.window.column - window.column);
+            // SAFETY: as for `ScaledCodec::encode`.
+            unsafe {
+                if tally.is_some() || self.blockwise(self.codes, piece, 0, checks, upcoming).is_none() {
+                    for (number, row) in piece.window.each_row().enumerate() {
+                        for run in self.codec.pieces(row, ELEMENTWISE_RUN) {
+                            let upcoming = upcoming.after(number * window.columns + run.window.column - row.column);
+                            self.encode_run(run, number, upcoming, tally.as_deref_mut());
+                        }
+                    }
+                }
             }
         }
     }
 
-    /// Out of line, so that only those who measure need room for it.
-    #[inline(never)]
-    unsafe fn run_with_loss(&self, elements: Range<usize>, scales: &Scales, access: Access, total: &mut Loss) {
-        // SAFETY: as for `run`.
-        unsafe { self.run_strips(elements, scales, access, Some((&CodeMeter::new(&self.rules), total))) }
-    }
-
-    #[inline(never)]
-    unsafe fn run_strips(
-        &self,
-        elements: Range<usize>,
-        scales: &Scales,
-        access: Access,
-        mut meter: Option<(&CodeMeter, &mut Loss)>,
-    ) {
-        scales.for_each_strip(
-            elements,
-            #[inline(always)]
-            |strip, factors| {
-                let (mut floats, mut unpacked) = (FloatScratch::new(), CodeScratch::new());
-                let index = self.first_index.wrapping_add(strip.start as u64);
-                factors.upcoming = self.source.upcoming(strip.clone(), self.lookahead);
-                let values = self.source.read(strip.clone(), &mut floats);
-                if let (Some(output), None, None) = (self.codes, self.pack, &meter) {
-                    // SAFETY: as for `run`, and the strips ascend.
-                    return unsafe {
-                        output.write(
-                            strip,
-                            access,
-                            #[inline(always)]
-                            |room| self.encode(values, factors, index, room),
-                        )
-                    };
-                }
-                let codes = &*self.encode(values, factors, index, unpacked.room());
-                if let Some((meter, total)) = &mut meter {
-                    **total += meter.measure(self, values, codes, factors, index);
-                }
-                if let Some(output) = self.codes {
-                    // SAFETY: as above.
-                    unsafe {
-                        output.write(
-                            strip,
-                            access,
-                            #[inline(always)]
-                            |room| match self.pack {
-                                Some(pack) => pack.convert(codes, room, &self.rules, 0),
-                                None => room.write_copy_of_slice(codes),
-                            },
-                        );
-                    }
-                }
-            },
-        );
-    }
-
+    /// As [`Encoding::run`], and `None` for a piece that the blockwise loop does not take. `row` counts from the strip's first.
     #[inline(always)]
-    fn encode<'r>(&self, values: &[u8], factors: &Factors, index: u64, room: &'r mut Room) -> &'r mut [u8] {
-        match self.rules.rounding {
-            Rounding::NearestEven => self.quantize.run(values, room, factors),
-            _ => self.round_apart(self.quantize, values, factors, index, room),
+    unsafe fn blockwise(
+        self,
+        codes: Matrix,
+        piece: Piece,
+        row: usize,
+        checks: Checks,
+        upcoming: Upcoming,
+    ) -> Option<u64> {
+        let (format, factors) = (&self.codec.format, self.factors);
+        let is_ordinary = factors.are_ordinary && format.rounding == Rounding::NearestEven;
+        if !(is_ordinary && piece.is_blockwise && codes.has_whole_bytes(piece.window)) {
+            return None;
         }
+        let patch = Patch::new(self.floats, codes, piece.window, factors.of(row, piece.block), upcoming);
+        // SAFETY: as for `ScaledCodec::encode`, and such a piece is a patch.
+        unsafe { Encoding(patch, checks).run(format, factors.has_zero_points) }
     }
 
-    /// The other modes round the quotients in a pass of their own. For float codes that is all. For integer codes,
-    /// `finish` then takes the whole numbers.
+    /// Encodes a piece of one row through the stack, whatever it holds and wherever its codes start, and measures it.
     #[inline(never)]
-    fn round_apart<'r>(
-        &self,
-        finish: ScaledKernel,
-        values: &[u8],
-        factors: &Factors,
-        index: u64,
-        room: &'r mut Room,
-    ) -> &'r mut [u8] {
-        let (mut quotients, mut wholes) = (FloatScratch::new(), FloatScratch::new());
-        let quotients = ScaledKernel::new(Scaling::Divide).run(values, quotients.room(), factors);
-        let Rules { target, rounding, .. } = self.rules;
-        let kernel = |stage: Stage| stage.kernel().expect("every path rounds in every mode");
-        if target.is_float() {
-            return kernel(Stage::Round { from: DType::F32, to: target, rounding }).convert(
-                quotients,
-                room,
-                &self.rules,
-                index,
-            );
-        }
-        let wholes = kernel(Stage::ToIntegral { of: DType::F32, rounding }).convert(
-            quotients,
-            wholes.room(),
-            &self.rules,
-            index,
-        );
-        finish.run(wholes, room, &factors.unscaled())
-    }
-}
-
-struct CodeMeter {
-    floats: FloatMeter,
-    dequantize: ScaledKernel,
-    level: ScaledKernel,
-    clamped: ClampCounter,
-}
-
-impl CodeMeter {
-    fn new(rules: &Rules) -> Self {
-        let is_float = rules.target.is_float();
-        Self {
-            floats: FloatMeter::new(),
-            dequantize: ScaledKernel::new(Scaling::Dequantize(rules.target)),
-            level: ScaledKernel::new(if is_float { Scaling::Divide } else { Scaling::Level }),
-            clamped: ClampCounter::new(rules.rounding),
-        }
-    }
-
-    #[inline(never)]
-    fn measure(&self, encoder: &Encoder, values: &[u8], codes: &[u8], factors: &Factors, index: u64) -> Loss {
-        let (mut results, mut levels, rules) = (FloatScratch::new(), FloatScratch::new(), &encoder.rules);
-        let results = self.dequantize.run(codes, results.room(), factors);
-        let levels = if rules.rounding == Rounding::NearestEven || rules.target.is_float() {
-            self.level.run(values, levels.room(), factors)
-        } else {
-            encoder.round_apart(self.level, values, factors, index, levels.room())
-        };
-        Loss {
-            overflowed: self.clamped.count(values, levels, results, rules, index),
-            ..self.floats.measure(values, results)
+    unsafe fn encode_run(self, run: Piece, row: usize, upcoming: Upcoming, tally: Tally) {
+        let (ScaledCodec { format, geometry, options }, window) = (self.codec, run.window);
+        let (mut scratch, mut levels) = (Scratch::<{ 2 * ELEMENTWISE_RUN }>::new(), ElementwiseScratch::new());
+        let encoded = Matrix::holding(window, scratch.room().as_mut_ptr().cast(), format.code_type.bits());
+        let position = (window.row as u64).wrapping_mul(geometry.columns.len as u64).wrapping_add(window.column as u64);
+        let rounding = ConvertOptions::default().with_rounding(format.rounding).with_seed(options.seed);
+        let rounding = rounding.with_first_index(options.first_index.wrapping_add(position));
+        let factors: FactorsOf = self.factors.of(row, run.block);
+        // SAFETY: as for `ScaledCodec::encode`, and the scratch has room for the run.
+        unsafe {
+            let values = self.floats.bytes(window);
+            let checks = if tally.is_some() { Checks::Overflows } else { Checks::Quotients };
+            let counted = self.blockwise(encoded, run, row, checks, upcoming).ok_or_else(|| {
+                let elementwise = Elementwise::new(format, factors, run.offset, window.columns);
+                elementwise.encode(values, self.were_found, &rounding, encoded.room(window), &mut levels)
+            });
+            if let Some((meter, loss)) = tally {
+                let mut scratch = ElementwiseScratch::new();
+                let decoded = Matrix::holding(window, scratch.room().as_mut_ptr().cast(), 32);
+                self.codec.decode_run(decoded, encoded, run, factors);
+                let results = decoded.bytes(window);
+                let overflowed =
+                    counted.unwrap_or_else(|levels| count_overflows(format, [values, levels, results], &rounding));
+                **loss += Loss { overflowed, ..meter.measure(values, results) };
+            }
+            if !self.codes.is_missing() {
+                self.codes.write(window, Access::Cached, |room| room.write_copy_of_slice(encoded.bytes(window)));
+            }
         }
     }
 }

@@ -1,11 +1,12 @@
 //! How far a whole array reaches from zero.
 
-use super::scaled::{Maxima, Side};
+use super::loops::{Extremes, Scan};
 use crate::convert::ConvertOptions;
-use crate::convert::floats::{FLOAT_STRIP, FloatScratch, Source};
+use crate::convert::floats::{FloatScratch, Source};
+use crate::cpu::DefaultFloatEnv;
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
-use crate::execute::{Order, Outcome, Task, Workload, execute};
+use crate::execute::{Matrix, Order, Outcome, Window, Work};
 use crate::scalar::float::{F32_INFINITY, F32_NAN};
 
 /// The largest magnitude among the `count` elements of `src`, as f32: 0 for none, and NaN if any is NaN.
@@ -20,36 +21,40 @@ use crate::scalar::float::{F32_INFINITY, F32_NAN};
 pub fn abs_max(src: &[u8], dtype: DType, count: usize, options: &ConvertOptions) -> Result<f32> {
     let (given, needed) = (src.len(), dtype.byte_count(count)?);
     ensure!(given == needed, InvalidArgument, "src has {given} bytes, but {count} {dtype} take {needed}");
-    let bits = farthest(&Source::new(src, dtype, options.src_byte_order), count, Side::BOTH, options.threads) as u32;
+    if count == 0 {
+        return Ok(0.0);
+    }
+    let (source, _env) =
+        (Source::new(Matrix::new(src.as_ptr(), dtype.bits(), 0), dtype, options), DefaultFloatEnv::enter());
+    // SAFETY: the slice has those elements.
+    let bits = unsafe { extremes_of(&source, dtype, Window::whole(1, count), options.threads) }.magnitude();
     Ok(f32::from_bits(if bits > F32_INFINITY { F32_NAN } else { bits }))
 }
 
-/// The code of the largest magnitude on one side of zero.
+/// # Safety
+/// The window is readable, and not empty.
 #[inline(never)]
-pub(super) fn farthest(source: &Source, count: usize, side: Side, threads: u32) -> i32 {
-    const PART: usize = 256;
-    let bytes_moved = source.dtype().bytes_of(count);
-    let workload = Workload { parts: count.div_ceil(PART), part_len: PART, bytes_moved, order: Order::Any };
-    let (maxima, mut total) = (Maxima::new(), Farthest::default());
-    let task = Task::new(workload, |parts, access| {
-        let (end, mut farthest, mut scratch) = (count.min(parts.end.saturating_mul(PART)), [0], FloatScratch::new());
-        for start in (parts.start * PART..end).step_by(FLOAT_STRIP) {
-            let strip = start..end.min(start + FLOAT_STRIP);
-            access.will_read(source.bytes(strip.clone()));
-            maxima.raise(&mut farthest, source.read(strip, &mut scratch), FLOAT_STRIP, side);
-        }
-        Farthest(farthest[0])
-    });
-    // SAFETY: it only reads a slice.
-    unsafe { execute(&task, threads, &mut total) };
-    total.0
+pub(super) unsafe fn extremes_of(source: &Source, dtype: DType, window: Window, threads: u32) -> Extremes {
+    let bytes_moved = dtype.bytes_of(window.len());
+    let work = Work { window, cell_len: 1, part_cells: 256, bytes_moved, element_cost: 0, order: Order::Any, threads };
+    let mut total = Extremes::default();
+    // SAFETY: the caller's promise.
+    unsafe {
+        work.drive(&mut total, |part, access| {
+            let (mut extremes, mut scratch) = ([Extremes::default()], FloatScratch::new());
+            for strip in part.strips_of(source.longest_read(), 1) {
+                source.will_read(strip, access);
+                let floats = source.read(strip, &mut scratch);
+                Scan { floats, strip, block_len: usize::MAX, first_len: usize::MAX }.update(&mut extremes);
+            }
+            extremes[0]
+        });
+    }
+    total
 }
 
-#[derive(Default)]
-struct Farthest(i32);
-
-impl Outcome for Farthest {
+impl Outcome for Extremes {
     fn absorb(&mut self, other: Self) {
-        self.0 = self.0.max(other.0);
+        *self = self.with(other);
     }
 }

@@ -1,162 +1,201 @@
-//! Finding the scales and the zero points of blocks.
+//! Finding the scales and the zero points of a window's blocks.
 
-use super::extremes::farthest;
-use super::geometry::{Geometry, divide};
-use super::scaled::{BlockFacts, Finding, Maxima, Side, ZEROS};
-use super::scheme::Scheme;
-use super::strips::Scales;
-use crate::convert::floats::{FLOAT_STRIP, FloatScratch, Output, Sink, Source};
-use crate::convert::{ByteOrder, ConvertOptions, Rounding};
-use crate::cpu::memory::LINE;
-use crate::cpu::{Room, Scratch};
-use crate::execute::{ALWAYS_CACHED, Access};
-use std::ops::Range;
+use super::codec::{Arrays, ScaledCodec};
+use super::encode::drive_with_tally;
+use super::extremes::extremes_of;
+use super::loops::{Blocks, Extremes, Factors, Scan};
+use super::scheme::ScaleRule;
+use crate::convert::floats::{FLOAT_STRIP, FloatScratch, Source};
+use crate::convert::{Conversion, ConvertOptions, Sides};
+use crate::dtype::DType;
+use crate::execute::{Matrix, Window, Work, divide};
+use crate::loss::Loss;
+use crate::scalar::float::F32_SIGN;
 
-pub(super) struct Finder<'a> {
-    scheme: &'a Scheme,
-    geometry: &'a Geometry,
-    source: &'a Source<'a>,
-    maxima: Maxima,
-    scales: Sink<'a>,
-    zero_points: Option<Sink<'a>>,
-    threads: u32,
-    /// How the codes will be rounded.
-    rounding: Rounding,
-}
+/// The rows of a block that are read side by side.
+const ROWS_AT_ONCE: usize = 8;
 
-impl<'a> Finder<'a> {
-    /// There are `zero_points` if and only if the rule is the range rule.
-    #[inline(always)]
-    pub fn new(
-        scheme: &'a Scheme,
-        geometry: &'a Geometry,
-        source: &'a Source<'a>,
-        scales: &'a mut Room,
-        zero_points: Option<&'a mut Room>,
-        &ConvertOptions { threads, rounding, .. }: &ConvertOptions,
-    ) -> Self {
-        let by = |rounding| ConvertOptions::default().with_rounding(rounding);
-        let scales = Sink::new(scales, scheme.scale_type, &by(scheme.rule().scale_rounding(scheme.scale_type)));
-        let zero_points = zero_points.map(|room| Sink::new(room, scheme.code_type, &by(Rounding::NearestEven)));
-        Self { scheme, geometry, source, maxima: Maxima::new(), scales, zero_points, threads, rounding }
-    }
-
-    /// The fewest blocks whose zero points fill whole bytes.
-    pub fn group_len(&self) -> usize {
-        self.zero_points.as_ref().map_or(1, |sink| sink.output.dtype.group_len())
-    }
-
-    /// Writes what it finds for some blocks.
+impl ScaledCodec {
+    /// Finds, stores and gives the factors of a strip of f32 whose blocks each lie in one of its rows.
     ///
     /// # Safety
-    /// They start on a multiple of [`Finder::group_len`], and no other thread uses their scales or zero points.
-    /// The floating-point environment is the default.
-    #[inline(never)]
-    pub unsafe fn run(&self, blocks: Range<usize>) {
-        let (per_line, mut start) = (self.geometry.columns.blocks, blocks.start);
-        while start < blocks.end {
-            let (line, first) = divide(start, per_line);
-            let count = FLOAT_STRIP.min(per_line - first).min(blocks.end - start);
-            let (mut above, mut below) = (Reaches::new(), Reaches::new());
-            let above = zeroed(&mut above, count);
-            let below = if self.zero_points.is_some() { zeroed(&mut below, count) } else { &mut [] };
-            let columns = self.geometry.columns.span(first..first + count);
-            self.geometry.for_each_row(line, |row| self.scan(row + columns.start..row + columns.end, above, below));
-            // SAFETY: the caller's promise, and the blocks ascend.
-            unsafe { self.store(start..start + count, above, below) };
-            start += count;
-        }
-    }
-
-    /// Raises how far the blocks reach that some elements of one row belong to. With no `below`, `above` takes both
-    /// sides.
+    /// As for [`ScaledCodec::encode`].
     #[inline(always)]
-    fn scan(&self, elements: Range<usize>, above: &mut [i32], below: &mut [i32]) {
-        let block = self.geometry.columns.block;
-        let mut sides = [(if below.is_empty() { Side::BOTH } else { Side::ABOVE }, above), (Side::BELOW, below)];
-        let sides = if sides[1].1.is_empty() { &mut sides[..1] } else { &mut sides[..] };
-        if self.geometry.block_count == 1 && elements.len() > ALWAYS_CACHED / size_of::<f32>() {
-            // A lone block is all the work that there is to share among threads.
-            return sides
-                .iter_mut()
-                .for_each(|(side, all)| all[0] = farthest(self.source, elements.len(), *side, self.threads));
-        }
-        let (mut start, mut first, mut scratch) = (elements.start, 0, FloatScratch::new());
-        while start < elements.end {
-            // As many whole blocks as can be read at once, or else a piece of one.
-            let (most, rest) = (self.source.longest_read(), elements.end - start);
-            let offset = if block > most { divide(start - elements.start, block).1 } else { 0 };
-            let (len, blocks) = match () {
-                _ if block > most => (most.min(block - offset).min(rest), 1),
-                _ if rest <= most => (rest, sides[0].1.len() - first),
-                _ => (most - divide(most, block).1, divide(most, block).0),
-            };
-            let values = self.source.read(start..start + len, &mut scratch);
-            for (side, all) in &mut *sides {
-                self.maxima.raise(&mut all[first..first + blocks], values, block, *side);
+    pub(super) unsafe fn find_flat(
+        &self,
+        Arrays { values, scales, zero_points, .. }: Arrays,
+        strip: Window,
+        factors: &mut Factors,
+    ) {
+        let (cells, len) = (factors.cells, self.format.block_len.min(strip.columns));
+        let last_len = strip.columns - (cells.columns - 1) * len;
+        // The blocks of all the rows are at equal distances if a row has just one, or if there are no gaps.
+        let (height, value_step, scale_step) = match cells.columns {
+            1 => (strip.rows, values.byte_stride(), scales.byte_stride()),
+            _ => {
+                let is_gapless = last_len == len && values.is_gapless(strip) && scales.is_gapless(cells);
+                (if is_gapless { strip.rows } else { 1 }, 4 * len, scales.element_bits() / 8)
             }
-            start += len;
-            if offset + len >= block {
-                first += blocks;
-            }
-        }
-    }
-
-    /// # Safety
-    /// As for [`Finder::run`], and earlier blocks that share a byte with these have been stored.
-    #[inline(always)]
-    unsafe fn store(&self, blocks: Range<usize>, above: &[i32], below: &[i32]) {
-        let &Scheme { code_type, scale_type, .. } = self.scheme;
-        let below = if below.is_empty() { &ZEROS } else { bytemuck::must_cast_slice(below) };
-        let facts = BlockFacts {
-            below,
-            rule: self.scheme.rule(),
-            source_type: self.source.dtype(),
-            rounding: self.rounding,
-            code_type,
-            scale_type,
-            tensor_scale: self.scheme.multiplier(),
         };
-        // SAFETY: the caller's promise.
+        let mut row = strip.row;
+        while row < strip.end_row() {
+            let (values, scales) = (values.address(Window { row, ..strip }), scales.address(Window { row, ..cells }));
+            let blocks =
+                Blocks { values, value_step, count: height * cells.columns, len, last_len, scales, scale_step };
+            // SAFETY: the caller's promise.
+            unsafe { blocks.find(&self.format, factors, (row - strip.row) * cells.columns) };
+            row += height;
+        }
+        if factors.has_zero_points {
+            // SAFETY: as above.
+            unsafe { self.store_zero_points(factors, zero_points) };
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn store_zero_points(&self, factors: &Factors, dst: Matrix) {
+        let narrow = Conversion::numeric(DType::I32, self.format.code_type, &ConvertOptions::default());
+        // SAFETY: the callers' cells are writable.
+        unsafe { narrow.run_window(Sides { src: factors.zero_points(), dst, columns: 0 }, factors.cells) };
+    }
+
+    /// As [`ScaledCodec::encode`] where it finds the scales, for blocks that span rows or are longer than a strip.
+    ///
+    /// # Safety
+    /// The same.
+    #[inline(never)]
+    pub(super) unsafe fn encode_large_blocks(
+        &self,
+        source: &Source,
+        arrays: Arrays,
+        window: Window,
+        loss: Option<&mut Loss>,
+    ) {
+        let (geometry, cells) = (&self.geometry, self.geometry.cells(window));
+        let (cell_len, len) = (window.len().div_ceil(cells.len()), self.format.block_len);
+        // A part is a strip wide at least, so that it reads each of its rows in one run.
+        let width = (FLOAT_STRIP / 2).div_ceil(len);
+        let work = Work { window: cells, cell_len, part_cells: width.max(8192 / cell_len), ..self.work(window) };
+        // SAFETY: the caller's promise, and parts are apart.
         unsafe {
-            let above = bytemuck::must_cast_slice(above);
-            self.scales.write(blocks.clone(), Access::Cached, |room| Finding::Scales.run(above, room, &facts));
-            if let Some(zero_points) = &self.zero_points {
-                let stored = Source::new(self.scales.output.written(blocks.clone()), scale_type, ByteOrder::Native);
-                let mut scratch = FloatScratch::new();
-                let scales = stored.read(0..blocks.len(), &mut scratch);
-                zero_points.write(blocks, Access::Cached, |room| Finding::ZeroPoints.run(scales, room, &facts));
+            // Where it can, it encodes some blocks while the cache still holds them, and prefetches the next.
+            if cell_len * width.min(cells.columns) <= (window.len() / 4).clamp(1 << 16, 1 << 22) {
+                return drive_with_tally(work, loss, &|part, mut tally| {
+                    for cells in part.strips(1, work.part_cells.min(Factors::MOST_CELLS), 1) {
+                        self.find_large(source, arrays, cells, window);
+                        for elements in geometry.elements_of(cells, window) {
+                            let distance =
+                                if elements.columns == window.columns { elements.len() } else { elements.columns };
+                            self.encode_found(source, arrays, elements, (distance, window), tally.as_deref_mut());
+                        }
+                    }
+                });
+            }
+            if cells.len() == 1 {
+                // A lone block is all the work that there is to share among threads.
+                let extremes = extremes_of(source, self.format.value_type, window, self.options.threads);
+                self.store_found(source, arrays, cells, window, &[extremes]);
+            } else {
+                work.drive_with_loss(None, &|part, _, _| {
+                    part.strips(1, Factors::MOST_CELLS, 1)
+                        .for_each(|cells| self.find_large(source, arrays, cells, window));
+                });
+            }
+            if loss.is_some() || !arrays.codes.is_missing() {
+                drive_with_tally(self.work(window), loss, &|part, tally| {
+                    self.encode_found(source, arrays, part, (0, window), tally)
+                });
             }
         }
     }
 
-    /// What was found for some blocks.
-    ///
-    /// # Safety
-    /// [`Finder::run`] has done them, and they start on a multiple of [`Finder::group_len`].
+    /// Finds and stores the scales of part of a row of cells.
+    #[inline(never)]
+    unsafe fn find_large(&self, source: &Source, arrays: Arrays, cells: Window, bounds: Window) {
+        let (mut extremes, block_len) = ([Extremes::default(); Factors::MOST_CELLS], self.format.block_len);
+        // SAFETY: as for `encode`.
+        unsafe {
+            self.for_each_read(source, cells, bounds, |floats, strip| {
+                let (block, offset) = divide(strip.column, block_len);
+                Scan { floats, strip, block_len, first_len: block_len - offset }
+                    .update(&mut extremes[block - cells.column..]);
+            });
+            self.store_found(source, arrays, cells, bounds, &extremes[..cells.columns]);
+        }
+    }
+
+    /// Gives `visit` the f32 of part of a row of cells, a strip at a time in row-major order.
     #[inline(always)]
-    pub unsafe fn found(&self, blocks: Range<usize>) -> Scales<'_> {
-        // SAFETY: the caller's promise.
-        let written = |output: Output| unsafe { output.written(blocks.clone()) };
-        let zero_points = self.zero_points.as_ref().map(|sink| written(sink.output));
-        let mut scales =
-            Scales::new(self.scheme, self.geometry, written(self.scales.output), zero_points, blocks.start);
-        scales.were_found = true;
-        scales
+    unsafe fn for_each_read(
+        &self,
+        source: &Source,
+        cells: Window,
+        bounds: Window,
+        mut visit: impl FnMut(Matrix, Window),
+    ) {
+        let (mut scratch, most) = (FloatScratch::new(), source.longest_read());
+        for elements in self.geometry.elements_of(cells, bounds) {
+            for strip in
+                elements.strips(divide(most, elements.columns).0.min(ROWS_AT_ONCE), most, self.format.block_len)
+            {
+                // SAFETY: the callers' blocks are readable.
+                visit(unsafe { source.read(strip, &mut scratch) }, strip);
+            }
+        }
     }
-}
 
-/// How far each of a strip of blocks reaches.
-pub(super) type Reaches = Scratch<{ 4 * FLOAT_STRIP }>;
-
-#[inline(always)]
-pub(super) fn zeroed(scratch: &mut Reaches, count: usize) -> &mut [i32] {
-    // A first line of constant length spares short calls the C library's `memset`.
-    let room = scratch.room();
-    room[..LINE].write_copy_of_slice(&[0; LINE]);
-    if 4 * count > LINE {
-        room[..4 * count].fill(std::mem::MaybeUninit::new(0));
+    /// A block has the scale that its two extremes would have alone, so they stand in for it.
+    #[inline(never)]
+    unsafe fn store_found(
+        &self,
+        source: &Source,
+        arrays: Arrays,
+        cells: Window,
+        bounds: Window,
+        extremes: &[Extremes],
+    ) {
+        let (mut pairs, has_zero_points) = ([[0; 2]; Factors::MOST_CELLS], !arrays.zero_points.is_missing());
+        for (column, (pair, &Extremes { above, below })) in (cells.column..).zip(pairs.iter_mut().zip(extremes)) {
+            *pair = [above as u32, below];
+            if self.format.rule == ScaleRule::SignedPeak && above > 0 && pair[0] ^ pair[1] == F32_SIGN {
+                // SAFETY: as for `encode`.
+                pair[0] =
+                    unsafe { self.first_of_magnitude(source, Window { column, columns: 1, ..cells }, bounds, pair[0]) };
+            }
+        }
+        let (scales, scale_step) = (arrays.scales.address(cells), self.format.scale_type.size());
+        let blocks = Blocks {
+            values: pairs.as_ptr().cast(),
+            value_step: 8,
+            count: cells.columns,
+            len: 2,
+            last_len: 2,
+            scales,
+            scale_step,
+        };
+        let mut factors = Factors::new(cells, has_zero_points);
+        // SAFETY: as for `encode`.
+        unsafe {
+            blocks.find(&self.format, &mut factors, 0);
+            if has_zero_points {
+                self.store_zero_points(&factors, arrays.zero_points);
+            }
+        }
     }
-    // SAFETY: they have just been written.
-    bytemuck::cast_slice_mut(unsafe { room[..4 * count].assume_init_mut() })
+
+    /// The code of the first element in a block that has this magnitude.
+    #[cold]
+    unsafe fn first_of_magnitude(&self, source: &Source, cell: Window, bounds: Window, magnitude: u32) -> u32 {
+        let mut first = None;
+        // SAFETY: as for `encode`.
+        unsafe {
+            self.for_each_read(source, cell, bounds, |floats, strip| {
+                let rows = strip.each_row().flat_map(|row| floats.bytes(row).as_chunks().0);
+                first = first.or_else(|| {
+                    rows.map(|&bytes| u32::from_ne_bytes(bytes)).find(|bits| bits & !F32_SIGN == magnitude)
+                });
+            });
+        }
+        first.unwrap_or(magnitude)
+    }
 }

@@ -1,6 +1,12 @@
 //! Which block each element of an array belongs to.
+//!
+//! The array is a matrix whose rows run through the whole batch. Its scales are a second matrix, with a *cell* for each
+//! block.
+
+#![forbid(unsafe_code)]
 
 use crate::error::{Result, error};
+use crate::execute::{Window, divide};
 use std::ops::Range;
 
 /// An axis, cut into blocks.
@@ -19,7 +25,7 @@ impl Axis {
     #[inline(always)]
     fn new(len: usize, block: usize) -> Self {
         if block == 0 || block >= len {
-            return Self { len, block: len, blocks: 1 };
+            return Self { len, block: len.max(1), blocks: len.min(1) };
         }
         Self { len, block, blocks: divide(len - 1, block).0 + 1 }
     }
@@ -41,45 +47,45 @@ impl Axis {
     pub fn span(self, blocks: Range<usize>) -> Range<usize> {
         blocks.start * self.block..self.len.min(blocks.end.saturating_mul(self.block))
     }
-}
 
-/// The quotient and the remainder. Most calls need no division, which costs more than the rest of a short call.
-#[inline(always)]
-pub(super) fn divide(number: usize, divisor: usize) -> (usize, usize) {
-    if number < divisor {
-        (0, number)
-    } else if divisor.is_power_of_two() {
-        (number >> divisor.trailing_zeros(), number & (divisor - 1))
-    } else {
-        (number / divisor, number % divisor)
+    /// The first of the blocks that hold `count` indices from `start` on, and how many they are.
+    #[inline(always)]
+    pub fn blocks_of(self, start: usize, count: usize) -> (usize, usize) {
+        let (first, offset) = divide(start, self.block);
+        (first, divide(offset + count - 1, self.block).0 + 1)
     }
 }
 
-/// The axes, merged where they can be and then moved to the end. So groups and whole rows both make one long row.
 #[derive(Clone, Copy)]
 pub(super) struct Geometry {
     pub batch: Axis,
     pub rows: Axis,
     pub columns: Axis,
-    pub count: usize,
-    pub block_count: usize,
+}
+
+/// Neighbouring rows of the array that share one row of cells, or that each have the next.
+#[derive(Clone, Copy)]
+pub(super) struct Band {
+    pub cell_row: usize,
+    pub rows: usize,
+    pub is_shared: bool,
 }
 
 impl Geometry {
+    /// The axes of an array, merged where they can be. So groups and whole rows both make one long row.
     #[inline(always)]
-    pub fn new(shape: &[usize], block: [usize; 3]) -> Result<Self> {
+    pub fn of_shape(shape: &[usize], block: [usize; 3]) -> Result<Self> {
         let single = Axis::SINGLE;
-        if shape.contains(&0) {
-            return Ok(Self { batch: single, rows: single, columns: single, count: 0, block_count: 0 });
-        }
         let count = shape.iter().try_fold(1usize, |count, &len| count.checked_mul(len));
-        let count = count
-            .filter(|&count| count <= isize::MAX as usize)
-            .ok_or_else(|| error!(OutOfRange, "the size of shape overflows: it is {shape:?}"))?;
+        let count = match count.filter(|count| (1..=isize::MAX as usize).contains(count)) {
+            Some(count) => count,
+            None if shape.iter().any(|&len| len == 0) => 0,
+            None => return Err(error!(OutOfRange, "the size of shape overflows: it is {:?}", { shape })),
+        };
         let lens = match *shape {
-            [] => [1, 1, 1],
-            [columns] => [1, 1, columns],
-            [ref batch @ .., rows, columns] => [batch.iter().product(), rows, columns],
+            [.., rows, columns] if rows.wrapping_mul(columns) == count && count > 0 => [1, rows, columns],
+            [ref batch @ .., rows, columns] if count > 0 => [batch.iter().product(), rows, columns],
+            _ => [1, 1, count],
         };
         let [mut batch, mut rows, mut columns] = [0, 1, 2].map(|axis| Axis::new(lens[axis], block[axis]));
         if let Some(merged) = batch.merge(rows) {
@@ -90,35 +96,93 @@ impl Geometry {
                 (batch, rows, columns) = (single, batch, merged);
             }
         }
-        Ok(Self { batch, rows, columns, count, block_count: batch.blocks * rows.blocks * columns.blocks })
+        Ok(Self { batch, rows, columns })
     }
 
-    /// The elements and the blocks of a *period*: the shortest run of memory that is whole blocks and that repeats.
-    #[inline(always)]
-    pub fn period(&self) -> (usize, usize) {
-        let Self { batch, rows, columns, .. } = *self;
-        match (batch.len, rows.len) {
-            (1, 1) => (columns.block, 1),
-            (1, _) => (rows.block * columns.len, columns.blocks),
-            _ => (batch.block * rows.len * columns.len, rows.blocks * columns.blocks),
+    /// A matrix with any number of rows.
+    pub fn of_matrix(columns: usize, [_, block_rows, block_columns]: [usize; 3]) -> Self {
+        Self {
+            batch: Axis::SINGLE,
+            rows: Axis::new(usize::MAX, block_rows),
+            columns: Axis::new(columns, block_columns),
         }
     }
 
-    /// The number of the first block in a row, where rows are counted through the whole batch.
+    /// All the elements of an array that has a shape.
     #[inline(always)]
-    pub fn first_block(&self, row: usize) -> usize {
-        let (batch, row) = divide(row, self.rows.len);
-        (divide(batch, self.batch.block).0 * self.rows.blocks + divide(row, self.rows.block).0) * self.columns.blocks
+    pub fn elements(&self) -> Window {
+        Window::whole(self.batch.len * self.rows.len, self.columns.len)
     }
 
-    /// Gives `visit` the position at which each row starts that crosses a line of blocks.
     #[inline(always)]
-    pub fn for_each_row(&self, line: usize, mut visit: impl FnMut(usize)) {
-        let (batch_block, row_block) = divide(line, self.rows.blocks);
-        for batch in self.batch.span(batch_block..batch_block + 1) {
-            for row in self.rows.span(row_block..row_block + 1) {
-                visit((batch * self.rows.len + row) * self.columns.len);
+    pub fn block_count(&self) -> usize {
+        self.batch.blocks * self.rows.blocks * self.columns.blocks
+    }
+
+    /// Whether each block lies in one row. The rows of the cells are then those of the elements.
+    #[inline(always)]
+    pub fn has_flat_blocks(&self) -> bool {
+        self.rows.block | self.batch.block == 1
+    }
+
+    /// The band that starts with `row`.
+    #[inline(always)]
+    pub fn band(&self, row: usize) -> Band {
+        let (batch, row) = divide(row, self.rows.len);
+        let (block_row, offset) = divide(row, self.rows.block);
+        let (rest, is_shared) = (self.rows.len - row, self.rows.block > 1);
+        let cell_row = divide(batch, self.batch.block).0 * self.rows.blocks + block_row;
+        Band { cell_row, rows: if is_shared { rest.min(self.rows.block - offset) } else { rest }, is_shared }
+    }
+
+    /// The cells of a window of flat blocks.
+    #[inline(always)]
+    pub fn flat_cells(&self, window: Window) -> Window {
+        let (column, columns) = self.columns.blocks_of(window.column, window.columns);
+        Window { column, columns, ..window }
+    }
+
+    /// The cells of a window of whole blocks.
+    pub fn cells(&self, window: Window) -> Window {
+        let [row, last] = [window.row, window.end_row() - 1].map(|row| self.band(row).cell_row);
+        Window { row, rows: last - row + 1, ..self.flat_cells(window) }
+    }
+
+    /// The elements, within `bounds`, of one row of cells: a window for each matrix of the batch that they reach.
+    pub fn elements_of(&self, cells: Window, bounds: Window) -> impl Iterator<Item = Window> {
+        let (batch_block, row_block) = divide(cells.row, self.rows.blocks);
+        let (rows, columns) =
+            (self.rows.span(row_block..row_block + 1), self.columns.span(cells.column..cells.end_column()));
+        self.batch.span(batch_block..batch_block + 1).map(move |batch| {
+            let row = batch * self.rows.len + rows.start;
+            Window { row, rows: rows.len().min(bounds.end_row() - row), column: columns.start, columns: columns.len() }
+        })
+    }
+
+    /// Cuts a window into strips of at most `most_elements`, and gives `visit` each with its cells. It has one row of
+    /// cells or one for each of its own rows, and at most `most_cells` and one more in all.
+    #[inline(always)]
+    pub fn for_each_strip(
+        &self,
+        window: Window,
+        most_elements: usize,
+        most_cells: usize,
+        mut visit: impl FnMut(Window, Window),
+    ) {
+        let width = most_elements.min(most_cells.saturating_mul(self.columns.block));
+        let height = |most, per_row| if window.rows == 1 { 1 } else { divide(most, per_row).0 };
+        let shared_height = height(most_elements, window.columns);
+        let own_height = shared_height.min(height(most_cells, self.flat_cells(window).columns));
+        let mut row = window.row;
+        while row < window.end_row() {
+            let band = self.band(row);
+            let rows = Window { row, rows: band.rows.min(window.end_row() - row), ..window };
+            for strip in rows.strips(if band.is_shared { shared_height } else { own_height }, width, self.columns.block)
+            {
+                let (offset, rows) = if band.is_shared { (0, 1) } else { (strip.row - row, strip.rows) };
+                visit(strip, Window { row: band.cell_row + offset, rows, ..self.flat_cells(strip) });
             }
+            row = rows.end_row();
         }
     }
 }

@@ -1,26 +1,27 @@
 //! Scaled conversion: each block of an array shares a scale, and perhaps a zero point.
 
+mod codec;
+mod decode;
 mod encode;
 mod extremes;
 mod find;
+mod format;
 mod geometry;
-mod scaled;
+mod loops;
+mod overflow;
 mod scheme;
-mod short;
-mod strips;
-mod tensor;
 
-pub use crate::scalar::scale::ScaleRule;
+pub(crate) use codec::{Arrays, ScaledCodec};
 pub use extremes::abs_max;
-pub use scheme::{Scaled, Scheme};
-pub(crate) use short::ShortTensor;
-pub(crate) use tensor::Tensor;
+pub(crate) use format::Direction;
+pub use scheme::{ScaleRule, Scaled, Scheme};
 
-use crate::convert::floats::{Sink, Source};
-use crate::convert::{ConvertOptions, Loss};
-use crate::cpu::as_room;
+use crate::convert::ConvertOptions;
+use crate::cpu::DefaultFloatEnv;
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
+use crate::loss::Loss;
+use std::ptr;
 
 /// The arithmetic is in f32, one IEEE operation at a time, and any source is first converted to f32:
 ///
@@ -34,7 +35,7 @@ use crate::error::{Result, ensure};
 impl Scheme {
     /// How many scales an array of this shape has, and so how many zero points.
     pub fn scale_count(&self, shape: &[usize]) -> Result<usize> {
-        Ok(Tensor::new(self, shape)?.scale_count())
+        Ok(ScaledCodec::for_shape(self, DType::F32, shape, &ConvertOptions::default())?.block_count())
     }
 
     /// Finds the scales, and the zero points of [`ScaleRule::Range`], which is the default for unsigned codes.
@@ -50,13 +51,9 @@ impl Scheme {
         loss: Option<&mut Loss>,
     ) -> Result<()> {
         let Scaled { codes, scales, zero_points } = out;
-        let arrays = [Some(src), codes.as_deref(), Some(scales), zero_points.as_deref()];
-        let tensor = self.tensor(shape, ("src", src_type.numeric("src_type")?), arrays, true)?;
-        // SAFETY: the job writes only bytes that are initialised.
-        let room = |bytes| unsafe { as_room(bytes) };
-        let out = Scaled { codes: codes.map(room), scales: room(scales), zero_points: zero_points.map(room) };
-        tensor.quantize(&Source::new(src, src_type, options.src_byte_order), out, options, loss);
-        Ok(())
+        let arrays = [Some(ptr::from_ref(src)), codes.map(writable), Some(writable(scales)), zero_points.map(writable)];
+        // SAFETY: they are borrowed, and mutably where they are written.
+        unsafe { self.run(Direction::Find, src_type.numeric("src_type")?, shape, arrays, options, loss) }
     }
 
     /// As [`Scheme::quantize`], with the caller's scales and zero points, whatever their values.
@@ -70,12 +67,9 @@ impl Scheme {
         loss: Option<&mut Loss>,
     ) -> Result<()> {
         let Scaled { codes, scales, zero_points } = arrays;
-        let arrays = [Some(src), codes.as_deref(), Some(scales), zero_points];
-        let tensor = self.tensor(shape, ("src", src_type.numeric("src_type")?), arrays, false)?;
-        // SAFETY: the job writes only bytes that are initialised.
-        let arrays = Scaled { codes: codes.map(|bytes| unsafe { as_room(bytes) }), scales, zero_points };
-        tensor.quantize_with_scales(&Source::new(src, src_type, options.src_byte_order), arrays, options, loss);
-        Ok(())
+        let arrays = [Some(ptr::from_ref(src)), codes.map(writable), Some(scales), zero_points.map(ptr::from_ref)];
+        // SAFETY: they are borrowed, and mutably where they are written.
+        unsafe { self.run(Direction::Encode, src_type.numeric("src_type")?, shape, arrays, options, loss) }
     }
 
     /// Computes each value as f32, and converts that to `dst_type` by the options.
@@ -87,32 +81,43 @@ impl Scheme {
         dst_type: DType,
         options: &ConvertOptions,
     ) -> Result<()> {
-        let arrays = [Some(&*dst), Some(stored.codes), Some(stored.scales), stored.zero_points];
-        let tensor = self.tensor(shape, ("dst", dst_type.numeric("dst_type")?), arrays, false)?;
-        // SAFETY: the job writes only bytes that are initialised.
-        tensor.dequantize(stored, &Sink::new(unsafe { as_room(dst) }, dst_type, options), options.threads);
-        Ok(())
+        let Scaled { codes, scales, zero_points } = stored;
+        let arrays = [Some(writable(dst)), Some(codes), Some(scales), zero_points.map(ptr::from_ref)];
+        // SAFETY: they are borrowed, and mutably where they are written.
+        unsafe { self.run(Direction::Decode, dst_type.numeric("dst_type")?, shape, arrays, options, None) }
     }
 
-    /// Checks a call. The arrays are in the order of [`Tensor::byte_counts`], and the first has this name and type.
-    fn tensor(
+    /// # Safety
+    /// The values, the codes, the scales and the zero points are readable and apart. Those that the direction writes
+    /// are writable.
+    unsafe fn run(
         &self,
+        direction: Direction,
+        value_type: DType,
         shape: &[usize],
-        (name, dtype): (&str, DType),
-        arrays: [Option<&[u8]>; 4],
-        finds_scales: bool,
-    ) -> Result<Tensor<'_>> {
-        let tensor = Tensor::new(self, shape)?;
-        tensor.check_zero_points(arrays[3].is_some(), finds_scales)?;
-        let names = [name, "codes", "scales", "zero_points"];
-        for ((name, array), needed) in names.into_iter().zip(arrays).zip(tensor.byte_counts(dtype)?) {
-            let given = array.map_or(needed, <[u8]>::len);
+        arrays: [Option<*const [u8]>; 4],
+        options: &ConvertOptions,
+        loss: Option<&mut Loss>,
+    ) -> Result<()> {
+        let codec = ScaledCodec::for_shape(self, value_type, shape, options)?;
+        codec.check_call(direction, arrays[3].is_some(), codec.block_count() == 0)?;
+        let names = [if direction == Direction::Decode { "dst" } else { "src" }, "codes", "scales", "zero_points"];
+        for ((name, array), needed) in names.into_iter().zip(arrays).zip(codec.byte_counts()?) {
+            let given = array.map_or(needed, <*const [u8]>::len);
             ensure!(
                 given == needed,
                 InvalidArgument,
                 "{name} has {given} bytes, but shape {shape:?} calls for {needed}"
             );
         }
-        Ok(tensor)
+        let _env = DefaultFloatEnv::enter();
+        // SAFETY: the caller's promise, and the checks.
+        unsafe { codec.run_whole(direction, arrays.map(|array| array.map_or(ptr::null(), <*const [u8]>::cast)), loss) };
+        Ok(())
     }
+}
+
+/// A pointer that keeps the right to write.
+fn writable(bytes: &mut [u8]) -> *const [u8] {
+    ptr::from_mut(bytes)
 }

@@ -1,12 +1,33 @@
 //! The description of a scaled format.
 
-use crate::convert::Stage;
-use crate::cpu::{Kernel, with_default_float_env};
-use crate::dtype::{DType, Kind, by_dtype};
-use crate::error::{Error, Result, ensure, error};
-use crate::scalar::float::F32_INFINITY;
-use crate::scalar::scale::ScaleRule;
-use std::hint::black_box;
+#![forbid(unsafe_code)]
+
+use crate::dtype::DType;
+
+/// How a block's scale follows from its elements. Below, `a` is the block's largest magnitude, `max` and `lowest` are
+/// the limits of `code - zero_point`, and `g` is the tensor scale or 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ScaleRule {
+    /// [`ScaleRule::Range`] for unsigned codes with no [`Scheme::zero_point`], and else [`ScaleRule::Mx`] for an e8m0 scale. Otherwise
+    /// it is [`ScaleRule::AbsMax`], but a subnormal scale is rounded up, and a scale is lowered if a finite value would
+    /// come back infinite in the source's type.
+    #[default]
+    Default,
+    /// `a / (max * g)`, rounded to the nearest scale.
+    AbsMax,
+    /// The same, rounded up, so that a coarse scale type does not clamp the largest values.
+    AbsMaxUp,
+    /// `2^(floor(log2(a / g)) - floor(log2(max)))`, as the OCP microscaling formats have it.
+    Mx,
+    /// The span from the lowest to the highest element and 0, over `(max - lowest) * g`, with a zero point.
+    /// It takes integer codes only, and every call needs the zero points. A subnormal or e8m0 scale is rounded up, and
+    /// a scale is lowered as under [`ScaleRule::Default`].
+    Range,
+    /// The first element of the largest magnitude, with its sign, over `lowest * g`, rounded to the nearest scale: the
+    /// rule of ggml's Q4_0 and ONNX Runtime's `MatMulNBits`. It takes integer codes, and a scale type that has a sign.
+    SignedPeak,
+}
 
 /// How an array is quantised: which elements share a scale, and the types of the codes and of the scales.
 ///
@@ -34,7 +55,7 @@ pub struct Scheme {
     /// The elements of a block along the batch, the rows and the columns; 0 is the whole axis.
     /// Blocks at the far edges may be short.
     pub block: [usize; 3],
-    /// An integer of 4, 8 or 16 bits, or a signed float of 4, 6 or 8.
+    /// An integer of 4, 8 or 16 bits, or a signed float of 4, 6 or 8. int32 codes can be dequantised too.
     pub code_type: DType,
     /// f32, f16, bf16, e4m3fn or e8m0.
     pub scale_type: DType,
@@ -42,6 +63,11 @@ pub struct Scheme {
     pub scale_rule: ScaleRule,
     /// It multiplies every scale, and is positive and finite. Zero, as from an array of zeros, stands for none.
     pub tensor_scale: Option<f32>,
+    /// The zero point of every block, in a call that is given no zero points. Unsigned codes then take the symmetric
+    /// rules: uint4 with 8 is how GPTQ, compressed-tensors and `MatMulNBits` store int4.
+    pub zero_point: i32,
+    /// Whether the lowest integer code is never written, so that int8 stays within ±127.
+    pub narrow_range: bool,
 }
 
 impl Scheme {
@@ -57,7 +83,15 @@ impl Scheme {
 
     /// With f32 scales, the default rule, and no tensor scale.
     pub const fn new(code_type: DType, block: [usize; 3]) -> Self {
-        Self { block, code_type, scale_type: DType::F32, scale_rule: ScaleRule::Default, tensor_scale: None }
+        Self {
+            block,
+            code_type,
+            scale_type: DType::F32,
+            scale_rule: ScaleRule::Default,
+            tensor_scale: None,
+            zero_point: 0,
+            narrow_range: false,
+        }
     }
 
     /// The same scheme with another type of scale.
@@ -78,122 +112,17 @@ impl Scheme {
         Self { tensor_scale: Some(tensor_scale), ..self }
     }
 
-    /// What is wrong with it, if anything.
-    #[inline(always)]
-    pub(super) fn fault(&self) -> Option<Fault> {
-        static IS_CODE: [bool; DType::COUNT] = by_dtype!(|dtype| match dtype.kind() {
-            Kind::Signed | Kind::Unsigned => dtype.bits() <= 16,
-            Kind::Float(format) => format.has_sign() && dtype.bits() <= 8,
-            _ => false,
-        });
-        // By its bits, hidden from the compiler, because the caller may have subnormals flushed or traps on.
-        let is_positive = |scale: f32| (1..F32_INFINITY).contains(&black_box(scale.to_bits()));
-        if !IS_CODE[self.code_type.row_number()] {
-            Some(Fault::CodeType)
-        } else if !matches!(self.scale_type, DType::F32 | DType::F16 | DType::BF16 | DType::F8E4M3Fn | DType::F8E8M0) {
-            Some(Fault::ScaleType)
-        } else if self.scale_rule == ScaleRule::Range && !self.has_integer_codes() {
-            Some(Fault::ScaleRule)
-        } else {
-            self.given_tensor_scale().filter(|&scale| !is_positive(scale)).map(|_| Fault::TensorScale)
-        }
+    /// The same scheme with one zero point for every block.
+    #[must_use]
+    pub const fn with_zero_point(self, zero_point: i32) -> Self {
+        Self { zero_point, ..self }
     }
 
-    #[cold]
-    pub(super) fn explain(&self, fault: Fault) -> Error {
-        let &Self { code_type, scale_type, .. } = self;
-        match fault {
-            Fault::CodeType => error!(
-                InvalidArgument,
-                "code_type is {code_type}, but codes are integers of 4, 8 or 16 bits, or signed floats of 4, 6 or 8"
-            ),
-            Fault::ScaleType => error!(
-                InvalidArgument,
-                "scale_type is {scale_type}, but scales are float32, float16, bfloat16, float8_e4m3fn or float8_e8m0fnu"
-            ),
-            Fault::ScaleRule => {
-                error!(InvalidArgument, "scale_rule is the range rule, which takes integer codes and not {code_type}")
-            }
-            Fault::TensorScale => with_default_float_env(|| {
-                error!(InvalidArgument, "tensor_scale is {:?}, but must be positive and finite", self.multiplier())
-            }),
-        }
+    /// The same scheme, with or without the lowest integer code.
+    #[must_use]
+    pub const fn with_narrow_range(self, narrow_range: bool) -> Self {
+        Self { narrow_range, ..self }
     }
-
-    #[inline(always)]
-    pub(super) fn has_integer_codes(&self) -> bool {
-        !self.code_type.is_float()
-    }
-
-    /// The tensor scale, unless it is zero.
-    #[inline(always)]
-    pub(super) fn given_tensor_scale(&self) -> Option<f32> {
-        // By its bits, hidden from the compiler, because the caller may have subnormals flushed or traps on.
-        self.tensor_scale.filter(|scale| black_box(scale.to_bits()) << 1 != 0)
-    }
-
-    #[inline(always)]
-    pub(super) fn multiplier(&self) -> f32 {
-        self.given_tensor_scale().unwrap_or(1.0)
-    }
-
-    /// Checks that a call on `block_count` blocks has zero points if and only if it can use them.
-    #[inline(always)]
-    pub(super) fn check_zero_points(&self, are_present: bool, finds_scales: bool, block_count: usize) -> Result<()> {
-        let code_type = self.code_type;
-        // Given scales may be another library's, whose unsigned codes need no zero points.
-        let is_range = if finds_scales { self.rule() } else { self.scale_rule } == ScaleRule::Range;
-        if are_present {
-            ensure!(self.has_integer_codes(), InvalidArgument, "zero_points is set, but {} codes take none", {
-                code_type
-            });
-            ensure!(
-                is_range || !finds_scales,
-                InvalidArgument,
-                "zero_points is set, but only the range rule finds any"
-            );
-        } else if is_range && block_count > 0 {
-            ensure!(
-                self.scale_rule == ScaleRule::Range,
-                NullPointer,
-                "zero_points is missing, and {} codes need them for negative values; for data that is never negative, \
-                 use the ABS_MAX rule",
-                { code_type }
-            );
-            return Err(error!(NullPointer, "zero_points is missing, and the range rule needs them"));
-        }
-        Ok(())
-    }
-
-    /// The kernel that packs its codes, if they are of a packed type.
-    #[inline(always)]
-    pub(super) fn packing(&self) -> Option<Kernel> {
-        self.code_type.is_packed().then(|| Stage::Pack(self.code_type).kernel())?
-    }
-
-    #[inline(always)]
-    pub(super) fn unpacking(&self) -> Option<Kernel> {
-        self.code_type.is_packed().then(|| Stage::Unpack(self.code_type).kernel())?
-    }
-
-    /// The rule that finds its scales. [`ScaleRule::Default`] remains only for the corrected [`ScaleRule::AbsMax`].
-    #[inline(always)]
-    pub(super) fn rule(&self) -> ScaleRule {
-        match (self.scale_rule, self.scale_type) {
-            (ScaleRule::Default, _) if self.code_type.is_unsigned_integer() => ScaleRule::Range,
-            (ScaleRule::Default, DType::F8E8M0) => ScaleRule::Mx,
-            (rule, _) => rule,
-        }
-    }
-}
-
-/// The field of a scheme that is at fault.
-#[derive(Clone, Copy)]
-pub(super) enum Fault {
-    CodeType,
-    ScaleType,
-    ScaleRule,
-    TensorScale,
 }
 
 /// The arrays of a quantised tensor, as bytes that need no alignment. Each is row-major, in the machine's byte order.
@@ -205,4 +134,18 @@ pub struct Scaled<Codes, Scales> {
     pub scales: Scales,
     /// One for each block, of the codes' type. Only integer codes take them.
     pub zero_points: Option<Scales>,
+}
+
+/// The codes alone, which are all that a [`Plan`](crate::Plan) for a cast or for ggml's blocks has.
+impl<'a> From<&'a [u8]> for Scaled<&'a [u8], &'a [u8]> {
+    fn from(codes: &'a [u8]) -> Self {
+        Self { codes, scales: &[], zero_points: None }
+    }
+}
+
+/// The same, to be written.
+impl<'a> From<&'a mut [u8]> for Scaled<&'a mut [u8], &'a mut [u8]> {
+    fn from(codes: &'a mut [u8]) -> Self {
+        Self { codes, scales: &mut [], zero_points: None }
+    }
 }

@@ -1,0 +1,149 @@
+//! Checking a call of a plan, and handing its window to the codec.
+
+use super::{Array, Codec, MOST_BITS, Plan};
+use crate::convert::Sides;
+use crate::cpu::DefaultFloatEnv;
+use crate::error::{Result, ensure, error};
+use crate::execute::{Matrix, Window, divide};
+use crate::quantize::{Arrays, Direction};
+
+/// The arrays of a call, any of which may be null.
+#[derive(Clone, Copy)]
+pub(crate) struct Pointers {
+    pub values: *const u8,
+    pub value_stride: usize,
+    /// The codes, the scales and the zero points.
+    pub stored: [*const u8; 3],
+}
+
+impl Plan {
+    /// Encodes or decodes a window. `check_lengths` has the last word, and is given the bits that the values span.
+    ///
+    /// # Safety
+    /// If the checks pass, the window's elements are readable in each array that is not null, and writable in those that
+    /// the direction writes.
+    #[inline(always)]
+    pub(crate) unsafe fn run(
+        &self,
+        direction: Direction,
+        pointers: Pointers,
+        window: Window,
+        check_lengths: impl FnOnce(u64) -> Result<()>,
+    ) -> Result<()> {
+        let encodes = direction != Direction::Decode;
+        self.check_bounds(window)?;
+        if window.rows == 0 || window.columns == 0 {
+            return Ok(());
+        }
+        let (values, value_bits) = self.values(pointers, window)?;
+        let stored = |at: usize| {
+            let Array { element_bits, stride } = self.arrays[at];
+            Matrix::new(pointers.stored[at], element_bits, stride)
+        };
+        let codes = stored(0);
+        ensure!(!codes.is_missing(), NullPointer, "codes is NULL");
+        // It is inlined into each arm, where the codec is known.
+        macro_rules! prepare {
+            ($code_window:expr) => {{
+                check_lengths(value_bits)?;
+                ensure!(values.is_apart(window, codes, $code_window), Overlap, "values and codes overlap");
+                self.checks_fpu[usize::from(!encodes)].then(DefaultFloatEnv::enter)
+            }};
+        }
+        // SAFETY: the caller's promise, and the checks.
+        unsafe {
+            match &self.codec {
+                Codec::Cast { encode, decode } => {
+                    let _env = prepare!(window);
+                    let (conversion, src, dst) =
+                        if encodes { (encode, values, codes) } else { (decode, codes, values) };
+                    conversion.run_window(Sides { src, dst, columns: self.columns }, window);
+                }
+                Codec::Scaled(codec) => {
+                    let arrays = Arrays { values, codes, scales: stored(1), zero_points: stored(2) };
+                    ensure!(!arrays.scales.is_missing(), NullPointer, "scales is NULL");
+                    codec.check_call(direction, !arrays.zero_points.is_missing(), false)?;
+                    if encodes {
+                        self.check_blocks(window)?;
+                    }
+                    let _env = prepare!(window);
+                    if encodes { codec.encode(arrays, window, true, None) } else { codec.decode(arrays, window) }
+                }
+                Codec::Ggml(codec) if encodes => {
+                    let encoder = codec.encoder(self.importance.as_deref())?;
+                    self.check_blocks(window)?;
+                    let _env = prepare!(codec.blocks_of(window));
+                    encoder.encode(values, codes, window, None);
+                }
+                Codec::Ggml(codec) => {
+                    let _env = prepare!(codec.blocks_of(window));
+                    codec.decode(codes, values, window);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn check_bounds(&self, Window { row, rows, column, columns }: Window) -> Result<()> {
+        ensure!(
+            column.checked_add(columns).is_some_and(|end| end <= self.columns),
+            OutOfRange,
+            "window has {} columns from {} on, but the plan has {}",
+            { columns },
+            { column },
+            { self.columns }
+        );
+        ensure!(
+            row.checked_add(rows).is_some_and(|end| end <= self.most_rows),
+            OutOfRange,
+            "window has {} rows from {} on, and the size of that matrix overflows",
+            { rows },
+            { row }
+        );
+        Ok(())
+    }
+
+    /// A plan does not know where the rows end, so a window may end with any.
+    #[inline(always)]
+    fn check_blocks(&self, window: Window) -> Result<()> {
+        let [block_rows, block_columns] = self.block;
+        let starts_block = |index: usize, block: usize| index == 0 || block == 1 || divide(index, block).1 == 0;
+        let ends_block = window.end_column() == self.columns || starts_block(window.end_column(), block_columns);
+        ensure!(
+            starts_block(window.row, block_rows) && starts_block(window.column, block_columns) && ends_block,
+            InvalidArgument,
+            "window has {} columns from row {}, column {}, which cuts the blocks of {} x {} that are encoded together",
+            { window.columns },
+            { window.row },
+            { window.column },
+            { block_rows },
+            { block_columns }
+        );
+        Ok(())
+    }
+
+    /// The matrix of the values, and the bits from their start to their end.
+    #[inline(always)]
+    fn values(&self, Pointers { values, value_stride, .. }: Pointers, window: Window) -> Result<(Matrix, u64)> {
+        ensure!(!values.is_null(), NullPointer, "values is NULL");
+        let row = window.columns as u64 * self.value_bits as u64;
+        let (mut stride, mut span) = (row, row * window.rows as u64);
+        if value_stride != 0 && window.rows > 1 {
+            let all = (value_stride as u64).checked_mul(8 * window.rows as u64).filter(|&bits| bits <= MOST_BITS);
+            let all = all.ok_or_else(move || {
+                error!(OutOfRange, "value_stride is {value_stride}, and the size of the values overflows")
+            })?;
+            stride = 8 * value_stride as u64;
+            ensure!(
+                stride >= row,
+                InvalidArgument,
+                "value_stride is {}, but a row of the window takes {} bytes",
+                { value_stride },
+                row.div_ceil(8)
+            );
+            span = all - (stride - row);
+        }
+        Ok((Matrix::new(values, self.value_bits, stride).starting_at(window), span))
+    }
+}

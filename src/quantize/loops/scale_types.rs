@@ -1,0 +1,63 @@
+//! Eight scales at a time, to and from the codes of their type.
+
+#![forbid(unsafe_code)]
+
+use crate::convert::tiny_floats::{round_magnitudes, shortfall, widen_finite};
+use crate::cpu::Vectors;
+use crate::dtype::{DType, by_dtype};
+use crate::scalar::float::{E4M3Fn, F32_NAN};
+use crate::scalar::scale::limits;
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x8, i32x8};
+
+/// The code in f32 of e8m0's lowest value, which is subnormal there.
+const LOWEST_POWER: i32 = 1 << 22;
+
+/// The smallest positive, the smallest normal and the largest value of a scale type.
+#[inline(always)]
+pub(super) fn range(scale_type: DType) -> [f32; 3] {
+    static LOW: [[f32; 2]; DType::COUNT] = by_dtype!(|dtype| match dtype.float_format() {
+        Some(format) if format.bits() <= 32 => {
+            let normal = format.has_sign() as i32 - format.bias as i32;
+            [power_of_two(normal - format.mantissa_bits as i32), power_of_two(normal)]
+        }
+        _ => [0.0; 2],
+    });
+    let [smallest, normal] = LOW[scale_type.row_number()];
+    [smallest, normal, limits(scale_type).1]
+}
+
+pub(super) const fn power_of_two(exponent: i32) -> f32 {
+    f32::from_bits(crate::dtype::FloatFormat::F32.power_of_two(exponent) as u32)
+}
+
+/// The codes nearest to `scales`, which are within the type's [`range`]. A tie goes to even, or in e8m0 up.
+#[inline(always)]
+pub(super) fn nearest_codes<C: Vectors>(cpu: C, scale_type: DType, scales: f32x8<C>) -> i32x8<C> {
+    let bits: i32x8<C> = scales.bitcast();
+    match scale_type {
+        DType::F16 => cpu.widen_u16(cpu.narrow_to_f16(scales.combine(scales))).split().0,
+        DType::BF16 => (bits + 0x7fff + (bits >> 16 & 1)) >> 16,
+        DType::F8E4M3Fn => round_magnitudes::<E4M3Fn, C>(cpu, scales.combine(scales)).split().0,
+        // Doubling gives the subnormal binade the usual form.
+        DType::F8E8M0 => (bits.simd_lt(1 << 23).select((bits - LOWEST_POWER) << 1, bits) + LOWEST_POWER) >> 23,
+        _ => bits,
+    }
+}
+
+/// The values of any codes.
+#[inline(always)]
+pub(super) fn values<C: Vectors>(cpu: C, scale_type: DType, codes: i32x8<C>) -> f32x8<C> {
+    let nan = i32x8::splat(cpu, F32_NAN as i32);
+    match scale_type {
+        DType::F16 => cpu.widen_f16(codes.cast_unsigned().saturating_narrow(codes.cast_unsigned())).split().0,
+        DType::BF16 => (codes << 16).bitcast(),
+        DType::F8E4M3Fn => {
+            let (shorts, _) = codes.saturating_narrow(codes).cast_unsigned().split();
+            let finite = widen_finite::<E4M3Fn, C>(cpu, shorts.narrow(shorts)).split().0 * shortfall::<E4M3Fn, C>();
+            (codes & 0x7f).simd_eq(0x7f).select(nan.bitcast(), finite)
+        }
+        DType::F8E8M0 => codes.simd_eq(0xff).select(nan, (codes << 23).max(LOWEST_POWER)).bitcast(),
+        _ => codes.bitcast(),
+    }
+}
