@@ -196,7 +196,8 @@ bool f16_to_f32(uint16_t in, uint32_t &out) {
             }
         }
     } table;
-    out = table.top[in >> 10] | table.rest[table.row_start[in >> 10] + (in & 0x3ffu)];
+    const uint32_t code = in, field = code >> 10;
+    out = table.top[field] | table.rest[table.row_start[field] + (code & 0x3ff)];
     return true;
 }
 
@@ -212,7 +213,10 @@ bool bf16_to_f32(uint16_t in, uint32_t &out) {
 
 template <dtb_dtype From, dtb_dtype To, typename In, typename Out>
 void convert(const void *src, size_t count, void *dst, bool (*convert_one)(In, Out &), const char *member) {
-    if (!likely(count == 1 && src && dst)) return convert_many<From, To>(src, count, dst, member);
+    // Written apart, each test is one fused compare and branch. GCC would join them with slower byte operations.
+    if (!likely(count == 1)) return convert_many<From, To>(src, count, dst, member);
+    if (!likely(src)) return convert_many<From, To>(nullptr, 1, dst, member);
+    if (!likely(dst)) return convert_many<From, To>(src, 1, nullptr, member);
     In in;
     Out out;
     std::memcpy(&in, src, sizeof in);

@@ -10,9 +10,10 @@ ALIGN_JUMPS := -mbranches-within-32B-boundaries -Wa,-mbranches-within-32B-bounda
 if_supported = $(shell folder=$$(mktemp -d); \
     $(CXX) -Werror $(1) -x c++ -c /dev/null -o "$$folder/probe.o" 2>/dev/null && echo $(1); rm -r "$$folder")
 
+# Aligned, a widening of one element lies in one cache line, which the CPU fetches at once.
 # With $ORIGIN it finds libdtypebuf beside itself, so that LD_PRELOAD is all that a user sets.
 $(LINKED)/libdtypebuf_armnn.so: armnn/FloatingPointConverter.cpp $(ARMNN_HEADER) include/dtypebuf.h $(LINKED)/$(SHARED)
-	$(CXX) -std=c++14 -O2 -Wall -Wextra $(CPPFLAGS) $(CXXFLAGS) -fPIC -fvisibility-inlines-hidden \
+	$(CXX) -std=c++14 -O2 -Wall -Wextra $(CPPFLAGS) $(CXXFLAGS) -fPIC -fvisibility-inlines-hidden -falign-functions=64 \
 	    $(foreach flag,$(ALIGN_JUMPS),$(call if_supported,$(flag))) -Iinclude -Iarmnn/include -c $< -o $@.o
 	$(ARMNN_LINKER) $(CXXFLAGS) -shared $@.o -o $@ $(LDFLAGS) \
 	    -Wl,--as-needed,-soname,$(@F),-rpath,'$$ORIGIN' -L$(@D) -ldtypebuf -ldl
