@@ -1,4 +1,6 @@
 //! The text of an error, kept aside so that the error itself fits in two registers.
+//!
+//! Nothing here can panic. One index that might would link 300 kB of Rust's runtime into any static program.
 
 use std::alloc::{Layout, alloc, dealloc};
 use std::cell::UnsafeCell;
@@ -32,7 +34,7 @@ impl Pool {
     fn take(&self) -> Option<*mut Text> {
         let with_one_more = |taken: u32| Some(taken | taken.checked_add(1)?);
         let before = self.taken.fetch_update(Acquire, Relaxed, with_one_more).ok()?;
-        Some(self.slots[before.trailing_ones() as usize].get())
+        self.slots.get(before.trailing_ones() as usize).map(UnsafeCell::get)
     }
 
     /// Takes `text` back if it is one of the slots.
@@ -120,17 +122,19 @@ impl Text {
     }
 
     fn as_str(&self) -> &str {
-        str::from_utf8(&self.bytes[..self.length.into()]).unwrap_or_default()
+        self.bytes.get(..self.length.into()).and_then(|bytes| str::from_utf8(bytes).ok()).unwrap_or_default()
     }
 }
 
 impl Write for Text {
     fn write_str(&mut self, words: &str) -> fmt::Result {
-        let start = usize::from(self.length);
-        let kept = words.floor_char_boundary(Self::CAPACITY - start);
-        self.bytes[start..][..kept].copy_from_slice(&words.as_bytes()[..kept]);
-        self.length += kept as u16;
-        if kept == words.len() { Ok(()) } else { Err(fmt::Error) }
+        for character in words.chars() {
+            let free = self.bytes[..Self::CAPACITY].get_mut(self.length.into()..).unwrap_or_default();
+            let room = free.get_mut(..character.len_utf8()).ok_or(fmt::Error)?;
+            room.iter_mut().zip(character.encode_utf8(&mut [0; 4]).bytes()).for_each(|(to, byte)| *to = byte);
+            self.length += room.len() as u16;
+        }
+        Ok(())
     }
 }
 

@@ -13,54 +13,45 @@ use std::fmt;
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// Why a call failed. Each variant matches one status of the C API.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// A required pointer is null.
+    #[error("{0}")]
     NullPointer(Message),
     /// An argument has a value that the call cannot take.
+    #[error("{0}")]
     InvalidArgument(Message),
     /// The request is well formed, but the library does not do it.
+    #[error("{0}")]
     Unsupported(Message),
     /// An index, a range or a size is past its limit.
+    #[error("{0}")]
     OutOfRange(Message),
     /// The source and the destination overlap in a way that the call does not allow.
+    #[error("{0}")]
     Overlap(Message),
     /// Memory or a workspace is exhausted.
+    #[error("{0}")]
     OutOfMemory(Message),
     /// The storage cannot be written.
+    #[error("{0}")]
     ReadOnly(Message),
     /// The object is still in use.
+    #[error("{0}")]
     Busy(Message),
     /// Text or packed data is malformed.
+    #[error("{0}")]
     Parse(Message),
     /// The operating system refused a file operation.
+    #[error("{0}")]
     Io(Message),
     /// The library has a bug.
+    #[error("{0}")]
     Internal(Message),
 }
 
 const _: () = assert!(size_of::<Result<()>>() == 2 * size_of::<usize>());
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        use Error::*;
-        let (NullPointer(message)
-        | InvalidArgument(message)
-        | Unsupported(message)
-        | OutOfRange(message)
-        | Overlap(message)
-        | OutOfMemory(message)
-        | ReadOnly(message)
-        | Busy(message)
-        | Parse(message)
-        | Io(message)
-        | Internal(message)) = self;
-        message.fmt(f)
-    }
-}
-
-impl std::error::Error for Error {}
 
 /// Builds an [`Error`] from its variant and a format string.
 macro_rules! error {

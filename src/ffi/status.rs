@@ -3,6 +3,7 @@
 use super::last_error;
 use crate::error::{Error, Text};
 use std::ffi::{CStr, c_char};
+use std::mem::ManuallyDrop;
 
 /// The outcome of a call: DTB_OK or one of the DTB_ERROR_* constants.
 pub type dtb_status = i32;
@@ -36,8 +37,10 @@ pub const DTB_ERROR_INTERNAL: dtb_status = 11;
 #[cold]
 #[inline(never)]
 pub(super) fn report(function: &str, error: Error) -> dtb_status {
-    last_error::set(Text::new(format_args!("{function}: {error}")));
-    match error {
+    // With nothing to drop during a panic, it does not link Rust's unwinding into a static program.
+    let error = ManuallyDrop::new(error);
+    last_error::set(Text::new(format_args!("{function}: {}", *error)));
+    match ManuallyDrop::into_inner(error) {
         Error::NullPointer(_) => DTB_ERROR_NULL_POINTER,
         Error::InvalidArgument(_) => DTB_ERROR_INVALID_ARGUMENT,
         Error::Unsupported(_) => DTB_ERROR_UNSUPPORTED,
