@@ -43,34 +43,49 @@ unsafe impl<C: Copy, M: LaneMap<C>> Loop<C> for ByLanes<M> {
             let (from, to): (*const Lanes<M::Src>, *mut Lanes<M::Dst>) = match count.checked_sub(LANES) {
                 Some(first) => (sources.add(first).cast(), targets.add(first).cast()),
                 None => {
-                    copy_few(sources, padded.write([M::Src::zeroed(); LANES]).as_mut_ptr(), count);
+                    let lanes = padded.write([M::Src::zeroed(); LANES]).as_mut_ptr();
+                    for_two_pieces(
+                        count,
+                        #[inline(always)]
+                        |at, lane, len| {
+                            lanes
+                                .add(lane)
+                                .cast::<u8>()
+                                .copy_from_nonoverlapping(sources.add(at).cast(), len * size_of::<M::Src>())
+                        },
+                    );
                     (padded.as_ptr(), results.as_mut_ptr())
                 }
             };
             to.write_unaligned(M::convert(cpu, from.read_unaligned(), rules));
             if count < LANES {
-                copy_few(to.cast(), targets, count);
+                let lanes = to.cast::<M::Dst>();
+                for_two_pieces(
+                    count,
+                    #[inline(always)]
+                    |at, lane, len| {
+                        targets
+                            .add(at)
+                            .cast::<u8>()
+                            .copy_from_nonoverlapping(lanes.add(lane).cast(), len * size_of::<M::Dst>())
+                    },
+                );
             }
         }
         dst.len()
     }
 }
 
-/// Copies fewer than [`LANES`] elements as two pieces of a fixed length, which may overlap. A call to `memcpy` would
-/// make every run pay for saving registers.
-///
-/// # Safety
-/// `count` is not zero, and both sides hold so many elements. They need no alignment.
+/// Covers from 1 to 31 elements with two pieces, which may overlap. It gives each piece's start among the elements, its
+/// start among the lanes, and its length. The last two are constants, so a copy is a move or two, and the CPU can forward
+/// a store of the lanes to their load.
 #[inline(always)]
-unsafe fn copy_few<T: Pod>(src: *const T, dst: *mut T, count: usize) {
+fn for_two_pieces(count: usize, mut copy: impl FnMut(usize, usize, usize)) {
     macro_rules! try_lengths {
-        ($($length:literal),+) => {$(
-            if let Some(second) = count.checked_sub($length) {
-                for at in [0, second] {
-                    // SAFETY: the caller's promise.
-                    unsafe { dst.add(at).cast::<[T; $length]>().write_unaligned(src.add(at).cast::<[T; $length]>().read_unaligned()) };
-                }
-                return;
+        ($($len:literal),+) => {$(
+            if count >= $len {
+                copy(0, 0, $len);
+                return copy(count - $len, $len, $len);
             }
         )+};
     }

@@ -1,9 +1,8 @@
 //! Between 16-bit floats and narrower ones, in narrow lanes. By way of f32 it would take twice as many vectors.
 
-#![forbid(unsafe_code)]
-
 use super::lane_map::{ByLanes, LaneMap};
-use crate::cpu::{Cpu, Kernel, Lanes, Vectors, each};
+use super::plain::map;
+use crate::cpu::{Cpu, Kernel, Lanes, Loop, Room, Vectors, each};
 use crate::dtype::DType;
 use crate::scalar::encode::{Ceilings, encode};
 use crate::scalar::float::Float;
@@ -15,20 +14,19 @@ use std::marker::PhantomData;
 
 /// The kernel of a whole conversion by the default rules, where these loops can do it and this CPU gains by them.
 pub(super) fn shortcut(from: DType, to: DType) -> Option<Kernel> {
-    with!(H = half(from), with!(T = tiny(to), Kernel::plain_if_it_pays::<ByLanes<Narrow<H, T>>>()))
+    with!(H = half(from), with!(T = tiny(to), Kernel::plain_if_it_pays::<Narrow<H, T>>()))
         .or_else(|| with!(H = half(to), with!(T = tiny(from), Kernel::vector_if_it_pays::<ByLanes<Widen<T, H>>>())))
 }
 
 struct Narrow<H, T>(PhantomData<(H, T)>);
 
-impl<C: Cpu, H: Float<Code = u16>, T: Float<Code = u8>> LaneMap<C> for Narrow<H, T> {
-    type Src = u16;
-    type Dst = u8;
+// SAFETY: `map` counts what it writes.
+unsafe impl<C: Cpu, H: Float<Code = u16>, T: Float<Code = u8>> Loop<C> for Narrow<H, T> {
     const PAYS: bool = C::SHIFTS_SHORTS && T::FORMAT.bias <= H::FORMAT.bias;
 
     #[inline(always)]
-    fn convert(_: C, codes: Lanes<u16>, _: &Rules) -> Lanes<u8> {
-        each(codes, |code| encode::<H, T>(code, TiesToEven, Ceilings::none()))
+    fn run(_: C, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
+        map(src, dst, |code, _| encode::<H, T>(code, TiesToEven, Ceilings::none()))
     }
 }
 

@@ -11,7 +11,7 @@ use crate::scalar::float::{Bf16, Carrier, F16, Float};
 use crate::scalar::with::with;
 use bytemuck::Pod;
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, f64x8, i32x16, i64x8, u64x8};
+use fearless_simd::{f32x8, f32x16, f64x8, i32x8, i64x8, u64x8};
 use std::marker::PhantomData;
 
 /// The most elements that a meter takes at a time.
@@ -47,9 +47,9 @@ pub(super) fn wide(sources: DType, results: DType) -> Option<Kernel<Comparing>> 
     wide!(S = sources, wide!(R = results, Some(Kernel::vector::<Wide<S, R>>())))
 }
 
-/// Visits both sides a vector at a time. The last vectors are filled up with zeros, which lose nothing.
+/// Visits both sides a vector at a time, and gives the number of visits. The last vectors are filled up with zeros, which lose nothing.
 #[inline(always)]
-fn for_each_pair<S: Pod, R: Pod>(sources: &[u8], results: &[u8], ahead: usize, mut visit: impl FnMut(S, R)) {
+fn for_each_pair<S: Pod, R: Pod>(sources: &[u8], results: &[u8], mut visit: impl FnMut(S, R)) -> usize {
     #[inline(never)]
     fn padded<T: Pod>(bytes: &[u8]) -> T {
         let mut vector = T::zeroed();
@@ -62,11 +62,12 @@ fn for_each_pair<S: Pod, R: Pod>(sources: &[u8], results: &[u8], ahead: usize, m
     }
     for (source, result) in elements::<S>(sources).iter().zip(&elements::<R>(results)[..whole]) {
         // This loop leaves memory idle, so it is the time to prefetch the next strip.
-        prefetch(std::ptr::from_ref(source).wrapping_add(ahead).cast(), 1);
-        prefetch(std::ptr::from_ref(result).wrapping_add(ahead).cast(), 1);
+        prefetch(std::ptr::from_ref(source).wrapping_add(whole).cast(), 1);
+        prefetch(std::ptr::from_ref(result).wrapping_add(whole).cast(), 1);
         let (&Unaligned(source), &Unaligned(result)) = (source, result);
         visit(source, result);
     }
+    sources.len().div_ceil(size_of::<S>())
 }
 
 /// A float that widens to f32 as it is loaded.
@@ -103,35 +104,38 @@ unsafe impl<C: Vectors, R: Widening, const CHECKS_DIFFERENCES: bool> Loop<C, Com
 {
     #[inline(always)]
     fn run(cpu: C, sources: &[u8], (): &mut (), results: &&[u8], _: u64) -> Loss {
+        // Eight lanes at a time, because AVX2 has too few registers for these in sixteen.
         let [mut squared_errors, mut squared_sources] = [f64x8::splat(cpu, 0.0); 2];
-        let [mut max_error, mut inexact, mut zeroed, mut doubts] = [i32x16::splat(cpu, 0); 4];
-        for_each_pair(
+        let [mut max_error, mut exact, mut zeroed, mut doubts] = [i32x8::splat(cpu, 0); 4];
+        let compared = for_each_pair(
             sources,
             results,
-            MEASURED_STRIP / 16,
             #[inline(always)]
-            |source: [f32; 16], result| {
-                let (source, result) = (f32x16::load_array(cpu, source), R::widen(cpu, result));
-                let difference = source - result;
-                if CHECKS_DIFFERENCES {
-                    // Taking the difference from the larger of the two is exact, and gives the other only if it was exact.
-                    let residues = (source - difference - result).to_bits() | (result + difference - source).to_bits();
-                    doubts |= residues.cast_signed();
+            |sources: [f32; 16], results| {
+                let (sources, results) = (f32x16::load_array(cpu, sources).split(), R::widen(cpu, results).split());
+                for (source, result) in [(sources.0, results.0), (sources.1, results.1)] {
+                    let difference = source - result;
+                    if CHECKS_DIFFERENCES {
+                        // Taking the difference from the larger of the two is exact, and gives the other only if it was exact.
+                        let residues =
+                            (source - difference - result).to_bits() | (result + difference - source).to_bits();
+                        doubts |= residues.cast_signed();
+                    }
+                    // Magnitudes are ordered as their bits are.
+                    let error = difference.abs().bitcast::<i32x8<C>>();
+                    max_error = max_error.max(error);
+                    // A true lane of a mask is -1.
+                    let is_exact = error.simd_eq(0);
+                    exact -= is_exact.to_vector();
+                    zeroed -= (!is_exact & result.simd_eq(0.0)).to_vector();
+                    squared_errors = add_squares(squared_errors, difference);
+                    squared_sources = add_squares(squared_sources, source);
                 }
-                // Magnitudes are ordered as their bits are.
-                let error = difference.abs().bitcast::<i32x16<C>>();
-                max_error = max_error.max(error);
-                // A true lane of a mask is -1.
-                let differs = error.simd_gt(0);
-                inexact -= differs.to_vector();
-                zeroed -= (differs & result.simd_eq(0.0)).to_vector();
-                squared_errors = add_squares(squared_errors, difference);
-                squared_sources = add_squares(squared_sources, source);
             },
         );
         let is_doubtful = CHECKS_DIFFERENCES && (doubts & i32::MAX).reduce_max() != 0;
         Loss {
-            inexact: inexact.reduce_sum() as u64,
+            inexact: 16 * compared as u64 - exact.reduce_sum() as u64,
             zeroed: zeroed.reduce_sum() as u64,
             max_error: f32::from_bits(max_error.reduce_max() as u32).into(),
             sum_squared_error: squared_errors.reduce_sum(),
@@ -143,9 +147,10 @@ unsafe impl<C: Vectors, R: Widening, const CHECKS_DIFFERENCES: bool> Loop<C, Com
 
 /// The square of an f32 is exact in f64, so it makes no difference whether the CPU fuses the addition.
 #[inline(always)]
-fn add_squares<C: Vectors>(sums: f64x8<C>, values: f32x16<C>) -> f64x8<C> {
+fn add_squares<C: Vectors>(sums: f64x8<C>, values: f32x8<C>) -> f64x8<C> {
     let (low, high) = values.widen();
-    high.mul_add(high, low.mul_add(low, sums))
+    let wide = low.combine(high);
+    wide.mul_add(wide, sums)
 }
 
 /// A type of 64 bits.
@@ -198,7 +203,6 @@ unsafe impl<C: Vectors, S: Exact, R: Exact> Loop<C, Comparing> for Wide<S, R> {
         for_each_pair(
             sources,
             results,
-            MEASURED_STRIP / 8,
             #[inline(always)]
             |source: [u64; 8], result: [u64; 8]| {
                 let (source, source_rest) = S::parts::<C>(source.simd_into(cpu));
