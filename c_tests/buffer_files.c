@@ -63,6 +63,25 @@ static void shared_writes_reach_the_file(void) {
     CHECK(file_has_contents());
 }
 
+static void overlap_through_two_mappings_is_noticed(void) {
+    enum { COUNT = 20000 };
+    for (dtb_map_mode mode = DTB_MAP_READ_ONLY; mode <= DTB_MAP_SHARED; mode++) {
+        dtb_buffer *bytes = MAKE(map_file, PATH, 5000, DTB_U8, AXES(COUNT), mode);
+        dtb_buffer *shorts = MAKE(map_file, PATH, 4999, DTB_U16, AXES(COUNT), DTB_MAP_SHARED);
+        static uint16_t widened[COUNT], backward[COUNT];
+        for (size_t i = 0; i < COUNT; i++) widened[i] = contents[5000 + i], backward[i] = (uint16_t)(COUNT - 1 - i);
+        CHECK_OK(dtb_buffer_copy(bytes, shorts, NULL));
+        memcpy(contents + 4999, widened, sizeof widened);
+        CHECK(file_has_contents());
+
+        for (size_t i = 0; i < COUNT; i++) widened[i] = contents[5000 + backward[i]];
+        CHECK_OK(dtb_buffer_take(bytes, backward, DTB_U16, COUNT, shorts, NULL));
+        memcpy(contents + 4999, widened, sizeof widened);
+        CHECK(file_has_contents());
+        FREE(bytes, shorts);
+    }
+}
+
 static void an_empty_buffer_maps_anywhere_in_a_file(void) {
     CHECK(close(creat("empty", 0600)) == 0);
     for (dtb_map_mode mode = DTB_MAP_READ_ONLY; mode <= DTB_MAP_SHARED; mode++) {
@@ -104,6 +123,7 @@ int main(void) {
     any_type_maps_at_any_byte();
     copy_on_write_leaves_the_file_alone();
     shared_writes_reach_the_file();
+    overlap_through_two_mappings_is_noticed();
     an_empty_buffer_maps_anywhere_in_a_file();
     a_short_or_missing_file_is_refused();
 

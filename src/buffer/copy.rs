@@ -7,7 +7,7 @@ use crate::error::{Result, ensure};
 use crate::scalar::Rules;
 use crate::scalar::single::convert_value;
 use crate::storage::Placement;
-use crate::strided::{self, Elements, Indices, Layout, overlap, take_rows, transfer, transfer_with_loss};
+use crate::strided::{self, Elements, Indices, Layout, overlap, take_rows, transfer};
 use std::ops::Range;
 use std::slice;
 
@@ -85,37 +85,39 @@ impl Buffer {
                 return Self::print_all(src, shape, options, placement);
             }
             let new = Self::allocate(dtype, shape, placement, false)?;
-            transfer(shape, 0..new.count(), src, new.elements(), options)?;
+            transfer(shape, 0..new.count(), src, new.elements(), options, None)?;
             Ok(new)
         }
     }
 
-    /// # Safety
-    /// No other thread writes our elements or uses those of `dst`.
-    pub(crate) unsafe fn copy_to(&self, dst: &Self, options: &ConvertOptions) -> Result<()> {
-        self.check_destination(dst)?;
-        // SAFETY: the caller's promise, and the shapes are equal.
-        unsafe { self.send(0..self.count(), dst.elements(), options) }
-    }
-
-    /// As [`Self::copy_to`] from a numeric buffer, and adds to `loss` what the conversion lost.
+    /// Converts each element into `dst`, and adds to any `loss`.
     ///
     /// # Safety
-    /// As for [`Self::copy_to`].
-    pub(crate) unsafe fn copy_to_with_loss(&self, dst: &Self, options: &ConvertOptions, loss: &mut Loss) -> Result<()> {
-        self.check_destination(dst)?;
-        ensure!(self.dtype != DType::Utf8, Unsupported, "src holds utf8, whose loss is not measured");
+    /// No other thread writes our elements or uses those of `dst`.
+    pub(crate) unsafe fn copy_to(&self, dst: &Self, options: &ConvertOptions, loss: Option<&mut Loss>) -> Result<()> {
+        dst.check_writable("dst")?;
+        let (ours, theirs, all) = (self.shape(), dst.shape(), 0..self.count());
+        ensure!(ours == theirs, InvalidArgument, "src has shape {ours:?}, but dst has shape {theirs:?}");
         // SAFETY: the caller's promise, and the shapes are equal.
         unsafe {
-            transfer_with_loss(self.shape(), 0..self.count(), self.elements(), dst.elements(), options, Some(loss))
+            if self.is_mapped_again_by(dst) {
+                self.cast(self.dtype, &ConvertOptions::default())?.copy_to(dst, options, loss)
+            } else if self.dtype == DType::Utf8 {
+                ensure!(loss.is_none(), Unsupported, "src holds utf8, whose loss is not measured");
+                self.send(all, dst.elements(), options)
+            } else {
+                transfer(ours, all, self.elements(), dst.elements(), options, loss)
+            }
         }
     }
 
-    fn check_destination(&self, dst: &Self) -> Result<()> {
-        dst.check_writable("dst")?;
-        let (ours, theirs) = (self.shape(), dst.shape());
-        ensure!(ours == theirs, InvalidArgument, "src has shape {ours:?}, but dst has shape {theirs:?}");
-        Ok(())
+    /// Whether `dst` overlaps us in a file, although it lies at other addresses.
+    fn is_mapped_again_by(&self, dst: &Self) -> bool {
+        self.storage.distance_to_alias(&dst.storage).is_some_and(|distance| {
+            let [ours, theirs] = [self, dst].map(|side| side.elements().bounds(&(0..side.count())));
+            let [start, end] = [ours.start, ours.end].map(|address| address.addr() as i128 + distance);
+            start < theirs.end.addr() as i128 && (theirs.start.addr() as i128) < end
+        })
     }
 
     /// Converts our row `indices[i]` into row `i` of `dst`. Stochastic rounding numbers the elements of `dst`.
@@ -139,10 +141,13 @@ impl Buffer {
         let (row_len, written) = (all.len() / count, dst.elements().bounds(&all));
         let is_clobbered = |bounds| overlap(&bounds, &written);
         let is_text = self.dtype == DType::Utf8;
+        let needs_temporary = is_text
+            || is_clobbered(indices.bounds())
+            || is_clobbered(self.elements().bounds(&(0..self.count())))
+            || self.is_mapped_again_by(dst);
         // SAFETY: the caller's promise, and the checks above. The temporary has the shape of `dst`.
         unsafe {
-            if !is_text && !is_clobbered(indices.bounds()) && !is_clobbered(self.elements().bounds(&(0..self.count())))
-            {
+            if !needs_temporary {
                 take_rows(self.elements(), &self.layout, indices, dst.elements(), options);
                 return Ok(());
             }
@@ -156,7 +161,7 @@ impl Buffer {
             } else {
                 take_rows(self.elements(), &self.layout, indices, staged, options);
             }
-            transfer(theirs, all, staged, dst.elements(), &ConvertOptions::default().with_threads(options.threads))
+            transfer(theirs, all, staged, dst.elements(), &ConvertOptions::default().with_threads(options.threads), None)
         }
     }
 
@@ -214,7 +219,7 @@ impl Buffer {
         self.check_writable("buffer")?;
         let src = Elements::array(src, src_type, range.start);
         // SAFETY: the caller's promise.
-        unsafe { transfer(self.shape(), range, src, self.elements(), options) }
+        unsafe { transfer(self.shape(), range, src, self.elements(), options, None) }
     }
 
     /// # Safety
@@ -224,7 +229,7 @@ impl Buffer {
         unsafe {
             match self.dtype {
                 DType::Utf8 => self.check_parsable(range, dst.dtype, options)?.parse_into(dst),
-                _ => transfer(self.shape(), range, self.elements(), dst, options),
+                _ => transfer(self.shape(), range, self.elements(), dst, options, None),
             }
         }
     }

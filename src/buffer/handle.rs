@@ -3,9 +3,7 @@
 use crate::dtype::{DType, Element};
 use crate::error::{Result, ensure, error};
 use crate::storage::{MapMode, Placement, Release, Storage};
-use crate::strided::BitPointer;
-use crate::strided::Elements;
-use crate::strided::Layout;
+use crate::strided::{BitPointer, Elements, Layout};
 use std::ffi::CStr;
 use std::ptr::{self, NonNull};
 

@@ -5,8 +5,7 @@ use crate::convert::{ByteOrder, ConvertOptions, Overflow, Rounding};
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure, error};
 use crate::storage::Placement;
-use crate::strided::Elements;
-use crate::strided::transfer;
+use crate::strided::{Elements, transfer};
 use crate::text;
 use std::ops::Range;
 
@@ -41,7 +40,7 @@ impl Buffer {
                 let range = position..shape.iter().product::<usize>().min(position + STRIP_LEN);
                 // SAFETY: the caller's promise, and the strip holds the range.
                 unsafe {
-                    transfer(shape, range, src, Elements::array(strip.as_mut_ptr(), dtype, position), &to_native)
+                    transfer(shape, range, src, Elements::array(strip.as_mut_ptr(), dtype, position), &to_native, None)
                 }?;
             }
             Ok(text::print(dtype, dtype.read_code(&strip, at)))
@@ -89,7 +88,7 @@ impl Parsable<'_> {
             }
             let parsed = Elements::array(strip.as_ptr(), dtype, start);
             // SAFETY: the caller's promise, and the strip holds the range.
-            unsafe { transfer(self.strings.shape(), range, parsed, dst, &self.options) }?;
+            unsafe { transfer(self.strings.shape(), range, parsed, dst, &self.options, None) }?;
         }
         Ok(())
     }

@@ -3,8 +3,7 @@
 use super::handle::{Buffer, slot_size};
 use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
-use crate::strided::BitPointer;
-use crate::strided::{Layout, MAX_RANK};
+use crate::strided::{BitPointer, Layout, MAX_RANK};
 
 impl Buffer {
     /// # Safety

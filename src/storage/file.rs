@@ -4,6 +4,8 @@ use crate::error::{Error, Quoted, Result, ensure, error};
 use memmap2::{MmapOptions, MmapRaw};
 use std::ffi::CStr;
 use std::fs::File;
+#[cfg(unix)]
+use std::os::unix::fs::MetadataExt;
 use std::{fmt, io};
 
 /// What becomes of writes to a mapped file.
@@ -19,8 +21,16 @@ pub enum MapMode {
     Shared,
 }
 
+pub(super) struct Mapping {
+    pub bytes: MmapRaw,
+    pub mode: MapMode,
+    /// The device and the inode. Where the system has none, all files count as one.
+    pub file: (u64, u64),
+    pub byte_offset: u64,
+}
+
 /// Maps `len` bytes of a file, which must have them all: touching a page past its end would raise SIGBUS.
-pub(super) fn map(path: &CStr, byte_offset: u64, len: usize, mode: MapMode) -> Result<MmapRaw> {
+pub(super) fn map(path: &CStr, byte_offset: u64, len: usize, mode: MapMode) -> Result<Mapping> {
     let shown = Quoted(path.to_bytes());
     let failed = |verb, cause| os_error(format_args!("path is {shown}, which cannot be {verb}"), &cause);
     let file = open(path, mode == MapMode::Shared).map_err(|cause| failed("opened", cause))?;
@@ -44,7 +54,11 @@ pub(super) fn map(path: &CStr, byte_offset: u64, len: usize, mode: MapMode) -> R
         MapMode::CopyOnWrite => unsafe { options.no_reserve_swap().map_copy(&file) }.map(MmapRaw::from),
         MapMode::Shared => options.map_raw(&file),
     };
-    mapped.map_err(|cause| failed("mapped", cause))
+    #[cfg(unix)]
+    let file = (metadata.dev(), metadata.ino());
+    #[cfg(not(unix))]
+    let file = (0, 0);
+    Ok(Mapping { bytes: mapped.map_err(|cause| failed("mapped", cause))?, mode, file, byte_offset })
 }
 
 /// Shared where the file system allows, because only then must the mapping show what others write to the file.

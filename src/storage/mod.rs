@@ -17,7 +17,7 @@ pub use workspace::{Placement, Workspace};
 use crate::cancellation;
 use crate::error::{Result, error};
 use arena::{Debt, Loan};
-use memmap2::MmapRaw;
+use file::Mapping;
 use memory::Memory;
 use std::ffi::{CStr, c_void};
 use std::mem::MaybeUninit;
@@ -45,7 +45,7 @@ enum Owner {
         _memory: Option<Memory>,
         allocation: Allocation,
     },
-    File(MmapRaw, MapMode),
+    File(Mapping),
     Foreign(Option<Release>),
 }
 
@@ -68,8 +68,8 @@ impl Storage {
 
     pub fn map_file(path: &CStr, byte_offset: u64, len: usize, mode: MapMode) -> Result<Self> {
         let map = cancellation::postponed(|| file::map(path, byte_offset, len, mode))?;
-        let data = NonNull::new(map.as_mut_ptr()).unwrap_or(NonNull::dangling());
-        Ok(Self::new(try_box_uninit()?, data, len, Owner::File(map, mode), None))
+        let data = NonNull::new(map.bytes.as_mut_ptr()).unwrap_or(NonNull::dangling());
+        Ok(Self::new(try_box_uninit()?, data, len, Owner::File(map), None))
     }
 
     /// A failure does not call `release`.
@@ -118,10 +118,23 @@ impl Storage {
         self.record().is_some_and(|record| record.references.load(Acquire) == 1)
     }
 
+    fn mapping(&self) -> Option<&Mapping> {
+        if let Owner::File(mapping) = &self.record()?.owner { Some(mapping) } else { None }
+    }
+
+    /// If writes to `other` reach our bytes by way of a file, the distance from an address of ours to the address
+    /// that the same byte of the file has, or would have, there.
+    pub fn distance_to_alias(&self, other: &Self) -> Option<i128> {
+        let (ours, theirs) = (self.mapping()?, other.mapping()?);
+        let origin = |mapping: &Mapping| mapping.bytes.as_ptr().addr() as i128 - i128::from(mapping.byte_offset);
+        let is_alias = self.0 != other.0 && ours.file == theirs.file && theirs.mode == MapMode::Shared;
+        is_alias.then(|| origin(theirs) - origin(ours))
+    }
+
     /// Writes a shared mapping to its file, and waits for that.
     pub fn flush(&self) -> Result<()> {
-        match self.record().map(|record| &record.owner) {
-            Some(Owner::File(map, MapMode::Shared)) => cancellation::postponed(|| file::flush(map)),
+        match self.mapping() {
+            Some(Mapping { bytes, mode: MapMode::Shared, .. }) => cancellation::postponed(|| file::flush(bytes)),
             _ => Err(error!(InvalidArgument, "buffer is not a shared mapping of a file")),
         }
     }

@@ -42,4 +42,4 @@ pub(crate) use elements::{Elements, overlap};
 pub(crate) use fill::fill;
 pub(crate) use layout::{Layout, MAX_RANK, check_rank};
 pub(crate) use take::{Indices, take_rows};
-pub(crate) use transfer::{transfer, transfer_with_loss};
+pub(crate) use transfer::transfer;

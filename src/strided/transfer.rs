@@ -8,28 +8,12 @@ use crate::convert::{Conversion, ConvertOptions, Loss};
 use crate::error::Result;
 use std::ops::Range;
 
-/// Converts the elements at the positions in `range`. The two sides may overlap. Stochastic rounding numbers the
-/// elements from the start of the range.
+/// Converts the elements at the positions in `range`, and adds to any `loss`. The two sides may overlap. Stochastic
+/// rounding numbers the elements from the start of the range.
 ///
 /// # Safety
 /// Both sides have `shape` and hold the range, `dst` is writable, and no other thread writes either or reads `dst`.
-#[inline]
 pub(crate) unsafe fn transfer(
-    shape: &[usize],
-    range: Range<usize>,
-    src: Elements,
-    dst: Elements,
-    options: &ConvertOptions,
-) -> Result<()> {
-    // SAFETY: the caller's promise.
-    unsafe { transfer_with_loss(shape, range, src, dst, options, None) }
-}
-
-/// As [`transfer`], and adds to any `loss`.
-///
-/// # Safety
-/// As for [`transfer`].
-pub(crate) unsafe fn transfer_with_loss(
     shape: &[usize],
     range: Range<usize>,
     src: Elements,
@@ -46,8 +30,8 @@ pub(crate) unsafe fn transfer_with_loss(
     unsafe {
         if src.is_clobbered_by(dst, &range) {
             let (staged, _storage) = Elements::temporary(dst.dtype, &range)?;
-            transfer_with_loss(shape, range.clone(), src, staged, options, loss)?;
-            return transfer(shape, range, staged, dst, &ConvertOptions::default().with_threads(options.threads));
+            transfer(shape, range.clone(), src, staged, options, loss)?;
+            return transfer(shape, range, staged, dst, &ConvertOptions::default().with_threads(options.threads), None);
         }
         if src.is_contiguous() && dst.is_contiguous() {
             convert_run(&conversion, origin(range.start), range.len(), loss);

@@ -180,14 +180,14 @@ impl<'a> ViewMut<'a> {
     /// Converts each element of `src`, which has the same shape, into ours. Strings are parsed.
     pub fn copy_from<'s>(&mut self, src: impl Into<View<'s>>, options: &ConvertOptions) -> Result<()> {
         // SAFETY: the elements are ours alone, and nothing writes those of a view.
-        unsafe { src.into().buffer.copy_to(&self.buffer, options) }
+        unsafe { src.into().buffer.copy_to(&self.buffer, options, None) }
     }
 
     /// As [`copy_from`](Self::copy_from), and gives what the conversion lost.
     pub fn copy_from_with_loss<'s>(&mut self, src: impl Into<View<'s>>, options: &ConvertOptions) -> Result<Loss> {
         let mut loss = Loss::default();
         // SAFETY: the elements are ours alone, and nothing writes those of a view.
-        unsafe { src.into().buffer.copy_to_with_loss(&self.buffer, options, &mut loss) }?;
+        unsafe { src.into().buffer.copy_to(&self.buffer, options, Some(&mut loss)) }?;
         Ok(loss)
     }
 

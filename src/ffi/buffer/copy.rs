@@ -46,7 +46,7 @@ pub unsafe extern "C" fn dtb_buffer_copy(
 ) -> dtb_status {
     // SAFETY: the caller's promise.
     guard("dtb_buffer_copy", || unsafe {
-        read_buffer("src", src)?.copy_to(read_buffer("dst", dst)?, &read_convert_options("options", options)?)
+        read_buffer("src", src)?.copy_to(read_buffer("dst", dst)?, &read_convert_options("options", options)?, None)
     })
 }
 
@@ -65,7 +65,7 @@ pub unsafe extern "C" fn dtb_buffer_copy_with_loss(
     guard("dtb_buffer_copy_with_loss", || unsafe {
         let (src, dst) = (read_buffer("src", src)?, read_buffer("dst", dst)?);
         let options = read_convert_options("options", options)?;
-        add_loss(loss, |loss| src.copy_to_with_loss(dst, &options, loss))
+        add_loss(loss, |loss| src.copy_to(dst, &options, Some(loss)))
     })
 }
 
