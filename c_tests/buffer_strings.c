@@ -145,6 +145,7 @@ static void a_failed_parse_names_the_index_and_changes_nothing(void) {
     CHECK_FAILS(dtb_buffer_copy(square, target, NULL), DTB_ERROR_PARSE, "at index [1, 0], text is \"1,5\"");
     CHECK_FAILS(dtb_buffer_read(strings, 1, 3, array, DTB_I16, NULL), DTB_ERROR_PARSE, "at index [2]");
     CHECK_FAILS(dtb_buffer_set_string(target, AXES(0, 1), "2x", 2), DTB_ERROR_PARSE, "\"2x\"");
+    CHECK_FAILS(dtb_buffer_set_string(target, AXES(0, 1), "1\0\xff", 3), DTB_ERROR_PARSE, "text is \"1\\0\\xff\"");
     CHECK_FAILS(dtb_buffer_set_string(target, AXES(0, 1), NULL, 0), DTB_ERROR_PARSE, "text is \"\"");
     CHECK_VALUES(target, 0, 1, 2, 3);
     CHECK_EQ(array[0], 0);

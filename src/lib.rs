@@ -19,7 +19,7 @@
 //! ```
 
 // Some private items serve only the C exports. The default build reports what nothing uses.
-#![cfg_attr(not(feature = "capi"), allow(dead_code, unused_imports))]
+#![cfg_attr(any(test, not(feature = "capi")), allow(dead_code, unused_imports))]
 
 // A module imports only from those above it.
 mod error;
@@ -58,7 +58,8 @@ mod buffer;
 
 mod dlpack;
 
-#[cfg(feature = "capi")]
+// The unit tests need no export, and would compile every kernel again for them.
+#[cfg(all(feature = "capi", not(test)))]
 mod ffi;
 
 pub use buffer::{Buffer, View, ViewMut};

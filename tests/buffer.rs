@@ -1,6 +1,8 @@
-//! What keeps the safe `Buffer` API sound. The C tests cover the rest of its behaviour.
+//! What keeps the safe `Buffer` API sound, and its exact sums. The C tests cover the rest of its behaviour.
 
 use dtypebuf::{Buffer, ConvertOptions, DType, Error, Result};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use std::thread;
 
 #[test]
@@ -46,4 +48,24 @@ fn the_bytes_behind_strings_are_out_of_reach() -> Result<()> {
     assert!(Buffer::from_slice(&[1u64; 2], &[2])?.bitcast(DType::Utf8).is_err());
     assert_eq!(format!("{strings:?}"), r#"array(["", ""], shape=(2,), dtype=utf8)"#);
     Ok(())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(20_000) })]
+
+    /// In units of 2^-40 the sum is an integer, which `as` rounds once. Numbers with few bits make ties.
+    #[test]
+    fn adding_an_integer_rounds_once(
+        units in -9..9i128, shift in 0..122, bits in [0..63, 0..63, 0..63], sign: bool,
+    ) {
+        let unit = 2f64.powi(-40);
+        let delta = bits.iter().fold(0, |delta: i64, bit| delta | 1i64 << bit) * if sign { -1 } else { 1 };
+        let (value, exact) = ((units << shift) as f64 * unit, (units << shift) + (i128::from(delta) << 40));
+        for (dtype, expected) in [(DType::F64, exact as f64), (DType::F32, f64::from(exact as f32))] {
+            let mut scalar = Buffer::zeros(dtype, &[])?;
+            scalar.view_mut()?.set_f64(&[], value)?;
+            scalar.view_mut()?.add_i64(&[], delta)?;
+            prop_assert_eq!(scalar.get_f64(&[])?, expected * unit);
+        }
+    }
 }

@@ -217,30 +217,3 @@ fn two_sum(a: f64, b: f64) -> (f64, f64) {
     let b_part = sum - a;
     (sum, (a - (sum - b_part)) + (b - b_part))
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(20_000) })]
-
-        /// In units of 2^-40 the sum is an integer, which `as` rounds once. Numbers with few bits make ties.
-        #[test]
-        fn adding_an_integer_rounds_once(
-            units in -9..9i128, shift in 0..122, bits in [0..63, 0..63, 0..63], sign: bool,
-        ) {
-            let unit = 2f64.powi(-40);
-            let delta = bits.iter().fold(0, |delta: i64, bit| delta | 1i64 << bit) * if sign { -1 } else { 1 };
-            let (value, exact) = ((units << shift) as f64 * unit, (units << shift) + (i128::from(delta) << 40));
-            for (dtype, expected) in [(DType::F64, exact as f64), (DType::F32, f64::from(exact as f32))] {
-                let scalar = Buffer::zeros(dtype, &[])?;
-                // SAFETY: no other thread has the buffer.
-                unsafe { scalar.set(&[], value).and_then(|()| scalar.add_i64(&[], delta)) }?;
-                prop_assert_eq!(scalar.get::<f64>(&[])?, expected * unit);
-            }
-        }
-    }
-}

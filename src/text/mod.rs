@@ -6,8 +6,6 @@ mod parse;
 mod print;
 mod round;
 mod shortest;
-#[cfg(test)]
-mod tests;
 
 pub(crate) use parse::{check, parse};
 pub(crate) use print::{Printed, print};

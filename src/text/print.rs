@@ -5,7 +5,7 @@ use super::shortest::{Decimal, shortest};
 use crate::dtype::{DType, FloatFormat, Kind};
 
 /// The length of the longest text, such as `-2.2250738585072014E-308`.
-pub(super) const MAX_PRINTED: usize = 24;
+const MAX_PRINTED: usize = 24;
 
 /// The text of one element.
 pub(crate) type Printed = InlineString<MAX_PRINTED>;

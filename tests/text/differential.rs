@@ -1,7 +1,8 @@
 //! The parser against two others: C's `strtod` says what is a number, and the oracle says what it is worth.
 
+use super::oracle::Format;
 use super::{floats, oracle, parse, seeded};
-use crate::dtype::DType;
+use dtypebuf::DType;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -29,8 +30,8 @@ fn with_exponent(hexadecimal: &str) -> String {
     format!("{digits}p{}", exponent.parse::<f64>().unwrap().clamp(-1e5, 1e5))
 }
 
-fn check(text: &[u8]) {
-    let trimmed = str::from_utf8(text).unwrap_or_default().trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+fn check(text: &str) {
+    let trimmed = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
     let suffixed = || finite_c_number(trimmed.strip_suffix(['f', 'F', 'd', 'D'])?);
     let finite = finite_c_number(trimmed).or_else(suffixed);
     for dtype in floats() {
@@ -51,7 +52,7 @@ fn near_a_boundary() -> impl Strategy<Value = String> {
     let tail = (select(&["0", "9"]), prop_oneof![0..30_usize, 600..900_usize], select(&["", "1"]));
     let parts = (select(floats().collect::<Vec<_>>()), any::<(u64, bool, bool, Index)>(), tail);
     parts.prop_map(|(dtype, (bits, is_tie, is_hex, point), (filler, length, last))| {
-        let (significand, exponent) = oracle::decode(dtype, bits % dtype.float_format().unwrap().max_finite() + 1);
+        let (significand, exponent) = oracle::decode(dtype, bits % Format::of(dtype).max_finite + 1);
         let (significand, exponent) = (2 * significand + u64::from(is_tie), exponent - 1);
         let is_below = filler == "9";
         if is_hex {
@@ -72,7 +73,7 @@ fn pieces() -> impl Strategy<Value = String> {
     prop::collection::vec(select(PIECES.split('|').collect::<Vec<_>>()), 0..7).prop_map(|pieces| pieces.concat())
 }
 
-fn texts() -> impl Strategy<Value = Vec<u8>> {
+fn texts() -> impl Strategy<Value = String> {
     let start = (select(&["", "", "-", "+", " ", "0x", "1"]), prop_oneof![near_a_boundary(), pieces()]);
     let damage = prop::option::weighted(0.2, any::<(Index, u8)>());
     (start, damage).prop_map(|((prefix, body), damage)| {
@@ -80,7 +81,7 @@ fn texts() -> impl Strategy<Value = Vec<u8>> {
         if let Some((place, byte)) = damage {
             text.insert(place.index(text.len() + 1), byte);
         }
-        text
+        String::from_utf8_lossy(&text).into_owned()
     })
 }
 
@@ -94,7 +95,7 @@ fn run(config: Config) {
 
 #[test]
 fn the_parser_agrees_with_others() {
-    check(b"0x1p-9223372036854775807");
+    check("0x1p-9223372036854775807");
     run(seeded(5000));
 }
 

@@ -1,5 +1,6 @@
+use super::oracle::Format;
 use super::{floats, oracle, parse};
-use crate::dtype::DType::{self, *};
+use dtypebuf::DType::{self, *};
 
 #[track_caller]
 fn check(dtype: DType, cases: &[(&str, u64)]) {
@@ -20,14 +21,14 @@ fn inputs_that_other_libraries_misrounded() {
 #[test]
 fn every_tie_of_the_small_floats_is_rounded_once() {
     for dtype in floats().filter(|dtype| dtype.bits() <= 16) {
-        let format = dtype.float_format().unwrap();
-        for code in 0..=format.max_finite() {
+        let format = Format::of(dtype);
+        for code in 0..=format.max_finite {
             let (significand, exponent) = oracle::decode(dtype, code);
             let (tie, exponent) = oracle::expand(2 * significand + 1, exponent - 1);
             let (head, last) = tie.split_at(tie.len() - 1);
             let below = format!("{head}{}.{:9<20}e{exponent}", last.parse::<u8>().unwrap() - 1, "");
             let above = format!("{tie}.{:020}e{exponent}", 1);
-            let next = (code + 1).min(format.overflow());
+            let next = (code + 1).min(format.overflow);
             let codes = match dtype {
                 F8E8M0 if code == 0xfe => [0xff; 3],
                 F8E8M0 => [code, next, next],
@@ -155,7 +156,7 @@ fn malformed_text_is_quoted_in_the_error() {
             assert!(message.starts_with(&format!("text is \"{text}\", which is not ")), "{message}");
         }
     }
-    assert_eq!(parse(F32, b"1\0\xff").unwrap_err(), r#"text is "1\0\xff", which is not a number"#);
+    assert_eq!(parse(F32, "1\0").unwrap_err(), r#"text is "1\0", which is not a number"#);
 }
 
 #[test]

@@ -1,6 +1,6 @@
+use super::oracle::Format;
 use super::{floats, oracle, parse, print, seeded};
-use crate::dtype::DType::{self, *};
-use crate::text::print::MAX_PRINTED;
+use dtypebuf::DType::{self, *};
 use proptest::prelude::*;
 
 /// Finds the right digits by trying every length on the exact expansion, and compares the printed ones.
@@ -8,13 +8,13 @@ fn check_shortest(dtype: DType, code: u64) {
     let text = print(dtype, code);
     assert_eq!(oracle::nearest(dtype, &text), code, "{dtype} {text}");
     assert_eq!(parse(dtype, &text), Ok(code), "{dtype} {text}");
-    let format = dtype.float_format().unwrap();
-    if format.has_sign() {
+    let format = Format::of(dtype);
+    if dtype != F8E8M0 {
         let negative = code | 1 << (dtype.bits() - 1);
         assert_eq!(print(dtype, negative), format!("-{text}"));
         assert_eq!(parse(dtype, format!("-{text}")), Ok(negative), "{dtype} -{text}");
     }
-    if code == format.overflow() {
+    if code == format.overflow {
         return; // Every larger number saturates to it. The documented values cover these.
     }
 
@@ -36,7 +36,7 @@ fn check_shortest(dtype: DType, code: u64) {
 #[test]
 fn every_small_float_prints_shortest_and_reads_back() {
     for dtype in floats().filter(|dtype| dtype.bits() <= 16) {
-        (1..=dtype.float_format().unwrap().max_finite()).for_each(|code| check_shortest(dtype, code));
+        (1..=Format::of(dtype).max_finite).for_each(|code| check_shortest(dtype, code));
     }
 }
 
@@ -44,7 +44,7 @@ fn every_small_float_prints_shortest_and_reads_back() {
 #[test]
 fn powers_of_two_and_their_neighbours_print_shortest() {
     for (dtype, exponents) in [(F32, -148..=127), (F64, -1073..=1023)] {
-        for code in exponents.map(|exponent| dtype.float_format().unwrap().power_of_two(exponent)) {
+        for code in exponents.map(|exponent| oracle::nearest(dtype, &format!("0x1p{exponent}"))) {
             (code - 1..=code + 1).for_each(|code| check_shortest(dtype, code));
         }
     }
@@ -128,5 +128,5 @@ fn edge_values_print_as_documented() {
     ] {
         assert_eq!(print(dtype, code), text);
     }
-    assert_eq!(print(F64, (-f64::MIN_POSITIVE).to_bits()).len(), MAX_PRINTED);
+    assert_eq!(print(F64, (-f64::MIN_POSITIVE).to_bits()).len(), 24);
 }

@@ -1,9 +1,40 @@
 //! Exact answers from LLVM's software floats, which share nothing with the code under test.
 
-use crate::dtype::DType;
+use dtypebuf::DType;
 use rustc_apfloat::ieee::{BFloat, Double, Float8E4M3FN, Float8E5M2, Half, IeeeFloat, Quad, Semantics, Single};
 use rustc_apfloat::{ExpInt, Float, Round, Status};
 use std::cmp::Ordering;
+
+/// A float type as its specification has it.
+pub struct Format {
+    mantissa_bits: i32,
+    bias: i32,
+    /// The code of the largest finite value.
+    pub max_finite: u64,
+    /// The code that larger numbers get.
+    pub overflow: u64,
+}
+
+impl Format {
+    pub fn of(dtype: DType) -> Self {
+        let (mantissa_bits, bias, max_finite) = match dtype {
+            DType::F16 => (10, 15, 0x7bff),
+            DType::BF16 => (7, 127, 0x7f7f),
+            DType::F32 => (23, 127, f32::MAX.to_bits().into()),
+            DType::F64 => (52, 1023, f64::MAX.to_bits()),
+            DType::F8E4M3Fn => (3, 7, 0x7e),
+            DType::F8E5M2 => (2, 15, 0x7b),
+            DType::F8E4M3Fnuz => (3, 8, 0x7f),
+            DType::F8E5M2Fnuz => (2, 16, 0x7f),
+            DType::F4E2M1 => (1, 1, 0x7),
+            DType::F6E2M3 => (3, 1, 0x1f),
+            DType::F6E3M2 => (2, 3, 0x1f),
+            DType::F8E8M0 => (0, 127, 0xfe),
+            _ => panic!("{dtype} is not a float"),
+        };
+        Self { mantissa_bits, bias, max_finite, overflow: max_finite + u64::from(!dtype.is_packed()) }
+    }
+}
 
 /// A format with the low range and the codes of a type that LLVM lacks, and one more exponent bit.
 struct Widened<const EXPONENT_BITS: usize, const MANTISSA_BITS: usize, const BIAS: ExpInt>;
@@ -100,10 +131,10 @@ pub fn decode(dtype: DType, code: u64) -> (u64, i32) {
     if dtype == DType::F8E8M0 {
         return (1, code as i32 - 127);
     }
-    let format = dtype.float_format().unwrap();
+    let format = Format::of(dtype);
     let field = code >> format.mantissa_bits;
-    let significand = code & format.mantissa_mask() | u64::from(field > 0) << format.mantissa_bits;
-    (significand, field.max(1) as i32 - (format.bias + format.mantissa_bits) as i32)
+    let significand = (code % (1 << format.mantissa_bits)) | u64::from(field > 0) << format.mantissa_bits;
+    (significand, field.max(1) as i32 - format.bias - format.mantissa_bits)
 }
 
 /// All the digits of `significand` times 2^`exponent`, and their power of ten.
