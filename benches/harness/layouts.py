@@ -25,6 +25,7 @@ LAYOUTS: dict[str, Layout] = {
     "Reversed": lambda flat: shaped(flat, 1 << 20)[::-1],
     "Rows of 3 in 4": lambda flat: shaped(flat, 480 * 640, 4)[:, :3],
     "Rows of 24 in 32": lambda flat: shaped(flat, 40_000, 32)[:, :24],
+    "Rows of 48 in 64": lambda flat: shaped(flat, 20_000, 64)[:, :48],
     "Batched 2 x 2 transposes": lambda flat: shaped(flat, 1 << 18, 2, 2).transpose(0, 2, 1),
     "Batched 3 x 3 transposes": lambda flat: shaped(flat, 120_000, 3, 3).transpose(0, 2, 1),
     "Batched 8 x 8 transposes": lambda flat: shaped(flat, 1 << 14, 8, 8).transpose(0, 2, 1),

@@ -29,11 +29,13 @@ pub(crate) fn prefetch(start: *const u8, byte_count: usize) {
     }
 }
 
-/// Asks for the lines that a loop will need after it has moved on a little from these.
+/// How many bytes ahead of itself a loop prefetches.
+pub(crate) const PREFETCH_DISTANCE: usize = 768;
+
+/// Prefetches the bytes that lie [`PREFETCH_DISTANCE`] beyond these.
 #[inline(always)]
 pub(crate) fn prefetch_after(start: *const u8, byte_count: usize) {
-    const DISTANCE: usize = 768;
-    prefetch(start.wrapping_add(DISTANCE), byte_count);
+    prefetch(start.wrapping_add(PREFETCH_DISTANCE), byte_count);
 }
 
 /// Bytes that will be needed soon. A loop with much to compute asks for them a tile at a time, so that memory is never

@@ -5,7 +5,7 @@ use super::grid::Pointers;
 use super::layout::{Layout, MAX_RANK};
 use super::move_patch::Mover;
 use super::move_runs::{fill_run, repeated};
-use super::scan::{PATCH_BYTES, PIECE, for_each_patch, for_each_piece};
+use super::scan::{PIECE, for_each_piece};
 use super::walk::{AxisOrder, DST, Walk};
 use crate::cpu::memory::{LINE, stream};
 use crate::dtype::DType;
@@ -33,18 +33,17 @@ pub(crate) unsafe fn fill(data: *mut u8, dtype: DType, layout: &Layout, code: u6
 /// As for [`fill`]. `word` repeats an element of whole bytes.
 #[inline(never)]
 unsafe fn fill_strided(data: *mut u8, dtype: DType, layout: &Layout, word: u64) {
-    let (data, size) = (BitPointer::of(data), dtype.size());
     let mut walk = Walk::new(layout.shape(), [Some(layout.strides()); 2], AxisOrder::Any);
+    let (first, size) = (BitPointer::of(data).offset(walk.start[DST], dtype).byte, dtype.size());
     // SAFETY: the caller's promise.
     unsafe {
-        if let Some(start) = walk.as_run() {
-            return fill_contiguous(data.offset(start[DST], dtype).byte, layout.count() * size, size, word);
+        if walk.as_run().is_some() {
+            return fill_contiguous(first, layout.count() * size, size, word);
         }
-        walk.cut(PATCH_BYTES / size, [8; 3]);
+        // A fill reads nothing, so it gains nothing from patches that fit the cache.
+        walk.cut(usize::MAX, [8; 3]);
         let mover = Mover::new(walk.patch_lens(), [&[0; MAX_RANK], walk.strides(DST)], size, 0);
-        for_each_patch(&walk, dtype, data, |lens, dst, ahead| {
-            mover.run(lens, Pointers { src: (&raw const word).cast(), dst }, [0, ahead])
-        });
+        mover.run(walk.patch_lens(), Pointers { src: (&raw const word).cast(), dst: first }, [0; 2]);
     }
 }
 

@@ -1,8 +1,8 @@
 //! Copying and filling runs of one length at many places. No byte between the runs is read or written.
 
 use super::grid::{BATCH, Grid, Pointers};
-use crate::cpu::memory::{LINE, prefetch, prefetch_after};
-use crate::cpu::{Kernel, Loop, PORTABLE, Signature, Vectors};
+use crate::cpu::memory::{LINE, PREFETCH_DISTANCE, prefetch};
+use crate::cpu::{Kernel, Loop, PORTABLE, Signature, Vectors, inlined};
 use bytemuck::Pod;
 use fearless_simd::prelude::*;
 use fearless_simd::{u64x2, u64x4};
@@ -133,47 +133,57 @@ impl LineMoves {
 unsafe impl<C: Vectors> Loop<C, Self> for LineMoves {
     #[inline(always)]
     fn run(cpu: C, _: &[u8], (): &mut (), &Self { grid, len, repeated_size }: &Self, _: u64) {
-        // The last cache line's worth overlaps the one before it.
-        let starts = || (0..len.div_ceil(LINE)).map(|line| (line * LINE).min(len - LINE));
         // SAFETY: the promise made to `LineMoves::run`. Each store starts at an element, and ends within its run.
         unsafe {
             let Some(size) = repeated_size else {
-                return grid.for_each::<1>(
-                    #[inline(always)]
-                    |first, _| {
-                        for at in starts().map(|start| first.moved(start, [1; 2])) {
+                return grid.for_each::<1>(inlined!(|first: Pointers, _| {
+                    for_each_line(
+                        0,
+                        len,
+                        inlined!(|start| {
+                            let at = first.moved(start, [1; 2]);
                             at.moved(1, grid.ahead).prefetch();
                             write_line(at.dst, |half| at.src.add(half).cast::<[u64; 4]>().read_unaligned());
-                        }
-                    },
-                );
+                        }),
+                    );
+                }));
             };
-            grid.for_each::<1>(
-                #[inline(always)]
-                |Pointers { src, dst }, _| {
-                    let word = load_repeated(src, size);
-                    let half = u64x4::splat(cpu, word).to_array();
-                    if len < LONG {
-                        for at in starts() {
-                            prefetch(dst.add(at).wrapping_offset(grid.ahead[1]), 1);
-                            write_line(dst.add(at), |_| half);
-                        }
-                    } else if word == word.rotate_left(8) {
-                        dst.write_bytes(word as u8, len);
-                    } else {
-                        // The first and the last stores overlap the others, which can then be aligned.
-                        let head = (dst.addr().wrapping_neg() % LINE) & !(size - 1);
-                        write_line(dst, |_| half);
-                        for at in (0..(len - head) / LINE).map(|line| head + line * LINE) {
-                            prefetch_after(dst.add(at), LINE);
-                            write_line(dst.add(at), |_| half);
-                        }
-                        write_line(dst.add(len - LINE), |_| half);
-                    }
-                },
-            );
+            let fill = inlined!(|dst: *mut u8, word, first, ahead| {
+                let half = u64x4::splat(cpu, word).to_array();
+                for_each_line(
+                    first,
+                    len,
+                    inlined!(|start| {
+                        prefetch(dst.add(start).wrapping_offset(ahead), 1);
+                        write_line(dst.add(start), |_| half);
+                    }),
+                );
+            });
+            if len < LONG && grid.columns.1[0] == 0 && (grid.rows.0 == 1 || grid.rows.1[0] == 0) {
+                let word = load_repeated(grid.first.src, size);
+                return grid.for_each::<1>(inlined!(|at: Pointers, _| fill(at.dst, word, 0, grid.ahead[1])));
+            }
+            grid.for_each::<1>(inlined!(|Pointers { src, dst }, _| match load_repeated(src, size) {
+                word if len < LONG => fill(dst, word, 0, grid.ahead[1]),
+                word if word == word.rotate_left(8) => dst.write_bytes(word as u8, len),
+                word => {
+                    // The first store overlaps the others, which can then be aligned.
+                    write_line(dst, |_| [word; 4]);
+                    fill(dst, word, (dst.addr().wrapping_neg() % LINE) & !(size - 1), PREFETCH_DISTANCE as isize);
+                }
+            }));
         }
     }
+}
+
+/// Gives the start of each cache line's worth of the bytes from `first` to `len`. The last overlaps the one before it.
+#[inline(always)]
+fn for_each_line(mut first: usize, len: usize, visit: impl Fn(usize)) {
+    while first + LINE < len {
+        visit(first);
+        first += LINE;
+    }
+    visit(len - LINE);
 }
 
 /// # Safety

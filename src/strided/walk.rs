@@ -28,7 +28,7 @@ pub(super) struct Walk {
     lens: PerAxis<usize>,
     strides: [PerAxis<isize>; 3],
     /// Where the walk starts, from the element at `[0, .., 0]`.
-    start: Offsets,
+    pub start: Offsets,
     /// The lengths of a [`Patch`]. Those at the far edges may be shorter.
     patch: PerAxis<usize>,
     /// The strides of a patch that is laid out with no gaps, in the order of the walk.
