@@ -134,7 +134,8 @@ static void check_copy(const array *src, const array *dst, const shape *s, const
 
     fill(dst->handle, 1);
     CHECK_OK(dtb_buffer_copy_with_loss(src->handle, dst->handle, options, &loss));
-    CHECK(memcmp(dst->bytes, expected, dst->byte_count) == 0 && loss_agrees(&loss, &expected_loss));
+    CHECK(memcmp(dst->bytes, expected, dst->byte_count) == 0);
+    CHECK(cast_loss_agrees(&loss, &expected_loss, src->type, dst->type));
     dtb_convert_options alone = *options;
     dtb_loss loss_alone = NO_LOSS;
     alone.threads = 1;

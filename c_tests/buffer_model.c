@@ -471,7 +471,7 @@ static void copy_between(const view *src, const view *dst) {
                                  : dtb_buffer_copy(src->handle, dst->handle, &options);
     if (!was_written(dst, status)) return;
     dtb_loss expected = convert(part_of(src, 0), part_of(dst, 0), src->count, &options);
-    CHECK(!measures || loss_agrees(&loss, &expected));
+    CHECK(!measures || cast_loss_agrees(&loss, &expected, src->type, dst->type));
 }
 
 static void take_between(const view *src, const view *dst) {

@@ -125,14 +125,14 @@ static inline void fail_with_loss(const conversion *c, const dtb_loss *actual, c
 
 /* Where the report is wrong, it looks for a single element that shows the fault. */
 static inline void check_loss(const conversion *c, const void *src, const dtb_loss *actual, const dtb_loss *expected) {
-    if (loss_agrees(actual, expected)) return;
+    if (cast_loss_agrees(actual, expected, c->from, c->to)) return;
     conversion single = *c;
     for (size_t i = 0; i < expected->count; i++, single.options.first_index++) {
         uint64_t code = load(src, c->from, c->options.src_byte_order, i), element = 0;
         store_source(c, &code, 1, &element);
         dtb_loss reported = run(&single, &element, 1, NULL), wanted = NO_LOSS;
         add_loss(&wanted, c->from, code, c->to, reference(c->from, c->to, &single.options, code, 0));
-        if (loss_agrees(&reported, &wanted)) continue;
+        if (cast_loss_agrees(&reported, &wanted, c->from, c->to)) continue;
         fprintf(stderr, "for the input %#" PRIx64 "\n", code);
         fail_with_loss(&single, &reported, &wanted);
     }

@@ -43,14 +43,21 @@ static inline bool within_ulps(double a, double b, double ulps) {
     return a == b || fabs(a - b) <= ulps * (DBL_EPSILON * fmin(a, b) + DBL_TRUE_MIN);
 }
 
-/* Counts are exact. The order of summing is the library's own, which may cost an ulp for each element. */
-static inline bool loss_agrees(const dtb_loss *a, const dtb_loss *b) {
-    double ulps = 8 + (double)a->count;
+static inline bool loss_is_within(const dtb_loss *a, const dtb_loss *b, double ulps) {
     return a->count == b->count && a->inexact == b->inexact && a->overflowed == b->overflowed &&
            a->zeroed == b->zeroed && a->nans == b->nans && a->infinities == b->infinities &&
            within_ulps(a->max_error, b->max_error, 2) &&
            within_ulps(a->sum_squared_error, b->sum_squared_error, ulps) &&
            within_ulps(a->sum_squared_source, b->sum_squared_source, ulps);
+}
+
+/* Counts are exact. The order of summing is the library's own, which may cost an ulp for each element. */
+static inline bool loss_agrees(const dtb_loss *a, const dtb_loss *b) { return loss_is_within(a, b, 8 + (double)a->count); }
+
+/* A cast to a float that has no 64-bit side may add up 128 squares at a time in f32. */
+static inline bool cast_loss_agrees(const dtb_loss *a, const dtb_loss *b, dtb_dtype from, dtb_dtype to) {
+    if (dtb_dtype_bits(from) == 64 || dtb_dtype_bits(to) == 64 || !is_float(&FORMATS[to])) return loss_agrees(a, b);
+    return loss_is_within(a, b, (1 + fmin(128, (double)a->count)) * (FLT_EPSILON / 2 / DBL_EPSILON));
 }
 
 #endif

@@ -161,7 +161,14 @@ impl Buffer {
             } else {
                 take_rows(self.elements(), &self.layout, indices, staged, options);
             }
-            transfer(theirs, all, staged, dst.elements(), &ConvertOptions::default().with_threads(options.threads), None)
+            transfer(
+                theirs,
+                all,
+                staged,
+                dst.elements(),
+                &ConvertOptions::default().with_threads(options.threads),
+                None,
+            )
         }
     }
 

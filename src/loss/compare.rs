@@ -1,6 +1,6 @@
 //! The loops that compare a strip of sources with their results.
 //!
-//! Squares are summed in f64, in eight lanes and a fixed order, so that every CPU gives the same bits.
+//! Squares are summed in eight lanes and a fixed order, so that every CPU gives the same bits.
 
 use super::report::Loss;
 use crate::cpu::memory::prefetch;
@@ -27,7 +27,7 @@ impl Signature for Comparing {
 }
 
 /// For f32 sources, and results of f32, f16 or bf16. Each difference must be exact in f32. A NaN or an infinity among
-/// the sources shows in `sum_squared_source`.
+/// the sources shows in `sum_squared_source`. The squares are summed in f32, so they may overflow or underflow.
 pub(super) fn rounded_floats(results: DType) -> Option<Kernel<Comparing>> {
     with!(R = results, [DType::F32 => f32, DType::F16 => F16, DType::BF16 => Bf16], Some(Kernel::vector::<Floats<R, false>>()))
 }
@@ -47,9 +47,9 @@ pub(super) fn wide(sources: DType, results: DType) -> Option<Kernel<Comparing>> 
     wide!(S = sources, wide!(R = results, Some(Kernel::vector::<Wide<S, R>>())))
 }
 
-/// Visits both sides a vector at a time, and gives the number of visits. The last vectors are filled up with zeros, which lose nothing.
+/// Visits both sides a vector at a time. The last vectors are filled up with zeros, which lose nothing.
 #[inline(always)]
-fn for_each_pair<S: Pod, R: Pod>(sources: &[u8], results: &[u8], mut visit: impl FnMut(S, R)) -> usize {
+fn for_each_pair<S: Pod, R: Pod>(sources: &[u8], results: &[u8], mut visit: impl FnMut(S, R)) {
     #[inline(never)]
     fn padded<T: Pod>(bytes: &[u8]) -> T {
         let mut vector = T::zeroed();
@@ -67,7 +67,6 @@ fn for_each_pair<S: Pod, R: Pod>(sources: &[u8], results: &[u8], mut visit: impl
         let (&Unaligned(source), &Unaligned(result)) = (source, result);
         visit(source, result);
     }
-    sources.len().div_ceil(size_of::<S>())
 }
 
 /// A float that widens to f32 as it is loaded.
@@ -96,18 +95,17 @@ impl Widening for Bf16 {
     }
 }
 
-struct Floats<R, const CHECKS_DIFFERENCES: bool>(PhantomData<R>);
+/// With `ANY_DISTANCE`, it tests that each difference is exact, and sums the squares in f64.
+struct Floats<R, const ANY_DISTANCE: bool>(PhantomData<R>);
 
 // SAFETY: it is given no room.
-unsafe impl<C: Vectors, R: Widening, const CHECKS_DIFFERENCES: bool> Loop<C, Comparing>
-    for Floats<R, CHECKS_DIFFERENCES>
-{
+unsafe impl<C: Vectors, R: Widening, const ANY_DISTANCE: bool> Loop<C, Comparing> for Floats<R, ANY_DISTANCE> {
     #[inline(always)]
     fn run(cpu: C, sources: &[u8], (): &mut (), results: &&[u8], _: u64) -> Loss {
-        // Eight lanes at a time, because AVX2 has too few registers for these in sixteen.
-        let [mut squared_errors, mut squared_sources] = [f64x8::splat(cpu, 0.0); 2];
-        let [mut max_error, mut exact, mut zeroed, mut doubts] = [i32x8::splat(cpu, 0); 4];
-        let compared = for_each_pair(
+        // The totals have eight lanes, because AVX2 has too few registers for sixteen.
+        let [mut squared_errors, mut squared_sources] = [SumOfSquares::<C, ANY_DISTANCE>::new(cpu); 2];
+        let [mut max_error, mut exact, mut zeroed, mut residues] = [i32x8::splat(cpu, 0); 4];
+        for_each_pair(
             sources,
             results,
             #[inline(always)]
@@ -115,11 +113,11 @@ unsafe impl<C: Vectors, R: Widening, const CHECKS_DIFFERENCES: bool> Loop<C, Com
                 let (sources, results) = (f32x16::load_array(cpu, sources).split(), R::widen(cpu, results).split());
                 for (source, result) in [(sources.0, results.0), (sources.1, results.1)] {
                     let difference = source - result;
-                    if CHECKS_DIFFERENCES {
-                        // Taking the difference from the larger of the two is exact, and gives the other only if it was exact.
-                        let residues =
-                            (source - difference - result).to_bits() | (result + difference - source).to_bits();
-                        doubts |= residues.cast_signed();
+                    if ANY_DISTANCE {
+                        // Taking the difference from the larger of the two is exact, and gives the other only if the
+                        // difference was exact.
+                        residues |= (source - difference - result).bitcast::<i32x8<C>>();
+                        residues |= (result + difference - source).bitcast::<i32x8<C>>();
                     }
                     // Magnitudes are ordered as their bits are.
                     let error = difference.abs().bitcast::<i32x8<C>>();
@@ -128,29 +126,49 @@ unsafe impl<C: Vectors, R: Widening, const CHECKS_DIFFERENCES: bool> Loop<C, Com
                     let is_exact = error.simd_eq(0);
                     exact -= is_exact.to_vector();
                     zeroed -= (!is_exact & result.simd_eq(0.0)).to_vector();
-                    squared_errors = add_squares(squared_errors, difference);
-                    squared_sources = add_squares(squared_sources, source);
+                    squared_errors.add(difference);
+                    squared_sources.add(source);
                 }
             },
         );
-        let is_doubtful = CHECKS_DIFFERENCES && (doubts & i32::MAX).reduce_max() != 0;
+        let is_doubtful = ANY_DISTANCE && (residues & i32::MAX).reduce_max() != 0;
         Loss {
-            inexact: 16 * compared as u64 - exact.reduce_sum() as u64,
+            inexact: ((sources.len() / 4).next_multiple_of(16) - exact.reduce_sum() as usize) as u64,
             zeroed: zeroed.reduce_sum() as u64,
             max_error: f32::from_bits(max_error.reduce_max() as u32).into(),
-            sum_squared_error: squared_errors.reduce_sum(),
-            sum_squared_source: if is_doubtful { f64::NAN } else { squared_sources.reduce_sum() },
+            sum_squared_error: squared_errors.total(),
+            sum_squared_source: if is_doubtful { f64::NAN } else { squared_sources.total() },
             ..Loss::default()
         }
     }
 }
 
-/// The square of an f32 is exact in f64, so it makes no difference whether the CPU fuses the addition.
-#[inline(always)]
-fn add_squares<C: Vectors>(sums: f64x8<C>, values: f32x8<C>) -> f64x8<C> {
-    let (low, high) = values.widen();
-    let wide = low.combine(high);
-    wide.mul_add(wide, sums)
+/// Widening each value to f64 takes as long as all the rest of a comparison. Only one of the two sums is used.
+#[derive(Clone, Copy)]
+struct SumOfSquares<C: Vectors, const IN_F64: bool>(f32x8<C>, f64x8<C>);
+
+impl<C: Vectors, const IN_F64: bool> SumOfSquares<C, IN_F64> {
+    #[inline(always)]
+    fn new(cpu: C) -> Self {
+        Self(f32x8::splat(cpu, 0.0), f64x8::splat(cpu, 0.0))
+    }
+
+    #[inline(always)]
+    fn add(&mut self, values: f32x8<C>) {
+        if IN_F64 {
+            // The square of an f32 is exact in f64, so it makes no difference whether the CPU fuses the addition.
+            let (low, high) = values.widen();
+            self.1 = low.combine(high).mul_add(low.combine(high), self.1);
+        } else {
+            self.0 += values * values;
+        }
+    }
+
+    #[inline(always)]
+    fn total(self) -> f64 {
+        let (low, high) = self.0.widen();
+        (if IN_F64 { self.1 } else { low.combine(high) }).reduce_sum()
+    }
 }
 
 /// A type of 64 bits.

@@ -3,12 +3,12 @@
 #![forbid(unsafe_code)]
 
 use super::compare::{self, Comparing, MEASURED_STRIP};
-use super::overflow::{count_overflows, exceeds};
+use super::overflow::{any_above, count_overflows};
 use super::report::Loss;
 use crate::convert::{ByteOrder, Conversion, ConvertOptions};
 use crate::cpu::{Kernel, Scratch};
 use crate::dtype::{DType, Kind};
-use crate::scalar::float::normal_to_f32;
+use crate::scalar::float::{Carrier, normal_to_f32};
 use crate::scalar::{Rounding, Rules};
 use std::cell::OnceCell;
 
@@ -75,7 +75,7 @@ impl Meter {
             let loss = comparison.kernel.run(sources, &mut (), &results, 0);
             let format = self.rules.target_format();
             let largest = f32::from_bits(normal_to_f32(format, format.max_finite() as u32));
-            if !exceeds(sources, loss.sum_squared_source, largest) {
+            if is_reliable(&loss, sources, largest) {
                 return Loss { count: count as u64, ..loss };
             }
         }
@@ -100,6 +100,18 @@ impl Meter {
         };
         Loss { count: count as u64, overflowed, ..loss }
     }
+}
+
+/// Whether the quick comparison holds: no source is above the target's `largest`, and no sum has left f32's range.
+fn is_reliable(loss: &Loss, sources: &[u8], largest: f32) -> bool {
+    // The squares that underflow cannot change a sum of this size.
+    let least = f64::power_of_two(-100);
+    let (squared_errors, squared_sources) = (loss.sum_squared_error, loss.sum_squared_source);
+    // The sum bounds every source, so most strips need no look at each.
+    squared_sources.is_finite()
+        && (squared_errors >= least || loss.inexact == 0)
+        && (squared_sources >= least || !any_above(sources, 0.0))
+        && (squared_sources <= f64::from(largest) * f64::from(largest) || !any_above(sources, largest))
 }
 
 /// A meter for f32 sources and the f32 that they come back as, which may be any distance away.

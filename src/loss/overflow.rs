@@ -8,11 +8,9 @@ use crate::scalar::with::with;
 use crate::scalar::{Rounder, Rules, Word, narrow, rounding_runs};
 use std::marker::PhantomData;
 
-/// Whether any of the f32 `sources` is a NaN, or above `largest` in magnitude. It is also true if their sum is NaN.
-pub(super) fn exceeds(sources: &[u8], sum_of_squares: f64, largest: f32) -> bool {
-    // The sum bounds every source, so that most strips need no look at each.
-    let is_bounded = sum_of_squares <= f64::from(largest) * f64::from(largest);
-    !is_bounded && (sum_of_squares.is_nan() || Kernel::plain::<AnyAbove>().run(sources, &mut (), &largest, 0))
+/// Whether any of the f32 `sources` is a NaN, or above `largest` in magnitude.
+pub(super) fn any_above(sources: &[u8], largest: f32) -> bool {
+    Kernel::plain::<AnyAbove>().run(sources, &mut (), &largest, 0)
 }
 
 struct AnyAbove;
