@@ -33,3 +33,11 @@ build_ggml_reference() (
     gcc -O1 -ffp-contract=off -DNDEBUG -D_GNU_SOURCE -shared -fPIC -Iinclude -Isrc src/ggml-quants.c "$GGML_BASE" -lm \
         -Wl,-Bsymbolic,-rpath,"${GGML_BASE%/*}" -o "$GGML_REFERENCE"
 )
+
+# As need_python, with transformers to run real language models.
+need_language_models() {
+    need_python
+    once language-models "$PYTHON" -m venv --system-site-packages --without-pip "$TOOLS/language-models"
+    PYTHON=$TOOLS/language-models/bin/python
+    once language-models/pip "$PYTHON" -m pip install -q --no-compile 'transformers>=5'
+}

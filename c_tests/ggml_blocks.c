@@ -77,7 +77,7 @@ static void dequantize(void) {
 static void quantize(void) {
     static uint64_t codes[MOST];
     static float x[MOST];
-    const block_type *t = roll_type(BY_REFERENCE);
+    const block_type *t = roll_type(roll(2) ? BY_REFERENCE : SEARCHED_IF_WEIGHTED);
     conversion c = roll_conversion();
     c.options.rounding = DTB_ROUND_DEFAULT;
     size_t count = roll_count(t), block_bytes = count / t->elements * t->bytes;

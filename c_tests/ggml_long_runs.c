@@ -99,11 +99,13 @@ static void test(void) {
     CHECK_EQ(running, 0);
 
     static const size_t gaps[] = {0, 16, 4, 1};
-    for (size_t i = 0; i < COUNT_OF(BLOCK_TYPES); i++) {
+    /* The driver is the same for all, so a type of each length will do. */
+    static const dtb_ggml_type types[] = {DTB_GGML_Q5_1, DTB_GGML_NVFP4, DTB_GGML_Q1_0, DTB_GGML_Q8_K};
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
         conversion c = on_threads(DTB_F32, DTB_F32, (uint32_t)i % 3);
-        dequantize(&BLOCK_TYPES[i], for_streaming, c, gaps[i % COUNT_OF(gaps)]);
-        if (BLOCK_TYPES[i].writer != ONLY_READ) quantize(&BLOCK_TYPES[i], for_streaming, c, gaps[i % COUNT_OF(gaps)]);
+        dequantize(find_type(types[i]), for_streaming, c, gaps[i]);
     }
+    quantize(find_type(DTB_GGML_Q8_K), for_streaming, on_threads(DTB_F32, DTB_F32, 2), 1);
     dequantize(find_type(DTB_GGML_Q8_0), 2 * for_streaming, on_threads(DTB_F32, DTB_F16, 1), 2);
     dequantize(find_type(DTB_GGML_Q6_K), for_streaming, on_threads(DTB_F32, DTB_I4, 2), 0);
 }

@@ -1,6 +1,7 @@
 /* What plans refuse, and the edge cases that they accept. boundary_arguments.c tries each argument by itself. */
 #define _GNU_SOURCE
 #include "support/allocations.h"
+#include <math.h>
 
 #define WINDOW(...) (&(dtb_window){__VA_ARGS__})
 #define OPTIONS(...) (&(dtb_plan_options){.struct_size = sizeof(dtb_plan_options), __VA_ARGS__})
@@ -26,6 +27,15 @@ static void making(void) {
     CHECK_FAILS(dtb_plan_new_scaled(DTB_F32, &groups, 32, OPTIONS(.importance = values), &plan), INVALID, "importance");
     CHECK_FAILS(dtb_plan_new_ggml(DTB_F32, DTB_GGML_Q8_0, 32, OPTIONS(.importance = values), &plan), INVALID,
                 "importance");
+    const float unfit[] = {-1e-45f, (float)INFINITY, (float)NAN};
+    dtb_scheme searched = groups;
+    searched.scale_rule = DTB_SCALE_LEAST_ERROR;
+    for (size_t i = 0; i < COUNT_OF(unfit); i++) {
+        const float weights[32] = {-0.0f, [31] = unfit[i]};
+        const dtb_plan_options *options = OPTIONS(.importance = weights);
+        CHECK_FAILS(dtb_plan_new_scaled(DTB_F32, &searched, 32, options, &plan), INVALID, "importance[31]");
+        CHECK_FAILS(dtb_plan_new_ggml(DTB_F32, DTB_GGML_Q4_0, 32, options, &plan), INVALID, "importance[31]");
+    }
 }
 
 static dtb_status encode(const dtb_window *window) { return dtb_plan_encode(plan, values, 0, codes, scales, NULL, window); }

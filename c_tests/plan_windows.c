@@ -109,6 +109,8 @@ static void choose_format(void) {
     *s = (scaling){.scheme = any_scheme(), .rank = 2, .finds_scales = true};
     choose_type_and_options(s);
     now.kind = one_in(2) ? SCALED : one_in(2) ? CAST : GGML;
+    if (one_in(4) && lowest_code_of(&s->scheme) < (float)s->scheme.zero_point && s->options.rounding <= DTB_ROUND_NEAREST_AWAY)
+        s->scheme.scale_rule = DTB_SCALE_LEAST_ERROR;
     size_t most = one_in(10) ? MOST_ELEMENTS : 3000, length = 1, bytes = 0;
     if (now.kind == GGML) {
         do now.ggml_type = (dtb_ggml_type)roll(64);

@@ -129,6 +129,11 @@ static void integer_fields(void) {
     EXPECT_OF_SCHEME((a.scheme.scale_rule = peak, a.scheme.code_type = DTB_F4_E2M1), INVALID, "scale_rule");
     EXPECT_OF_SCHEME((a.scheme.scale_rule = peak, a.scheme.scale_type = DTB_F8_E8M0), INVALID, "scale_type");
     EXPECT_OF_SCHEME((a.scheme.scale_rule = peak, a.scheme.code_type = DTB_U4), INVALID, "zero_point");
+    const dtb_scale_rule least = DTB_SCALE_LEAST_ERROR;
+    EXPECT_OF_ALL((a.scheme.scale_rule = least, a.scheme.code_type = DTB_U4), call == FIND ? INVALID : ACCEPTED, "zero_point");
+    const dtb_scheme searched = DTB_SCHEME(DTB_I4, DTB_F32, least, 1, 1, 0, 0);
+    const dtb_convert_options up = {.struct_size = sizeof up, .rounding = DTB_ROUND_UP};
+    EXPECT(dtb_quantize(memory, DTB_F32, MATRIX, 2, &searched, memory + 300, memory + 500, NULL, &up, NULL), INVALID, "rounding");
 
     /* The struct of the first release ends before these fields. */
     const size_t first_size = offsetof(dtb_scheme, zero_point);

@@ -481,6 +481,13 @@ typedef uint32_t dtb_scale_rule;
 #define DTB_SCALE_SIGNED_PEAK 5
 
 /**
+ * Scale: positive, and searched for the least squared error, which may clamp the largest values. No block loses more
+ * than under DTB_SCALE_DEFAULT. For signed codes or a zero_point, and rounding to nearest. The bits are the same on
+ * every CPU, and a later release may find better ones.
+ */
+#define DTB_SCALE_LEAST_ERROR 6
+
+/**
  * How an array is quantised. It is taken as batch x rows x columns: its last two axes, and all earlier ones merged.
  * Each block shares one scale, and blocks at the far edges may be short. Scales and zero points are row-major over the
  * blocks, and codes over the elements. In f32, with s = scale * tensor_scale:
@@ -640,28 +647,28 @@ typedef uint32_t dtb_ggml_type;
 /** ggml type: 32 elements in 36 bytes. */
 #define DTB_GGML_Q8_1 9
 
-/** ggml type: 256 elements in 84 bytes. Dequantised only. */
+/** ggml type: 256 elements in 84 bytes. */
 #define DTB_GGML_Q2_K 10
 
-/** ggml type: 256 elements in 110 bytes. Dequantised only. */
+/** ggml type: 256 elements in 110 bytes. */
 #define DTB_GGML_Q3_K 11
 
-/** ggml type: 256 elements in 144 bytes. Dequantised only. */
+/** ggml type: 256 elements in 144 bytes. */
 #define DTB_GGML_Q4_K 12
 
-/** ggml type: 256 elements in 176 bytes. Dequantised only. */
+/** ggml type: 256 elements in 176 bytes. */
 #define DTB_GGML_Q5_K 13
 
-/** ggml type: 256 elements in 210 bytes. Dequantised only. */
+/** ggml type: 256 elements in 210 bytes. */
 #define DTB_GGML_Q6_K 14
 
 /** ggml type: 256 elements in 292 bytes. */
 #define DTB_GGML_Q8_K 15
 
-/** ggml type: 32 elements in 18 bytes. Dequantised only. */
+/** ggml type: 32 elements in 18 bytes. */
 #define DTB_GGML_IQ4_NL 20
 
-/** ggml type: 256 elements in 136 bytes. Dequantised only. */
+/** ggml type: 256 elements in 136 bytes. */
 #define DTB_GGML_IQ4_XS 23
 
 /** ggml type: 256 elements in 54 bytes. Dequantised only. */
@@ -670,10 +677,10 @@ typedef uint32_t dtb_ggml_type;
 /** ggml type: 256 elements in 66 bytes. Dequantised only. */
 #define DTB_GGML_TQ2_0 35
 
-/** ggml type: 32 elements in 17 bytes. Dequantised only. */
+/** ggml type: 32 elements in 17 bytes. */
 #define DTB_GGML_MXFP4 39
 
-/** ggml type: 64 elements in 36 bytes. Dequantised only. */
+/** ggml type: 64 elements in 36 bytes. */
 #define DTB_GGML_NVFP4 40
 
 /** ggml type: 128 elements in 18 bytes. Dequantised only. */
@@ -691,9 +698,10 @@ typedef uint32_t dtb_ggml_type;
 dtb_status dtb_ggml_byte_count(dtb_ggml_type type, size_t count, size_t *out);
 
 /**
- * Writes the blocks that ggml's reference makes of `src` as f32, and adds to `*loss` what they lose.
+ * Writes `src`, taken as f32, as blocks, and adds to `*loss` what they lose. Q4_0 to Q8_1 and Q8_K get the bytes of
+ * ggml's reference. The other types' scales are searched for, and a later release may find better ones.
  * `blocks` and `loss` may be NULL. The format fixes the rounding, so any but the default is refused.
- * A block that holds a NaN or an infinity comes back as NaNs. The arrays may not overlap.
+ * A block that holds a NaN or an infinity comes back as NaNs, if its type has any. The arrays may not overlap.
  *
  * Safety:
  * `src` holds `count` elements of `src_type`, and `blocks` has room for dtb_ggml_byte_count() bytes.

@@ -31,6 +31,7 @@ mod environment;
 mod dtype;
 
 mod scalar;
+mod search;
 
 mod cpu;
 

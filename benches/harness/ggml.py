@@ -3,52 +3,18 @@
 import argparse
 import ctypes
 import functools
-import os
-import platform
-import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import report
 from arrays import PERIOD, Array, K, M, code, empty, normal
-from contenders import ONLY_AVX2, SKEW
-from native import CONSTANTS, TARGET, Library, call, struct
+from contenders import SKEW
+from ggml_peer import BY_REFERENCE, READABLE, reference, suffix, vectorised
+from native import CONSTANTS, Library, call, struct
 from race import Race, Timer, c_timer
 from report import Lines, figure, heading, row, size, times
 
-WRITABLE = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0"]
-TYPES = [*WRITABLE, "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "IQ4_NL", "MXFP4"]
 CACHED, UNCACHED = 64 * K, 64 * M
-
-
-@functools.cache
-def reference() -> ctypes.CDLL:
-    return ctypes.CDLL(os.environ["GGML_BASE"])
-
-
-def suffix(name: str) -> str:
-    """The type as ggml's functions spell it."""
-    return name.lower().replace("_k", "_K")
-
-
-@functools.cache
-def vectorised() -> ctypes.CDLL:
-    """libggml-cpu's quantisers, and the reference functions as the compiler vectorises them for this CPU."""
-    is_arm, source = platform.machine() == "aarch64", Path(os.environ["GGML_SOURCE"])
-    cpu = "-mcpu=native" if is_arm else "-march=skylake" if ONLY_AVX2 else "-march=native"
-    library = TARGET / f"bench/ggml{cpu}.so"
-    if not library.exists():
-        library.parent.mkdir(parents=True, exist_ok=True)
-        # Exporting little lets the linker drop the slow-to-compile rest.
-        names = [*(f"quantize_row_{suffix(n)}" for n in WRITABLE), *(f"dequantize_row_{suffix(n)}" for n in TYPES)]
-        exports = library.with_suffix(".map")
-        exports.write_text(f"{{ global: {'; '.join(names)}; local: *; }};")
-        files = ["ggml-quants.c", "ggml-cpu/quants.c", f"ggml-cpu/arch/{'arm' if is_arm else 'x86'}/quants.c"]
-        flags = ["-O3", cpu, "-DNDEBUG", "-D_GNU_SOURCE", "-flto", "-shared", "-fPIC", "-Wl,-Bsymbolic"]
-        flags += [f"-Wl,--version-script={exports}", "-I.", "-Iggml-cpu", "-I../include"]
-        subprocess.run(["gcc", *flags, *files, "-lm", "-o", library], cwd=source / "src", check=True)
-    return ctypes.CDLL(str(library))
 
 
 class Job:
@@ -102,7 +68,7 @@ class Tables:
     def __init__(self, arguments: argparse.Namespace) -> None:
         self.job = functools.partial(Job, Library(arguments.library), skew=arguments.skew)
         self.race = functools.partial(Race, runs=arguments.runs, run_seconds=0.1)
-        directions = [("Quantise", WRITABLE), ("Dequantise", TYPES)]
+        directions = [("Quantise", BY_REFERENCE), ("Dequantise", READABLE)]
         self.rows = [
             (way, name) for way, names in directions for name in names if arguments.rows.search(f"{way} {name}")
         ]

@@ -2,6 +2,7 @@
 #include "../../c_tests/support/types.h"
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <valgrind/callgrind.h>
 
 static const struct mode {
@@ -44,14 +45,14 @@ static void measure(const struct mode *mode, dtb_dtype source, dtb_dtype target)
 }
 
 /* Both ways between a float and each common code type, with the scales found. */
-static void measure_scaled(const char *layout, size_t block_columns, dtb_dtype scale_type, dtb_dtype wide) {
+static void measure_scaled(const char *layout, size_t block_columns, dtb_dtype scale_type, dtb_dtype wide, dtb_scale_rule rule) {
     static const dtb_dtype code_types[] = {DTB_I8, DTB_I4, DTB_F8_E4M3FN, DTB_F4_E2M1};
     static float scales[COUNT];
     const size_t shape[] = {COUNT / 1024, 1024};
     check(dtb_convert(values, DTB_F64, COUNT, src, wide, NULL));
     for (int is_back = 0; is_back < 2; is_back++) {
         for (size_t i = 0; i < sizeof code_types / sizeof *code_types; i++) {
-            const dtb_scheme scheme = DTB_SCHEME(code_types[i], scale_type, DTB_SCALE_DEFAULT, 1, 1, block_columns, 0);
+            const dtb_scheme scheme = DTB_SCHEME(code_types[i], scale_type, rule, 1, 1, block_columns, 0);
             char name[80];
             snprintf(name, sizeof name, "%s-%s %s %s", is_back ? "dequantize" : "quantize", layout,
                      dtb_dtype_name(wide), dtb_dtype_name(code_types[i]));
@@ -62,6 +63,22 @@ static void measure_scaled(const char *layout, size_t block_columns, dtb_dtype s
                 check(dtb_dequantize(dst, scales, NULL, &scheme, shape, 2, returned, wide, NULL));
             }
             CALLGRIND_DUMP_STATS_AT(name);
+        }
+    }
+}
+
+/* Both ways between f32 and each type of ggml's. */
+static void measure_ggml(void) {
+    check(dtb_convert(values, DTB_F64, COUNT, src, DTB_F32, NULL));
+    for (int is_back = 0; is_back < 2; is_back++) {
+        for (dtb_ggml_type type = 0; type <= DTB_GGML_Q2_0; type++) {
+            char name[80];
+            snprintf(name, sizeof name, "%s-ggml float32 type-%u", is_back ? "dequantize" : "quantize", type);
+            memset(dst, 0, sizeof dst);
+            CALLGRIND_ZERO_STATS;
+            if (is_back ? dtb_ggml_dequantize(dst, type, COUNT, returned, DTB_F32, NULL) == DTB_OK
+                        : dtb_ggml_quantize(src, DTB_F32, COUNT, dst, type, NULL, NULL) == DTB_OK)
+                CALLGRIND_DUMP_STATS_AT(name);
         }
     }
 }
@@ -80,9 +97,11 @@ int main(void) {
     }
     const dtb_dtype wides[] = {DTB_F32, DTB_F16, DTB_BF16};
     for (size_t i = 0; i < sizeof wides / sizeof *wides; i++) {
-        measure_scaled("row", 0, DTB_F32, wides[i]);
-        measure_scaled("group", 32, DTB_F32, wides[i]);
-        measure_scaled("mx", 32, DTB_F8_E8M0, wides[i]);
+        measure_scaled("row", 0, DTB_F32, wides[i], DTB_SCALE_DEFAULT);
+        measure_scaled("group", 32, DTB_F32, wides[i], DTB_SCALE_DEFAULT);
+        measure_scaled("mx", 32, DTB_F8_E8M0, wides[i], DTB_SCALE_DEFAULT);
     }
+    measure_scaled("search", 32, DTB_F32, DTB_F32, DTB_SCALE_LEAST_ERROR);
+    measure_ggml();
     return 0;
 }

@@ -54,8 +54,16 @@ static void quantize_every_way(void) {
     }
 }
 
+static void search_every_way(void) {
+    const size_t sides[] = {SIDE, SIDE - 1};
+    FOR_EACH_TYPE(dtype) for (size_t rows = 0; rows < 2; rows++) {
+        const dtb_scheme scheme = DTB_SCHEME(DTB_I4, DTB_F16, DTB_SCALE_LEAST_ERROR, 1, rows, 32, 0);
+        CHECK_OK(dtb_quantize(sources, dtype, sides, 2, &scheme, results, found_scales, NULL, &OPTIONS[2], &lost));
+    }
+}
+
 static void make_ggml_blocks(void) {
-    const dtb_ggml_type written[] = {DTB_GGML_Q4_0, DTB_GGML_Q4_1, DTB_GGML_Q5_0, DTB_GGML_Q8_0, DTB_GGML_Q8_K};
+    const dtb_ggml_type written[] = {DTB_GGML_Q4_0, DTB_GGML_Q4_1, DTB_GGML_Q8_K, DTB_GGML_Q5_K, DTB_GGML_NVFP4};
     FOR_EACH_TYPE(dtype) {
         for (size_t i = 0; i < COUNT_OF(written); i++)
             CHECK_OK(dtb_ggml_quantize(sources, dtype, COUNT, results, written[i], &OPTIONS[2], &lost));
@@ -133,6 +141,7 @@ static void measure_all(void) {
         {"every export", make_every_call, NULL},
         {"conversions", convert_every_pair, NULL},
         {"quantisation", quantize_every_way, NULL},
+        {"searched scales", search_every_way, NULL},
         {"ggml blocks", make_ggml_blocks, NULL},
         {"strided copies", copy_every_pair, NULL},
         {"text", print_and_parse_every_type, NULL},

@@ -19,6 +19,7 @@ enum class ScaleRule : dtb_scale_rule {
     mx = DTB_SCALE_MX,
     range = DTB_SCALE_RANGE,
     signed_peak = DTB_SCALE_SIGNED_PEAK,
+    least_error = DTB_SCALE_LEAST_ERROR,
 };
 
 namespace impl {

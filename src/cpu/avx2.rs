@@ -1,10 +1,10 @@
 //! AVX2 with the rest of x86-64-v3: Haswell, Zen and later.
 
 use super::lanes::{Cpu, Lanes, each};
-use super::vectors::Vectors;
+use super::vectors::{Vectors, inlined, unrolled};
 use bytemuck::must_cast as cast;
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, i8x16, i8x32, i32x8, i32x16, u8x16, u16x16};
+use fearless_simd::{f32x8, f32x16, i8x16, i8x32, i16x32, i32x8, i32x16, u8x16, u16x16};
 use std::arch::asm;
 use std::arch::x86_64::*;
 
@@ -58,6 +58,21 @@ impl Vectors for Avx2 {
         // SAFETY: as above.
         let widen = |eight: i64| unsafe { _mm256_cvtepu8_epi32(cast([eight, 0])) };
         cast::<_, [i32; 16]>(each::<_, _, 2>(cast(bytes.to_array()), widen)).simd_into(self)
+    }
+
+    #[inline(always)]
+    fn multiply_fractions(self, a: i16x32<Self>, b: i16x32<Self>) -> i16x32<Self> {
+        let [a_low, a_high, b_low, b_high] = cast([a.to_array(), b.to_array()]);
+        // SAFETY: as above.
+        cast::<_, [i16; 32]>(unsafe { [_mm256_mulhrs_epi16(a_low, b_low), _mm256_mulhrs_epi16(a_high, b_high)] })
+            .simd_into(self)
+    }
+
+    #[inline(always)]
+    fn transpose(self, rows: [f32x8<Self>; 8]) -> [f32x8<Self>; 8] {
+        // SAFETY: as above.
+        let columns = unsafe { transpose(each(rows, Into::into)) };
+        unrolled!(|column| columns[column].simd_into(self))
     }
 
     #[inline(always)]
@@ -219,4 +234,24 @@ fn round_to_bf16(a: __m256, b: __m256) -> __m256 {
         );
     }
     codes
+}
+
+/// # Safety
+/// The CPU has AVX2.
+#[inline(always)]
+pub(super) unsafe fn transpose(rows: [__m256; 8]) -> [__m256; 8] {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let halves = unrolled!(|row| match row / 4 {
+            0 => _mm256_permute2f128_ps::<0x20>(rows[row % 4], rows[row % 4 + 4]),
+            _ => _mm256_permute2f128_ps::<0x31>(rows[row % 4], rows[row % 4 + 4]),
+        });
+        let zip = inlined!(|rows: [__m256; 8]| {
+            unrolled!(|row| match (row / 4 * 4 + row % 4 / 2, row % 2) {
+                (first, 0) => _mm256_unpacklo_ps(rows[first], rows[first + 2]),
+                (first, _) => _mm256_unpackhi_ps(rows[first], rows[first + 2]),
+            })
+        });
+        zip(zip(halves))
+    }
 }

@@ -1,10 +1,10 @@
 //! AVX-512, from Skylake-X and Zen 4 on.
 
 use super::lanes::{Cpu, LANES, Lanes, each};
-use super::vectors::Vectors;
+use super::vectors::{Vectors, unrolled};
 use bytemuck::must_cast as cast;
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, i8x16, i8x32, i32x8, i32x16, u8x16, u16x16};
+use fearless_simd::{f32x8, f32x16, i8x16, i8x32, i16x32, i32x8, i32x16, u8x16, u16x16};
 use std::arch::asm;
 use std::arch::x86_64::*;
 
@@ -85,6 +85,19 @@ impl Vectors for IceLake {
     fn widen_u8(self, bytes: u8x16<Self>) -> i32x16<Self> {
         // SAFETY: as above.
         unsafe { _mm512_cvtepu8_epi32(bytes.into()) }.simd_into(self)
+    }
+
+    #[inline(always)]
+    fn multiply_fractions(self, a: i16x32<Self>, b: i16x32<Self>) -> i16x32<Self> {
+        // SAFETY: as above.
+        unsafe { _mm512_mulhrs_epi16(a.into(), b.into()) }.simd_into(self)
+    }
+
+    #[inline(always)]
+    fn transpose(self, rows: [f32x8<Self>; 8]) -> [f32x8<Self>; 8] {
+        // SAFETY: as above, and it includes AVX2.
+        let columns = unsafe { super::avx2::transpose(each(rows, Into::into)) };
+        unrolled!(|column| columns[column].simd_into(self))
     }
 
     #[inline(always)]

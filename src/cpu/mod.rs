@@ -27,4 +27,4 @@ pub(crate) use memory::Scratch;
 pub use paths::cpu_path;
 pub(crate) use paths::{InstructionSet, path_name, suppresses_exceptions};
 pub(crate) use portable::PORTABLE;
-pub(crate) use vectors::{Vectors, inlined, unrolled};
+pub(crate) use vectors::{Vectors, inlined, unrolled, vectorized};

@@ -1,10 +1,10 @@
 //! NEON, which every aarch64 CPU has. The portable path vectorises with it too, but leaves these conversions unused.
 
-use super::lanes::{Cpu, Lanes, each};
+use super::lanes::{Cpu, Lanes, each, each_at};
 use super::vectors::Vectors;
 use bytemuck::must_cast as cast;
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, i32x16, u16x16};
+use fearless_simd::{f32x16, i16x32, i32x16, u16x16};
 use std::arch::aarch64::*;
 use std::arch::asm;
 
@@ -49,6 +49,13 @@ impl Vectors for Neon {
     #[inline(always)]
     fn widen_f16(self, codes: u16x16<Self>) -> f32x16<Self> {
         cast::<_, [f32; 16]>(each::<_, _, 2>(cast(codes.to_array()), widen_f16)).simd_into(self)
+    }
+
+    #[inline(always)]
+    fn multiply_fractions(self, a: i16x32<Self>, b: i16x32<Self>) -> i16x32<Self> {
+        let [a, b]: [[int16x8_t; 4]; 2] = cast([a.to_array(), b.to_array()]);
+        // SAFETY: `self` proves the instruction set.
+        cast::<_, [i16; 32]>(each_at(a, |a, quarter| unsafe { vqrdmulhq_s16(a, b[quarter]) })).simd_into(self)
     }
 
     #[inline(always)]

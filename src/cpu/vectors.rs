@@ -11,7 +11,7 @@ use crate::scalar::float::F16;
 use crate::scalar::scale::WHOLE;
 use crate::scalar::{decode, encode};
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, i8x16, i8x32, i16x16, i32x8, i32x16, u8x16, u16x16};
+use fearless_simd::{f32x8, f32x16, i8x16, i8x32, i16x16, i16x32, i32x8, i32x16, u8x16, u16x16};
 
 /// An array of eight. Unlike a loop, it is sure to leave each index a constant.
 macro_rules! unrolled {
@@ -24,7 +24,17 @@ macro_rules! inlined {
     ($($closure:tt)+) => { std::convert::identity(#[inline(always)] move $($closure)+) };
 }
 
-pub(crate) use {inlined, unrolled};
+/// Compiles its body with the instruction set of `$cpu`, within a function that is not inlined into a kernel.
+macro_rules! vectorized {
+    ($cpu:expr, $body:expr) => {
+        $cpu.vectorize(
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+
+pub(crate) use {inlined, unrolled, vectorized};
 
 pub(crate) trait Vectors: Simd + InstructionSet {
     const HAS_FMA: bool = false;
@@ -76,6 +86,24 @@ pub(crate) trait Vectors: Simd + InstructionSet {
     #[inline(always)]
     fn widen_u16(self, shorts: u16x16<Self>) -> i32x16<Self> {
         shorts.combine(shorts).widen().0.cast_signed()
+    }
+
+    /// `a * b / 32768`, rounded with ties up. They are not both -32768.
+    #[inline(always)]
+    fn multiply_fractions(self, a: i16x32<Self>, b: i16x32<Self>) -> i16x32<Self> {
+        let (low, high) = self.widening_mul_i16x32(a, b);
+        ((low + 0x4000) >> 15).saturating_narrow((high + 0x4000) >> 15)
+    }
+
+    #[inline(always)]
+    fn transpose(self, rows: [f32x8<Self>; 8]) -> [f32x8<Self>; 8] {
+        let zip = inlined!(|rows: [f32x8<Self>; 8]| {
+            unrolled!(|row| match row % 2 {
+                0 => rows[row / 2].zip_low(rows[row / 2 + 4]),
+                _ => rows[row / 2].zip_high(rows[row / 2 + 4]),
+            })
+        });
+        zip(zip(zip(rows)))
     }
 
     /// The largest lane of each of eight vectors. Reducing them together takes a third of the instructions.

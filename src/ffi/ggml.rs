@@ -24,29 +24,29 @@ pub const DTB_GGML_Q5_1: dtb_ggml_type = 7;
 pub const DTB_GGML_Q8_0: dtb_ggml_type = 8;
 /// ggml type: 32 elements in 36 bytes.
 pub const DTB_GGML_Q8_1: dtb_ggml_type = 9;
-/// ggml type: 256 elements in 84 bytes. Dequantised only.
+/// ggml type: 256 elements in 84 bytes.
 pub const DTB_GGML_Q2_K: dtb_ggml_type = 10;
-/// ggml type: 256 elements in 110 bytes. Dequantised only.
+/// ggml type: 256 elements in 110 bytes.
 pub const DTB_GGML_Q3_K: dtb_ggml_type = 11;
-/// ggml type: 256 elements in 144 bytes. Dequantised only.
+/// ggml type: 256 elements in 144 bytes.
 pub const DTB_GGML_Q4_K: dtb_ggml_type = 12;
-/// ggml type: 256 elements in 176 bytes. Dequantised only.
+/// ggml type: 256 elements in 176 bytes.
 pub const DTB_GGML_Q5_K: dtb_ggml_type = 13;
-/// ggml type: 256 elements in 210 bytes. Dequantised only.
+/// ggml type: 256 elements in 210 bytes.
 pub const DTB_GGML_Q6_K: dtb_ggml_type = 14;
 /// ggml type: 256 elements in 292 bytes.
 pub const DTB_GGML_Q8_K: dtb_ggml_type = 15;
-/// ggml type: 32 elements in 18 bytes. Dequantised only.
+/// ggml type: 32 elements in 18 bytes.
 pub const DTB_GGML_IQ4_NL: dtb_ggml_type = 20;
-/// ggml type: 256 elements in 136 bytes. Dequantised only.
+/// ggml type: 256 elements in 136 bytes.
 pub const DTB_GGML_IQ4_XS: dtb_ggml_type = 23;
 /// ggml type: 256 elements in 54 bytes. Dequantised only.
 pub const DTB_GGML_TQ1_0: dtb_ggml_type = 34;
 /// ggml type: 256 elements in 66 bytes. Dequantised only.
 pub const DTB_GGML_TQ2_0: dtb_ggml_type = 35;
-/// ggml type: 32 elements in 17 bytes. Dequantised only.
+/// ggml type: 32 elements in 17 bytes.
 pub const DTB_GGML_MXFP4: dtb_ggml_type = 39;
-/// ggml type: 64 elements in 36 bytes. Dequantised only.
+/// ggml type: 64 elements in 36 bytes.
 pub const DTB_GGML_NVFP4: dtb_ggml_type = 40;
 /// ggml type: 128 elements in 18 bytes. Dequantised only.
 pub const DTB_GGML_Q1_0: dtb_ggml_type = 41;
@@ -87,9 +87,10 @@ pub unsafe extern "C" fn dtb_ggml_byte_count(r#type: dtb_ggml_type, count: usize
     guard("dtb_ggml_byte_count", || unsafe { output(out, || GgmlType::try_from(r#type)?.byte_count(count)) })
 }
 
-/// Writes the blocks that ggml's reference makes of `src` as f32, and adds to `*loss` what they lose.
+/// Writes `src`, taken as f32, as blocks, and adds to `*loss` what they lose. Q4_0 to Q8_1 and Q8_K get the bytes of
+/// ggml's reference. The other types' scales are searched for, and a later release may find better ones.
 /// `blocks` and `loss` may be NULL. The format fixes the rounding, so any but the default is refused.
-/// A block that holds a NaN or an infinity comes back as NaNs. The arrays may not overlap.
+/// A block that holds a NaN or an infinity comes back as NaNs, if its type has any. The arrays may not overlap.
 ///
 /// # Safety
 /// `src` holds `count` elements of `src_type`, and `blocks` has room for dtb_ggml_byte_count() bytes.

@@ -30,6 +30,10 @@ pub const DTB_SCALE_RANGE: dtb_scale_rule = 4;
 /// Scale: the first element of the largest magnitude, with its sign, over lowest * g, rounded to nearest: the rule of
 /// ggml's Q4_0 and ONNX Runtime's MatMulNBits. For integer codes, and a scale type that has a sign.
 pub const DTB_SCALE_SIGNED_PEAK: dtb_scale_rule = 5;
+/// Scale: positive, and searched for the least squared error, which may clamp the largest values. No block loses more
+/// than under DTB_SCALE_DEFAULT. For signed codes or a zero_point, and rounding to nearest. The bits are the same on
+/// every CPU, and a later release may find better ones.
+pub const DTB_SCALE_LEAST_ERROR: dtb_scale_rule = 6;
 
 /// How an array is quantised. It is taken as batch x rows x columns: its last two axes, and all earlier ones merged.
 /// Each block shares one scale, and blocks at the far edges may be short. Scales and zero points are row-major over the
@@ -63,13 +67,14 @@ unsafe impl Versioned for dtb_scheme {
     const FIRST_SIZE: usize = offset_of!(Self, tensor_scale) + size_of::<f32>();
 }
 
-const RULES: [(dtb_scale_rule, ScaleRule); 6] = [
+const RULES: [(dtb_scale_rule, ScaleRule); 7] = [
     (DTB_SCALE_DEFAULT, ScaleRule::Default),
     (DTB_SCALE_ABS_MAX, ScaleRule::AbsMax),
     (DTB_SCALE_ABS_MAX_UP, ScaleRule::AbsMaxUp),
     (DTB_SCALE_MX, ScaleRule::Mx),
     (DTB_SCALE_RANGE, ScaleRule::Range),
     (DTB_SCALE_SIGNED_PEAK, ScaleRule::SignedPeak),
+    (DTB_SCALE_LEAST_ERROR, ScaleRule::LeastError),
 ];
 
 /// # Safety

@@ -7,6 +7,7 @@ mod extremes;
 mod layouts;
 mod others;
 mod reference;
+mod searched;
 mod table;
 
 pub(crate) use codec::GgmlCodec;
@@ -42,8 +43,9 @@ impl GgmlType {
         bytes.ok_or_else(|| error!(OutOfRange, "count is {count}, and the byte size of that many {self} overflows"))
     }
 
-    /// Writes the blocks that ggml's reference makes of `src` as f32, and adds to `loss` what they lose. Without
-    /// `blocks` it only measures. The format fixes the rounding, so `options` must have the default.
+    /// Writes `src`, taken as f32, as blocks, and adds to `loss` what they lose. Without `blocks` it only measures.
+    /// Q4_0 to Q8_1 and Q8_K get the bytes of ggml's reference, and the other types' scales are searched for. The format
+    /// fixes the rounding, so `options` must have the default.
     ///
     /// ```
     /// use dtypebuf::{ConvertOptions, DType, GgmlType, Loss};

@@ -6,6 +6,7 @@ use super::decode::{Decoder, Decoding};
 use super::encode::{Encoder, Encoding};
 use super::layouts::{self, Block};
 use super::reference::Reference;
+use super::searched::Searched;
 use crate::cpu::Kernel;
 use std::fmt;
 
@@ -82,47 +83,47 @@ macro_rules! table {
     };
     (@encoder $name:ident None) => { None };
     (@encoder $name:ident $way:ident) => { Some(Kernel::vector::<Encoder<$way<layouts::$name>>>()) };
-    (@cost Searched) => { 32 };
+    (@cost Searched) => { 16 };
     (@cost $other:tt) => { 0 };
 }
 
 table! {
     /// 4-bit codes and a step.
-    Q4_0 = 2, Reference, None;
+    Q4_0 = 2, Reference, Searched;
     /// 4-bit codes, a step and an offset.
-    Q4_1 = 3, Reference, None;
+    Q4_1 = 3, Reference, Searched;
     /// 5-bit codes and a step.
-    Q5_0 = 6, Reference, None;
+    Q5_0 = 6, Reference, Searched;
     /// 5-bit codes, a step and an offset.
-    Q5_1 = 7, Reference, None;
+    Q5_1 = 7, Reference, Searched;
     /// 8-bit codes and a step.
     Q8_0 = 8, Reference, None;
     /// 8-bit codes, a step and the sum of the values.
     Q8_1 = 9, Reference, None;
     /// 2-bit codes, with a step and an offset for each 16.
-    Q2_K = 10, None, None;
+    Q2_K = 10, Searched, Searched;
     /// 3-bit codes, with a step for each 16.
-    Q3_K = 11, None, None;
+    Q3_K = 11, Searched, Searched;
     /// 4-bit codes, with a step and an offset for each 32.
-    Q4_K = 12, None, None;
+    Q4_K = 12, Searched, Searched;
     /// 5-bit codes, with a step and an offset for each 32.
-    Q5_K = 13, None, None;
+    Q5_K = 13, Searched, Searched;
     /// 6-bit codes, with a step for each 16.
-    Q6_K = 14, None, None;
+    Q6_K = 14, Searched, Searched;
     /// 8-bit codes, an f32 step, and the sum of each 16 codes.
     Q8_K = 15, Reference, None;
     /// 4-bit codes of unevenly spaced levels, and a scale.
-    IQ4_NL = 20, None, None;
+    IQ4_NL = 20, Searched, Searched;
     /// The same codes, with a scale for each 32.
-    IQ4_XS = 23, None, None;
+    IQ4_XS = 23, Searched, Searched;
     /// Codes of -1, 0 and 1, five to a byte, and a step. Dequantised only.
     TQ1_0 = 34, None, None;
     /// The same, four to a byte. Dequantised only.
     TQ2_0 = 35, None, None;
     /// fp4 codes and a power of two.
-    MXFP4 = 39, None, None;
+    MXFP4 = 39, Searched, Searched;
     /// fp4 codes, with an e4m3 scale for each 16.
-    NVFP4 = 40, None, None;
+    NVFP4 = 40, Searched, Searched;
     /// Signs and a magnitude. Dequantised only.
     Q1_0 = 41, None, None;
     /// 2-bit codes and a step. Dequantised only.

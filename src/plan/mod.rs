@@ -11,7 +11,7 @@ use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
 use crate::execute::Window;
 use crate::ggml::{GgmlCodec, GgmlType};
-use crate::quantize::{Direction, Scaled, ScaledCodec, Scheme};
+use crate::quantize::{Direction, ScaleRule, Scaled, ScaledCodec, Scheme};
 use std::{fmt, ptr};
 
 /// A way to store a matrix with a given number of columns: a cast, a scheme or ggml's blocks. It holds no data and never
@@ -105,7 +105,11 @@ impl Plan {
     /// The values are quantised by a scheme, whose blocks may not span all the rows. Encoding finds the scales.
     pub fn scaled(value_type: DType, scheme: &Scheme, columns: usize, options: &PlanOptions) -> Result<Self> {
         let codec = ScaledCodec::for_matrix(scheme, value_type.numeric("value_type")?, columns, &options.convert)?;
-        ensure!(options.importance.is_none(), InvalidArgument, "importance is set, but scale_rule does not search");
+        ensure!(
+            options.importance.is_none() || scheme.scale_rule == ScaleRule::LeastError,
+            InvalidArgument,
+            "importance is set, but scale_rule does not search; use the least error rule"
+        );
         let ([block_rows, block_columns, blocks], code_bits) = (codec.blocking(), scheme.code_type.bits());
         let arrays = [
             Array::new("code_stride", options.code_stride, code_bits, columns)?,

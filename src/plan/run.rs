@@ -67,7 +67,11 @@ impl Plan {
                         self.check_blocks(window)?;
                     }
                     let _env = prepare!(window);
-                    if encodes { codec.encode(arrays, window, true, None) } else { codec.decode(arrays, window) }
+                    match self.importance.as_deref() {
+                        _ if !encodes => codec.decode(arrays, window),
+                        None => codec.encode(arrays, window, true, None),
+                        importance => codec.encode_searched(arrays, window, importance, None),
+                    }
                 }
                 Codec::Ggml(codec) if encodes => {
                     let encoder = codec.encoder(self.importance.as_deref())?;

@@ -32,6 +32,9 @@ impl ScaledCodec {
         let is_direct = loss.is_none() && reads_f32(self.format.value_type, &self.options);
         // SAFETY: the caller's promise.
         unsafe {
+            if finds && self.format.searches {
+                return self.encode_searched(arrays, window, None, loss);
+            }
             if is_direct && window.len() <= STRIP && self.geometry.has_flat_blocks() {
                 let cells = self.geometry.flat_cells(window);
                 if cells.len() <= Factors::MOST_CELLS {

@@ -126,7 +126,7 @@ impl ScaledCodec {
 
     /// Gives `visit` the f32 of part of a row of cells, a strip at a time in row-major order.
     #[inline(always)]
-    unsafe fn for_each_read(
+    pub(super) unsafe fn for_each_read(
         &self,
         source: &Source,
         cells: Window,

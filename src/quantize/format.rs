@@ -28,6 +28,8 @@ pub(crate) struct Format {
     pub scale_type: DType,
     /// The rule of a call that finds no zero points. [`ScaleRule::Default`] is the corrected [`ScaleRule::AbsMax`].
     pub rule: ScaleRule,
+    /// Whether that rule only starts the search of [`ScaleRule::LeastError`].
+    pub searches: bool,
     /// Whether a call that is given room for zero points finds them, by [`ScaleRule::Range`].
     pub finds_zero_points: bool,
     /// How codes are rounded. Never [`Rounding::Default`].
@@ -84,9 +86,11 @@ impl Format {
             code_type,
             scale_type,
             rule: match scale_rule {
-                ScaleRule::Default if scale_type == DType::F8E8M0 => ScaleRule::Mx,
+                ScaleRule::Default | ScaleRule::LeastError if scale_type == DType::F8E8M0 => ScaleRule::Mx,
+                ScaleRule::LeastError => ScaleRule::Default,
                 rule => rule,
             },
+            searches: scale_rule == ScaleRule::LeastError,
             finds_zero_points: scale_rule == ScaleRule::Range || (scale_rule == ScaleRule::Default && is_unsigned),
             rounding: if rounding == Rounding::Default { Rounding::NearestEven } else { rounding },
             tensor_scale: tensor_bits.map_or(1.0, f32::from_bits),
@@ -123,6 +127,9 @@ impl Format {
             "code_type is {}, which is dequantised only",
             DType::I32
         );
+        if self.searches && direction == Direction::Find {
+            check_search(code_type, self.zero_point, self.rounding)?;
+        }
         if has_zero_points {
             ensure!(self.has_integer_codes(), InvalidArgument, "zero_points is set, but {} codes take none", {
                 code_type
@@ -197,6 +204,21 @@ fn check_integer_fields(scheme: Scheme, lowest: i32, highest: i32) -> Result<()>
             "zero_point is {zero_point}, but the signed peak rule needs {code_type} codes below it"
         );
     }
+    Ok(())
+}
+
+#[inline(never)]
+fn check_search(code_type: DType, zero_point: i32, rounding: Rounding) -> Result<()> {
+    ensure!(
+        code_type.kind() != Kind::Unsigned || zero_point != 0,
+        InvalidArgument,
+        "zero_point is 0, but the least error rule finds no zero points, and {code_type} codes need one for negative values"
+    );
+    ensure!(
+        matches!(rounding, Rounding::NearestEven | Rounding::NearestAway),
+        InvalidArgument,
+        "rounding is {rounding:?}, but the least error rule rounds to nearest"
+    );
     Ok(())
 }
 

@@ -10,6 +10,7 @@ mod geometry;
 mod loops;
 mod overflow;
 mod scheme;
+mod search;
 
 pub(crate) use codec::{Arrays, ScaledCodec};
 pub use extremes::abs_max;

@@ -27,6 +27,10 @@ pub enum ScaleRule {
     /// The first element of the largest magnitude, with its sign, over `lowest * g`, rounded to the nearest scale: the
     /// rule of ggml's Q4_0 and ONNX Runtime's `MatMulNBits`. It takes integer codes, and a scale type that has a sign.
     SignedPeak,
+    /// A positive scale that is searched for the least squared error, which may clamp the largest values. No block loses
+    /// more than under [`ScaleRule::Default`]. It takes signed codes or a [`Scheme::zero_point`], and rounding to
+    /// nearest. The bits are the same on every CPU, and a later release may find better ones.
+    LeastError,
 }
 
 /// How an array is quantised: which elements share a scale, and the types of the codes and of the scales.

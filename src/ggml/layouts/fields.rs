@@ -55,6 +55,16 @@ pub(super) fn field<const BITS: usize, C: Vectors>(cpu: C, run: &Lanes<u8>, numb
     u8x32::load_array_ref(cpu, run) >> (BITS * number) as u32 & ((1 << BITS) - 1)
 }
 
+/// The run of `BITS`-bit fields whose stretches are the lowest bits of what `stretch` gives for their numbers.
+#[inline(always)]
+pub(super) fn join_fields<const BITS: usize, C: Vectors>(cpu: C, stretch: impl Fn(usize) -> u8x32<C>) -> Lanes<u8> {
+    let mut run = u16x16::splat(cpu, 0);
+    for number in 0..8 / BITS {
+        run |= (stretch(number) & ((1 << BITS) - 1)).bitcast::<u16x16<C>>() << (BITS * number) as u32;
+    }
+    run.to_bytes().to_array()
+}
+
 #[inline(always)]
 pub(super) fn split_nibbles<C: Vectors>(cpu: C, run: [u8; 16]) -> u8x32<C> {
     let run = u8x16::simd_from(cpu, run);

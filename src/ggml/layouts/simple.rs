@@ -7,6 +7,8 @@ use super::{Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, Q8_1, Q8_K};
 use crate::cpu::{Lanes, Vectors, inlined};
 use crate::ggml::decode::{Decode, Values};
 use crate::ggml::reference::{Fit, Simple};
+use crate::ggml::searched::{FoundBlock, Method, Searchable};
+use crate::search::{Levels, Multiples, Shape, candidates};
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, u8x32};
 
@@ -76,6 +78,32 @@ impl Simple for Q5_1 {
         let (fifth_bits, nibbles) = (fifth_bits(codes), join_nibbles(codes & 15));
         Self { d: d.to_le_bytes(), m: m.to_le_bytes(), fifth_bits, nibbles }
     }
+}
+
+/// With importance, these are searched.
+macro_rules! searchable {
+    ($($name:ident: $levels:expr, $offsets:expr, $roundings:ident;)+) => {$(
+        impl Searchable for $name {
+            const SUB_BLOCK: usize = 32;
+            const METHOD: Method = Method::LeastSquares(
+                Shape { levels: $levels, group: 1, scales: Multiples::ONE, offsets: $offsets },
+                candidates::$roundings,
+            );
+
+            #[inline(always)]
+            fn new<C: Vectors>(cpu: C, found: FoundBlock) -> Self {
+                let [d, m] = found.bases();
+                Simple::new(d, m, found.codes(cpu, 0))
+            }
+        }
+    )+};
+}
+
+searchable! {
+    Q4_0: Levels::Even(-8, 7), None, SIGNED_4;
+    Q4_1: Levels::Even(0, 15), Some(Multiples::ONE), OFFSET_4;
+    Q5_0: Levels::Even(-16, 15), None, SIGNED_5;
+    Q5_1: Levels::Even(0, 31), Some(Multiples::ONE), OFFSET_5;
 }
 
 impl Decode for Q8_0 {

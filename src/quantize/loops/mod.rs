@@ -12,6 +12,7 @@ mod factors;
 mod find;
 mod scale_types;
 mod scales;
+mod search;
 
 pub(super) use decode::Decoding;
 pub(super) use elementwise::{ELEMENTWISE_RUN, Elementwise, ElementwiseScratch, count_overflows};
@@ -19,6 +20,7 @@ pub(super) use encode::{Checks, Encoding};
 pub(super) use extremes::{Extremes, Scan};
 pub(super) use factors::{Factors, FactorsOf};
 pub(super) use find::Blocks;
+pub(super) use search::search_scales;
 
 use crate::cpu::memory::Upcoming;
 use crate::execute::{Matrix, Window};
