@@ -1,12 +1,53 @@
 //! Between packed elements and a byte for each.
 
-use super::plain::map;
+use super::lane_map::{ByLanes, LaneMap};
+use super::plain::{Duplicate, map};
 use crate::cpu::unaligned::{Unaligned, slots};
-use crate::cpu::{Cpu, LANES, Lanes, Loop, Room, Vectors, each_at};
+use crate::cpu::{Cpu, Kernel, LANES, Lanes, Loop, Room, Vectors, each_at};
+use crate::dtype::DType;
 use crate::scalar::Rules;
 use fearless_simd::prelude::*;
-use fearless_simd::{u8x16, u8x32, u32x8};
+use fearless_simd::{u8x16, u8x32, u8x64, u16x32, u32x8};
 use std::mem::MaybeUninit;
+
+/// One kernel for the whole of a conversion that would take two, for elements that fill whole bytes.
+#[inline]
+pub(super) fn direct_kernel(from: DType, rules: &Rules) -> Option<Kernel> {
+    use DType::{Bool, I4, I8, U4, U8};
+    Some(match (from, rules.target) {
+        (from, to) if from == to && from.is_packed() => Kernel::plain::<Duplicate>(),
+        (I4 | U4, I4 | U4) if !rules.saturate => Kernel::plain::<Duplicate>(),
+        (I4, to @ (I8 | U8)) if to == I8 || !rules.saturate => Kernel::plain::<UnpackFours<true>>(),
+        (U4, I8 | U8) => Kernel::plain::<UnpackFours<false>>(),
+        (I4 | U4, Bool) => Kernel::plain::<FoursToBools>(),
+        (Bool, I4 | U4) => Kernel::vector::<ByLanes<BoolsToFours>>(),
+        _ => return None,
+    })
+}
+
+struct FoursToBools;
+
+// SAFETY: `map` counts what it writes.
+unsafe impl<C: Cpu> Loop<C> for FoursToBools {
+    #[inline(always)]
+    fn run(_: C, src: &[u8], dst: &mut Room, _: &Rules, _: u64) -> usize {
+        map(src, dst, |byte: u8, _| [(byte & 0xf).min(1), (byte & 0xf0).min(1)])
+    }
+}
+
+struct BoolsToFours;
+
+impl<C: Vectors> LaneMap<C> for BoolsToFours {
+    type Src = u16;
+    type Dst = u8;
+
+    #[inline(always)]
+    fn convert(cpu: C, pairs: Lanes<u16>, _: &Rules) -> Lanes<u8> {
+        let pairs: u16x32<C> = u8x64::load_array(cpu, bytemuck::must_cast(pairs)).min(1).bitcast();
+        let (low, high) = (if cfg!(target_endian = "big") { pairs >> 8 | pairs << 4 } else { pairs | pairs >> 4 }).split();
+        low.narrow(high).to_array()
+    }
+}
 
 pub(super) struct UnpackFours<const SIGNED: bool>;
 

@@ -1,6 +1,7 @@
 //! The kernels of a conversion, which pass one strip of elements along through the stack.
 
 use super::options::ConvertOptions;
+use super::packing::direct_kernel;
 use super::route::route;
 use super::stage::Stage;
 use crate::cpu::{Kernel, KernelCell, Room, Scratch, suppresses_exceptions};
@@ -92,6 +93,12 @@ impl Pipeline {
         let (mut first, mut second) = (Scratch::<{ 8 * STRIP }>::new(), Scratch::<{ 8 * STRIP }>::new());
         let (mut filled, mut spare) = (first.room(), second.room());
         let (mut done, mut written) = (0, 0);
+        if let Some(kernel) = direct_kernel(from, rules) {
+            let whole;
+            done = count & !3;
+            (whole, src) = src.split_at(from.bytes_of(done));
+            written = kernel.run(whole, dst, rules, index);
+        }
         while done < count {
             let (length, index) = (STRIP.min(count - done), index.wrapping_add(done as u64));
             let mut input;

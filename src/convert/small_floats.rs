@@ -7,72 +7,35 @@ use crate::cpu::{Cpu, LANES, Lanes, Loop, Room, each, each_at};
 use crate::scalar::encode::{Adjustment, Ceilings};
 use crate::scalar::float::{Bf16, F16, Float};
 use crate::scalar::{Rounder, Rules, decode, encode, rounding_runs};
-use bytemuck::Pod;
 use std::marker::PhantomData;
 
-/// Converts the whole tiles of `src`, each given the offset of its first element. `convert` must be
-/// `#[inline(always)]`, or the instructions in it become calls.
-#[inline(always)]
-pub(crate) fn map_whole_lanes<S: Pod, D: Pod>(
-    src: &[u8],
-    dst: &mut Room,
-    mut convert: impl FnMut(Lanes<S>, usize) -> Lanes<D>,
-) -> usize {
-    let tiles = elements::<Lanes<S>>(src);
-    let slots = &mut slots(dst)[..tiles.len()];
-    for (number, (tile, slot)) in tiles.iter().zip(&mut *slots).enumerate() {
-        slot.write(Unaligned(convert(tile.0, number * LANES)));
-    }
-    size_of_val(slots)
+/// A float of 16 bits.
+pub(crate) trait HalfFloat: Float<Code = u16> {
+    fn encode(cpu: impl Cpu, lanes: Lanes<u32>) -> Lanes<u16>;
+    fn decode(cpu: impl Cpu, lanes: Lanes<u16>) -> Lanes<u32>;
 }
 
-/// A float that is narrower than f32.
-pub(crate) trait SmallFloat: Float {
-    fn encode(cpu: impl Cpu, lanes: Lanes<u32>) -> Lanes<Self::Code>;
-    fn decode<C: Cpu>(cpu: C, lanes: Lanes<Self::Code>) -> Lanes<u32>;
-}
-
-impl SmallFloat for F16 {
+impl HalfFloat for F16 {
     #[inline(always)]
     fn encode(cpu: impl Cpu, lanes: Lanes<u32>) -> Lanes<u16> {
         cpu.f32_to_f16(lanes)
     }
 
     #[inline(always)]
-    fn decode<C: Cpu>(cpu: C, lanes: Lanes<u16>) -> Lanes<u32> {
+    fn decode(cpu: impl Cpu, lanes: Lanes<u16>) -> Lanes<u32> {
         cpu.f16_to_f32(lanes)
     }
 }
 
-impl SmallFloat for Bf16 {
+impl HalfFloat for Bf16 {
     #[inline(always)]
     fn encode(cpu: impl Cpu, lanes: Lanes<u32>) -> Lanes<u16> {
         cpu.f32_to_bf16(lanes)
     }
 
     #[inline(always)]
-    fn decode<C: Cpu>(_: C, lanes: Lanes<u16>) -> Lanes<u32> {
+    fn decode(_: impl Cpu, lanes: Lanes<u16>) -> Lanes<u32> {
         each(lanes, decode::decode_bf16)
-    }
-}
-
-impl<F: Float<Code = u8>> SmallFloat for F {
-    #[inline(always)]
-    fn encode(cpu: impl Cpu, tile: Lanes<u32>) -> Lanes<u8> {
-        cpu.pack_bytes(each(tile, |bits| encode::encode_nearest::<F>(bits).into()))
-    }
-
-    #[inline(always)]
-    fn decode<C: Cpu>(cpu: C, tile: Lanes<u8>) -> Lanes<u32> {
-        // The CPU's f16 instruction normalises the subnormals, where it has one and that serves the format.
-        if !(C::WIDENS_F16 && decode::fits_f16::<F>()) {
-            return each(tile, decode::decode::<F>);
-        }
-        let mut scaled = each(tile, decode::scaled_f16::<F>);
-        if tile.iter().fold(false, |any, &code| any | decode::is_hidden_nan::<F>(code)) {
-            scaled = each(scaled, decode::reveal_nan::<F>);
-        }
-        each(cpu.f16_to_f32(scaled), |bits| (f32::from_bits(bits) * decode::f16_scale::<F>()).to_bits())
     }
 }
 
@@ -85,24 +48,24 @@ pub(crate) type EncodeAdjusted<F> = ByLanes<Encoding<F, true>>;
 
 pub(crate) struct Decoding<F>(PhantomData<F>);
 
-impl<C: Cpu, F: SmallFloat> LaneMap<C> for Decoding<F> {
-    type Src = F::Code;
+impl<C: Cpu, F: HalfFloat> LaneMap<C> for Decoding<F> {
+    type Src = u16;
     type Dst = u32;
 
     #[inline(always)]
-    fn convert(cpu: C, codes: Lanes<F::Code>, _: &Rules) -> Lanes<u32> {
+    fn convert(cpu: C, codes: Lanes<u16>, _: &Rules) -> Lanes<u32> {
         F::decode(cpu, codes)
     }
 }
 
 pub(crate) struct Encoding<F, const ADJUSTS: bool = false>(PhantomData<F>);
 
-impl<C: Cpu, F: SmallFloat, const ADJUSTS: bool> LaneMap<C> for Encoding<F, ADJUSTS> {
+impl<C: Cpu, F: HalfFloat, const ADJUSTS: bool> LaneMap<C> for Encoding<F, ADJUSTS> {
     type Src = u32;
-    type Dst = F::Code;
+    type Dst = u16;
 
     #[inline(always)]
-    fn convert(cpu: C, lanes: Lanes<u32>, rules: &Rules) -> Lanes<F::Code> {
+    fn convert(cpu: C, lanes: Lanes<u32>, rules: &Rules) -> Lanes<u16> {
         let adjustment = Adjustment::new(F::FORMAT, rules);
         F::encode(cpu, if ADJUSTS { each(lanes, |bits| adjustment.apply(bits)) } else { lanes })
     }
@@ -112,7 +75,7 @@ impl<C: Cpu, F: SmallFloat, const ADJUSTS: bool> LaneMap<C> for Encoding<F, ADJU
 pub(crate) struct Round<F, R>(PhantomData<(F, R)>);
 
 // SAFETY: the whole lanes and the rest are counted as they are written, with no gap between.
-unsafe impl<C: Cpu, F: SmallFloat, R: Rounder> Loop<C> for Round<F, R> {
+unsafe impl<C: Cpu, F: HalfFloat, R: Rounder> Loop<C> for Round<F, R> {
     #[inline(always)]
     fn run(cpu: C, src: &[u8], dst: &mut Room, rules: &Rules, index: u64) -> usize {
         let (ceilings, mut written) = (Ceilings::new::<f32>(rules), 0);

@@ -5,7 +5,7 @@
 use super::lane_map::{ByLanes, LaneMap};
 use crate::cpu::{Lanes, Vectors, each};
 use crate::dtype::Specials;
-use crate::scalar::decode::{decode, f16_scale, fits_f16};
+use crate::scalar::decode::decode;
 use crate::scalar::float::{Carrier, F32_INFINITY, Float, normal_to_f32};
 use crate::scalar::{Rounding, Rules};
 use bytemuck::must_cast as cast;
@@ -14,13 +14,13 @@ use fearless_simd::{f32x16, i8x16, i8x32, i16x32, i32x16, u8x16, u8x32};
 use std::marker::PhantomData;
 
 /// To f32.
-pub(super) type Decode<F> = ByLanes<Decoding<F>>;
+pub(crate) type Decode<F> = ByLanes<Decoding<F>>;
 /// From f32, by the default rules.
 pub(super) type Encode<F> = ByLanes<Encoding<F, false>>;
 /// From f32 to nearest, with ties away from zero, saturation or canonical NaNs.
 pub(super) type EncodeAdjusted<F> = ByLanes<Encoding<F, true>>;
 
-pub(super) struct Decoding<F>(PhantomData<F>);
+pub(crate) struct Decoding<F>(PhantomData<F>);
 
 impl<C: Vectors, F: Float<Code = u8>> LaneMap<C> for Decoding<F> {
     type Src = u8;
@@ -127,14 +127,19 @@ pub(crate) fn attach_signs<F: Float, C: Vectors>(magnitudes: i8x32<C>, signs: i8
 /// The power of two by which the results of [`widen_finite`] are too small.
 #[inline(always)]
 pub(crate) const fn shortfall<F: Float, C: Vectors>() -> f32 {
-    if C::WIDENS_F16 && fits_f16::<F>() { f16_scale::<F>() } else { 1.0 }
+    if widens_as_f16::<F, C>() { (1 << 15u32.saturating_sub(F::FORMAT.bias)) as f32 } else { 1.0 }
+}
+
+/// Whether the CPU's f16 instruction can serve: the exponent fits f16's, and means infinity exactly where f16's does.
+const fn widens_as_f16<F: Float, C: Vectors>() -> bool {
+    C::WIDENS_F16 && F::FORMAT.exponent_bits <= 5 && (F::FORMAT.exponent_bits == 5) == F::FORMAT.has_infinity()
 }
 
 /// The values of finite codes, over [`shortfall`].
 #[inline(always)]
 pub(crate) fn widen_finite<F: Float, C: Vectors>(cpu: C, codes: u8x16<C>) -> f32x16<C> {
     let (format, sign) = (F::FORMAT, F::FORMAT.sign_mask() as u32);
-    if C::WIDENS_F16 && fits_f16::<F>() {
+    if const { widens_as_f16::<F, C>() } {
         // The fields move to their places in an f16, and the CPU normalises the subnormals. Sign extension puts the
         // sign on top, and the mask clears its copies.
         let (codes, shift) = (codes.bitcast::<i8x16<C>>(), 10 - format.mantissa_bits);

@@ -83,89 +83,34 @@ impl Vectors for Avx2 {
 }
 
 impl Cpu for Avx2 {
-    const WIDENS_F16: bool = true;
-    const HAS_FMA: bool = true;
     const CONVERTS_WIDE: bool = false;
 
     #[inline(always)]
-    fn f32_to_f16(self, tile: Lanes<u32>) -> Lanes<u16> {
-        let [a, b, c, d] = cast(tile);
+    fn f32_to_f16(self, lanes: Lanes<u32>) -> Lanes<u16> {
+        let [a, b, c, d] = cast(lanes);
         // SAFETY: `self` proves the instruction set.
         cast(unsafe { [round_to_f16(a), round_to_f16(b), round_to_f16(c), round_to_f16(d)] })
     }
 
     #[inline(always)]
-    fn f16_to_f32(self, tile: Lanes<u16>) -> Lanes<u32> {
-        let [a, b, c, d] = cast(tile);
+    fn f16_to_f32(self, lanes: Lanes<u16>) -> Lanes<u32> {
+        let [a, b, c, d] = cast(lanes);
         // SAFETY: as above.
         cast(unsafe { [_mm256_cvtph_ps(a), _mm256_cvtph_ps(b), _mm256_cvtph_ps(c), _mm256_cvtph_ps(d)] })
     }
 
     #[inline(always)]
-    fn f32_to_bf16(self, tile: Lanes<u32>) -> Lanes<u16> {
-        let [a, b, c, d] = cast(tile);
+    fn f32_to_bf16(self, lanes: Lanes<u32>) -> Lanes<u16> {
+        let [a, b, c, d] = cast(lanes);
         // SAFETY: as above.
         unsafe {
-            if self.has_nan(cast(tile)) {
+            let nans = _mm256_or_ps(_mm256_cmp_ps::<_CMP_UNORD_Q>(a, b), _mm256_cmp_ps::<_CMP_UNORD_Q>(c, d));
+            if _mm256_movemask_ps(nans) != 0 {
                 return cast([round_to_bf16(cut_nans(a), cut_nans(b)), round_to_bf16(cut_nans(c), cut_nans(d))]);
             }
             cast([round_to_bf16(a, b), round_to_bf16(c, d)])
         }
     }
-
-    #[inline(always)]
-    fn pack_bytes(self, tile: Lanes<u32>) -> Lanes<u8> {
-        let [a, b, c, d] = cast(tile);
-        // SAFETY: as above.
-        cast(unsafe {
-            let by_quarter = _mm256_packus_epi16(_mm256_packus_epi32(a, b), _mm256_packus_epi32(c, d));
-            _mm256_permutevar8x32_epi32(by_quarter, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))
-        })
-    }
-
-    #[inline(always)]
-    fn has_nan(self, tile: Lanes<f32>) -> bool {
-        let [a, b, c, d] = cast(tile);
-        // SAFETY: as above.
-        unsafe {
-            _mm256_movemask_ps(_mm256_or_ps(_mm256_cmp_ps::<_CMP_UNORD_Q>(a, b), _mm256_cmp_ps::<_CMP_UNORD_Q>(c, d)))
-                != 0
-        }
-    }
-
-    #[inline(always)]
-    fn are_surely_finite(self, tile: Lanes<f32>) -> bool {
-        let [a, b, c, d] = cast(tile);
-        // SAFETY: as above.
-        unsafe {
-            let sum = _mm256_add_ps(_mm256_add_ps(a, b), _mm256_add_ps(c, d));
-            let zero_or_nan = _mm256_sub_ps(sum, sum);
-            _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_UNORD_Q>(zero_or_nan, zero_or_nan)) == 0
-        }
-    }
-
-    #[inline(always)]
-    fn in_vectors(self, row: [i32; 16]) -> [i32; 16] {
-        let [low, high] = cast(row);
-        // SAFETY: as above.
-        cast(unsafe { [in_register(low), in_register(high)] })
-    }
-
-    #[inline(always)]
-    fn maxima(self, rows: [[i32; 16]; 8]) -> [i32; 8] {
-        // SAFETY: as above.
-        cast(unsafe {
-            largest_of_each(each::<[__m256i; 2], _, 8>(cast(rows), |[low, high]| _mm256_max_epi32(low, high)))
-        })
-    }
-}
-
-#[inline]
-#[target_feature(enable = "avx2")]
-fn in_register(mut vector: __m256i) -> __m256i {
-    // SAFETY: it is no instruction.
-    unsafe { asm!("/* {0} */", inout(ymm_reg) vector, options(pure, nomem, nostack, preserves_flags)) };
-    vector
 }
 
 #[inline]

@@ -107,71 +107,34 @@ impl Vectors for IceLake {
     }
 }
 
+/// No floating-point control affects these conversions, or makes them trap.
 impl Cpu for Avx512 {
-    const WIDENS_F16: bool = true;
-    const HAS_FMA: bool = true;
     const SHIFTS_SHORTS: bool = true;
-    const SUPPRESSES_EXCEPTIONS: bool = true;
 
     #[inline(always)]
-    fn f32_to_f16(self, tile: Lanes<u32>) -> Lanes<u16> {
-        let [a, b] = cast(tile);
+    fn f32_to_f16(self, lanes: Lanes<u32>) -> Lanes<u16> {
+        let [a, b] = cast(lanes);
         // SAFETY: `self` proves the instruction set.
         cast(unsafe { [narrow_to_f16(a), narrow_to_f16(b)] })
     }
 
     #[inline(always)]
-    fn f16_to_f32(self, tile: Lanes<u16>) -> Lanes<u32> {
-        let [a, b] = cast(tile);
+    fn f16_to_f32(self, lanes: Lanes<u16>) -> Lanes<u32> {
+        let [a, b] = cast(lanes);
         let widen = _mm512_cvt_roundph_ps::<_MM_FROUND_NO_EXC>;
         // SAFETY: as above.
         cast(unsafe { [widen(a), widen(b)] })
     }
 
     #[inline(always)]
-    fn f32_to_bf16(self, tile: Lanes<u32>) -> Lanes<u16> {
-        let [a, b] = cast(tile);
+    fn f32_to_bf16(self, lanes: Lanes<u32>) -> Lanes<u16> {
+        let [a, b] = cast(lanes);
         // SAFETY: as above.
         unsafe {
             let has_nan = _mm512_cmp_round_ps_mask::<_CMP_UNORD_Q, _MM_FROUND_NO_EXC>(a, b) != 0;
             cast(if has_nan { round_to_bf16(cut_nans(a), cut_nans(b)) } else { round_to_bf16(a, b) })
         }
     }
-
-    #[inline(always)]
-    fn has_nan(self, tile: Lanes<f32>) -> bool {
-        let [a, b] = cast(tile);
-        // SAFETY: as above.
-        unsafe { _mm512_cmp_ps_mask::<_CMP_UNORD_Q>(a, b) != 0 }
-    }
-
-    #[inline(always)]
-    fn are_surely_finite(self, tile: Lanes<f32>) -> bool {
-        const NAN_OR_INFINITY: i32 = 0x99;
-        let [a, b] = cast(tile);
-        // SAFETY: as above.
-        unsafe { _mm512_fpclass_ps_mask::<NAN_OR_INFINITY>(a) | _mm512_fpclass_ps_mask::<NAN_OR_INFINITY>(b) == 0 }
-    }
-
-    #[inline(always)]
-    fn in_vectors(self, row: [i32; 16]) -> [i32; 16] {
-        // SAFETY: as above.
-        cast(unsafe { in_register(cast(row)) })
-    }
-
-    #[inline(always)]
-    fn maxima(self, rows: [[i32; 16]; 8]) -> [i32; 8] {
-        // SAFETY: as above.
-        cast(unsafe { maxima(cast(rows)) })
-    }
-}
-
-#[inline]
-#[target_feature(enable = "avx512f")]
-pub(crate) fn in_register(mut vector: __m512i) -> __m512i {
-    // SAFETY: it is no instruction.
-    unsafe { asm!("/* {0} */", inout(zmm_reg) vector, options(pure, nomem, nostack, preserves_flags)) };
-    vector
 }
 
 #[inline]
@@ -189,20 +152,6 @@ fn narrow_to_f16(floats: __m512) -> __m256i {
         );
     }
     codes
-}
-
-#[inline]
-#[target_feature(enable = "avx512f")]
-fn maxima(rows: [__m512i; 8]) -> __m256i {
-    // Hidden, or the compiler splits the caller's arithmetic into short vectors to suit the shuffles below.
-    let [a, b, c, d, e, f, g, h] = each(rows, |row| in_register(row));
-    let pairs = |a, b| _mm512_max_epi32(_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b));
-    let fours = |a, b| _mm512_max_epi32(_mm512_unpacklo_epi64(a, b), _mm512_unpackhi_epi64(a, b));
-    let (first, last) = (fours(pairs(a, b), pairs(c, d)), fours(pairs(e, f), pairs(g, h)));
-    // Each quarter of `first` holds candidates for the first four rows, and so for `last`.
-    let halves = _mm512_max_epi32(_mm512_shuffle_i32x4::<0x44>(first, last), _mm512_shuffle_i32x4::<0xee>(first, last));
-    let (even, odd) = (_mm512_shuffle_i32x4::<0x08>(halves, halves), _mm512_shuffle_i32x4::<0x0d>(halves, halves));
-    _mm512_castsi512_si256(_mm512_max_epi32(even, odd))
 }
 
 /// Quiets each NaN and clears its lower half, so that rounding leaves it alone.

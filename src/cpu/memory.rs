@@ -38,35 +38,35 @@ pub(crate) fn prefetch_after(start: *const u8, byte_count: usize) {
     prefetch(start.wrapping_add(PREFETCH_DISTANCE), byte_count);
 }
 
-/// Bytes that will be needed soon. A loop with much to compute asks for them a tile at a time, so that memory is never
-/// idle and never flooded.
+/// Elements that will be needed soon. A loop with much to compute prefetches [`LANES`] of them at each turn, so that
+/// memory is never idle and never flooded.
 #[derive(Clone, Copy)]
 pub(crate) struct Upcoming {
     next: *const u8,
-    bytes_per_tile: usize,
+    step: usize,
 }
 
 impl Upcoming {
-    pub const NONE: Self = Self { next: std::ptr::null(), bytes_per_tile: 0 };
+    pub const NONE: Self = Self { next: std::ptr::null(), step: 0 };
 
     /// For elements of so many bits.
     #[inline(always)]
     pub fn new(start: *const u8, bits: usize) -> Self {
-        Self { next: start, bytes_per_tile: bits * LANES / 8 }
+        Self { next: start, step: bits * LANES / 8 }
     }
 
     /// Those that lie `count` elements later.
     #[inline(always)]
     pub fn after(self, count: usize) -> Self {
-        Self { next: self.next.wrapping_add(count / LANES * self.bytes_per_tile), ..self }
+        Self { next: self.next.wrapping_add(count / LANES * self.step), ..self }
     }
 
     #[inline(always)]
-    pub(crate) fn prefetch_tile(&mut self) {
+    pub(crate) fn prefetch_next(&mut self) {
         // Asking for some idle line instead would walk the page tables each time, since no load maps its page.
-        if self.bytes_per_tile != 0 {
+        if self.step != 0 {
             prefetch(self.next, size_of::<Lanes<f32>>());
-            self.next = self.next.wrapping_add(self.bytes_per_tile);
+            self.next = self.next.wrapping_add(self.step);
         }
     }
 }

@@ -74,24 +74,22 @@ impl Vectors for Neon {
 }
 
 impl Cpu for Neon {
-    const WIDENS_F16: bool = true;
-    const HAS_FMA: bool = true;
     const SHIFTS_SHORTS: bool = true;
 
     #[inline(always)]
-    fn f32_to_f16(self, tile: Lanes<u32>) -> Lanes<u16> {
+    fn f32_to_f16(self, lanes: Lanes<u32>) -> Lanes<u16> {
         // SAFETY: `self` proves the instruction set.
-        cast(each::<_, _, 4>(cast(tile), |floats| unsafe { narrow!("fcvtn", floats) }))
+        cast(each::<_, _, 4>(cast(lanes), |floats| unsafe { narrow!("fcvtn", floats) }))
     }
 
     #[inline(always)]
-    fn f16_to_f32(self, tile: Lanes<u16>) -> Lanes<u32> {
-        cast(each::<_, _, 4>(cast(tile), widen_f16))
+    fn f16_to_f32(self, lanes: Lanes<u16>) -> Lanes<u32> {
+        cast(each::<_, _, 4>(cast(lanes), widen_f16))
     }
 
     #[inline(always)]
-    fn f32_to_bf16(self, tile: Lanes<u32>) -> Lanes<u16> {
-        let mut pairs: [[float32x4_t; 2]; 4] = cast(tile);
+    fn f32_to_bf16(self, lanes: Lanes<u32>) -> Lanes<u16> {
+        let mut pairs: [[float32x4_t; 2]; 4] = cast(lanes);
         // SAFETY: as above.
         unsafe {
             // FMAX gives NaN when either operand is one.

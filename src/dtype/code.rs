@@ -1,7 +1,6 @@
 //! Reading and writing one element of an array as its *code*: its bit pattern, in the low bits of a word.
 
 use super::DType;
-use std::ops::Range;
 
 impl DType {
     /// The code of the element at `index` of a numeric array that starts with `bytes`.
@@ -45,14 +44,6 @@ impl DType {
     pub(crate) fn store_code(self, code: u64, out: &mut [u8]) {
         out[0] = 0;
         self.write_code(out, 0, code);
-    }
-
-    /// The bytes of an array that hold some elements, from the start of the first one's group, and how many elements
-    /// come before it there.
-    #[inline(always)]
-    pub(crate) fn groups_of(self, bytes: &[u8], elements: Range<usize>) -> (&[u8], usize) {
-        let lead = elements.start & (self.group_len() - 1);
-        (&bytes[self.bytes_of(elements.start - lead)..self.bytes_of(elements.end)], lead)
     }
 
     /// The bits that a code has.

@@ -39,7 +39,7 @@ unsafe impl<C: Vectors, B: Decode> Loop<C, Decoding> for Decoder<B> {
         for (block, tiles) in blocks.iter().zip(room.chunks_mut(B::LEN / LANES)) {
             let (values, mut last) = (block.tiles(cpu), zero_if_finite);
             for (tile, slot) in tiles.iter_mut().enumerate() {
-                upcoming.prefetch_tile();
+                upcoming.prefetch_next();
                 let [low, high] = values(tile);
                 slot.write(Unaligned(cast([low.to_array(), high.to_array()])));
                 last = high.split().1;

@@ -125,7 +125,7 @@ impl<B: Simple> Encode for Reference<B> {
                 None => (Factors::new(cpu, B::FIT, Batch([first, tiles.get(1).unwrap_or(first)])), tiles.len().min(2)),
             };
             for (number, tile) in tiles[..count].iter().enumerate() {
-                params.upcoming.prefetch_tile();
+                params.upcoming.prefetch_next();
                 blocks.push(factors.block(cpu, number, tile, &params));
             }
             tiles = &tiles[count..];
@@ -149,7 +149,7 @@ impl Encode for Reference<Q8_K> {
             let (reciprocal, d) = if reciprocal.is_finite() { (reciprocal, 1.0 / reciprocal) } else { (0.0, 0.0) };
             let (mut codes, mut sums) = ([[0; LANES]; 8], [0; 16]);
             for (number, tile) in tiles.iter().enumerate() {
-                params.upcoming.prefetch_tile();
+                params.upcoming.prefetch_next();
                 let [low, high] = load(cpu, tile);
                 let (low, high) = (cpu.round_to_i32(low * reciprocal), cpu.round_to_i32(high * reciprocal));
                 codes[number] = *cpu.pack_i8([low, high]).cast_unsigned();

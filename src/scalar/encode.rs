@@ -75,18 +75,6 @@ pub(crate) fn encode_nearest<D: Float>(bits: u32) -> D::Code {
     attach_sign_and_nan::<f32, D>(bits, round_magnitude::<D>(magnitude))
 }
 
-/// As [`encode_nearest`] with saturation, for a value whose only NaN is the canonical one, and only if the target has NaNs.
-#[inline(always)]
-pub(crate) fn encode_saturated<D: Float>(value: f32) -> D::Code {
-    let to = D::FORMAT;
-    let largest = f32::from_bits(normal_to_f32(to, to.max_finite() as u32));
-    // A NaN fails the comparison and stays. The integer minimum then gives it the magnitude of the target's NaN.
-    let magnitude = if to.has_nan() & (value.abs() > largest) { largest } else { value.abs() };
-    let limit = normal_to_f32(to, to.nan().max(to.max_finite()) as u32);
-    let magnitude = (magnitude.to_bits() as i32).min(limit as i32);
-    attach_sign::<f32, D>(value.to_bits(), round_magnitude::<D>(magnitude))
-}
-
 /// The low bits of the result are the code that the f32 `magnitude` rounds to, as if the exponent had no upper limit.
 #[inline(always)]
 fn round_magnitude<D: Float>(magnitude: i32) -> u32 {

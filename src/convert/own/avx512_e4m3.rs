@@ -2,11 +2,10 @@
 //! [`Widen`] does, with half the instructions of the way through f16.
 
 use crate::convert::shortcuts::Widen;
-use crate::convert::small_floats::Decode;
+use crate::convert::tiny_floats::Decode;
 use crate::cpu::avx512::Avx512;
-use crate::cpu::each_at;
 use crate::cpu::unaligned::{Unaligned, slots};
-use crate::cpu::{Loop, Room};
+use crate::cpu::{Kernel, Loop, Room, each_at};
 use crate::scalar::Rules;
 use crate::scalar::float::{Bf16, E4M3Fn};
 use bytemuck::must_cast as cast;
@@ -17,10 +16,10 @@ pub(super) struct DecodeByTables;
 // SAFETY: it fills the slots that it counts, and the rest follow them.
 unsafe impl Loop<Avx512> for DecodeByTables {
     #[inline(always)]
-    fn run(cpu: Avx512, src: &[u8], dst: &mut Room, rules: &Rules, index: u64) -> usize {
+    fn run(_: Avx512, src: &[u8], dst: &mut Room, rules: &Rules, index: u64) -> usize {
         let (vectors, rest) = src.as_chunks::<64>();
         let whole = &mut slots::<[__m512i; 4]>(dst)[..vectors.len()];
-        // SAFETY: `cpu` proves the instruction set.
+        // SAFETY: the first argument proves the instruction set.
         unsafe {
             let tables = Tables::new();
             for (&codes, slot) in vectors.iter().zip(&mut *whole) {
@@ -31,7 +30,7 @@ unsafe impl Loop<Avx512> for DecodeByTables {
         if rest.is_empty() {
             written
         } else {
-            written + Decode::<E4M3Fn>::run(cpu, rest, &mut dst[written..], rules, index)
+            written + Kernel::vector::<Decode<E4M3Fn>>().run(rest, &mut dst[written..], rules, index)
         }
     }
 }

@@ -100,7 +100,7 @@ impl<C: Vectors, K: Decode> Decoder<C, K> {
                 unsafe {
                     let factors = self.of_block(block)?;
                     if LEN == 2 * VECTOR_LEN || block % 2 == 0 {
-                        self.patch.upcoming.prefetch_tile();
+                        self.patch.upcoming.prefetch_next();
                     }
                     for vector in 0..LEN / VECTOR_LEN {
                         self.step(block * LEN + vector * VECTOR_LEN, factors);
@@ -122,7 +122,7 @@ impl<C: Vectors, K: Decode> Decoder<C, K> {
                 unsafe {
                     let (end, factors) = (self.patch.columns.min(column + len), self.of_block(block)?);
                     while column + 2 * VECTOR_LEN <= end {
-                        self.patch.upcoming.prefetch_tile();
+                        self.patch.upcoming.prefetch_next();
                         self.step(column, factors);
                         self.step(column + VECTOR_LEN, factors);
                         column += 2 * VECTOR_LEN;
@@ -153,7 +153,7 @@ impl<C: Vectors, K: Decode> Decoder<C, K> {
                     let scales: f32x16<C> = scales.simd_into(cpu);
                     largest = largest.max(scales.abs().bitcast::<i32x16<C>>());
                     if vector % 2 == 0 {
-                        self.patch.upcoming.prefetch_tile();
+                        self.patch.upcoming.prefetch_next();
                     }
                     let zero_points = zero_points.unwrap_or([self.zero_point; 16]).simd_into(cpu);
                     self.step(column, (scales * K::shortfall::<C>(), zero_points));

@@ -181,7 +181,7 @@ impl<C: Vectors, K: Encode> Encoder<C, K> {
         [low, high]: [Divisors<C>; 2],
         fresh: u32,
     ) -> [K::Packed; 2] {
-        self.patch.upcoming.prefetch_tile();
+        self.patch.upcoming.prefetch_next();
         // SAFETY: the callers' vectors lie within the row.
         let halves @ [low, high] = unsafe { [self.quotients(first, low), self.quotients(second, high)] };
         if self.checks != Checks::None {
