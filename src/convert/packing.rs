@@ -44,7 +44,8 @@ impl<C: Vectors> LaneMap<C> for BoolsToFours {
     #[inline(always)]
     fn convert(cpu: C, pairs: Lanes<u16>, _: &Rules) -> Lanes<u8> {
         let pairs: u16x32<C> = u8x64::load_array(cpu, bytemuck::must_cast(pairs)).min(1).bitcast();
-        let (low, high) = (if cfg!(target_endian = "big") { pairs >> 8 | pairs << 4 } else { pairs | pairs >> 4 }).split();
+        let (low, high) =
+            (if cfg!(target_endian = "big") { pairs >> 8 | pairs << 4 } else { pairs | pairs >> 4 }).split();
         low.narrow(high).to_array()
     }
 }

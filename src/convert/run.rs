@@ -218,7 +218,7 @@ impl Conversion {
     /// # Safety
     /// As for [`Conversion::run_window`].
     #[inline(always)]
-    pub(super) unsafe fn convert_window(&self, sides: Sides, window: Window, access: Access) {
+    pub unsafe fn convert_window(&self, sides: Sides, window: Window, access: Access) {
         let height = if self.is_one_run(sides, window) { window.rows } else { 1 };
         let has_whole_bytes = height > 1 || (sides.src.has_whole_bytes(window) && sides.dst.has_whole_bytes(window));
         // SAFETY: the caller's promise.
@@ -236,8 +236,11 @@ impl Conversion {
 
     /// Converts a strip at a time, and shows `inspect` its sources and results. The rows may start and end inside a
     /// byte, the destination may be missing, and it may be the source itself if it is no wider.
+    ///
+    /// # Safety
+    /// The window is readable in `src`, and writable in any `dst`.
     #[inline(never)]
-    unsafe fn convert_through_stack(
+    pub unsafe fn convert_through_stack(
         &self,
         sides: Sides,
         window: Window,

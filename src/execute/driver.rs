@@ -1,9 +1,9 @@
-//! The one driver of casts, schemes and ggml's blocks. It cuts a window into parts, and makes a job of them.
+//! The one driver of casts, schemes, ggml's blocks and strided work. It cuts a window into parts, and makes a job of them.
 
 use super::access::Access;
-use super::job::{Job, Order, Outcome, Workload};
+use super::job::{Order, Outcome, Workload};
 use super::threads::{CHUNK, share};
-use super::traffic::ALWAYS_CACHED;
+use super::traffic::{ALWAYS_CACHED, walk};
 use super::window::{Window, divide};
 
 /// The work on a window. Its *cells* are elements, or whole blocks where those cannot be cut.
@@ -40,16 +40,18 @@ impl Work {
             0 => (1, (lead + self.window.columns).div_ceil(self.part_cells)),
             height => (height, 1),
         };
-        let job = Parts { work: self, cost, height, per_row, lead, run };
-        // SAFETY: the caller's promise.
-        unsafe { share(&job, &job.workload(), self.threads, total) }
+        let Self { window, cell_len, part_cells, bytes_moved, order, .. } = self;
+        let (parts, part_len) = (window.rows.div_ceil(height) * per_row, part_cells.saturating_mul(cell_len));
+        let workload = Workload { parts, part_len, bytes_moved, cost, order };
+        let job = Parts { window, part_cells, height, per_row, lead, run };
+        share(&workload, self.threads, total, &|chunk| walk(&workload, chunk, |parts, access| job.run(parts, access)));
     }
 }
 
 /// A part is `height` whole rows, or else one of the `per_row` pieces of a row.
 struct Parts<F> {
-    work: Work,
-    cost: usize,
+    window: Window,
+    part_cells: usize,
     height: usize,
     per_row: usize,
     /// By how many cells the first piece of a row is short.
@@ -57,23 +59,11 @@ struct Parts<F> {
     run: F,
 }
 
-impl<T: Outcome, F: Fn(Window, Access) -> T + Sync> Job for Parts<F> {
-    type Outcome = T;
-
-    fn workload(&self) -> Workload {
-        let Work { window, cell_len, part_cells, bytes_moved, order, .. } = self.work;
-        let parts = window.rows.div_ceil(self.height) * self.per_row;
-        Workload { parts, part_len: part_cells.saturating_mul(cell_len), bytes_moved, order }
-    }
-
-    fn cost(&self) -> usize {
-        self.cost
-    }
-
+impl<T: Outcome, F: Fn(Window, Access) -> T> Parts<F> {
     /// Neighbouring parts are joined, so there are at most three calls: a row's end, whole rows, and a row's start.
     #[inline(always)]
-    unsafe fn run(&self, mut parts: std::ops::Range<usize>, access: Access) -> T {
-        let (Work { window, part_cells, .. }, mut total) = (self.work, T::default());
+    fn run(&self, mut parts: std::ops::Range<usize>, access: Access) -> T {
+        let (&Self { window, part_cells, .. }, mut total) = (self, T::default());
         while !parts.is_empty() {
             let (band, piece) = divide(parts.start, self.per_row);
             let (row, bands) = (band * self.height, if piece == 0 { divide(parts.len(), self.per_row).0 } else { 0 });

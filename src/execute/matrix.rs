@@ -34,6 +34,12 @@ impl Matrix {
         Self { start: start.cast_mut(), origin: 0, stride, element_bits: element_bits as u64 }
     }
 
+    /// One row, which starts `bit` bits into the byte at `start`.
+    #[inline(always)]
+    pub fn row(start: *const u8, bit: usize, element_bits: usize) -> Self {
+        Self { origin: bit as u64, ..Self::new(start, element_bits, 0) }
+    }
+
     /// A matrix whose `window` has its first element at `start`, and no gaps between its rows.
     #[inline(always)]
     pub fn holding(window: Window, start: *const u8, element_bits: usize) -> Self {

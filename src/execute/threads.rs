@@ -1,10 +1,12 @@
 //! Sharing a job among threads, a chunk of parts at a time.
 
-use super::job::{Job, Order, Outcome, Workload};
+#![forbid(unsafe_code)]
+
+use super::job::{Order, Outcome, Workload};
 use super::os;
-use super::traffic::walk;
 use crate::cancellation;
 use crate::cpu::DefaultFloatEnv;
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
@@ -14,25 +16,28 @@ pub(super) const CHUNK: usize = 1 << 17;
 /// A lower cost than this does not repay starting a thread.
 const COST_PER_THREAD: usize = 4 << 20;
 
-/// # Safety
-/// As for [`super::execute`].
+/// Gives `run` each chunk of parts once, in the default floating-point environment, and adds its outcomes to `total`.
 #[inline(never)]
-pub(super) unsafe fn share<J: Job>(job: &J, workload: &Workload, allowed: u32, total: &mut J::Outcome) {
-    let useful = (job.cost() / COST_PER_THREAD).min(allowed as usize).min(workload.parts);
+pub(super) fn share<T: Outcome>(
+    workload: &Workload,
+    allowed: u32,
+    total: &mut T,
+    run: &(dyn Fn(Range<usize>) -> T + Sync),
+) {
+    let useful = (workload.cost / COST_PER_THREAD).min(allowed as usize).min(workload.parts);
     let threads = if useful < 2 { 1 } else { useful.min(os::cpu_count()) };
-    let is_whole = threads == 1 && !J::Outcome::DEPENDS_ON_ORDER;
+    let is_whole = threads == 1 && !T::DEPENDS_ON_ORDER;
     let chunk_parts = if is_whole { workload.parts } else { (CHUNK / workload.part_len).max(1) };
-    let turns = Turns::new(workload.parts.div_ceil(chunk_parts), workload.order, J::Outcome::DEPENDS_ON_ORDER);
+    let turns = Turns::new(workload.parts.div_ceil(chunk_parts), workload.order, T::DEPENDS_ON_ORDER);
     let total = Mutex::new(total);
     let commit = |outcome| total.lock().unwrap_or_else(PoisonError::into_inner).absorb(outcome);
     let worker = || {
         let _env = DefaultFloatEnv::enter();
         // Committing once keeps threads from waiting for one another, where the order is free.
-        let mut own = J::Outcome::default();
+        let mut own = T::default();
         while let Some(chunk) = turns.take() {
             let first = chunk * chunk_parts;
-            // SAFETY: the caller's promise, and `turns` gives out each chunk once, when its order allows.
-            let outcome = unsafe { walk(job, workload, first..workload.parts.min(first.saturating_add(chunk_parts))) };
+            let outcome = run(first..workload.parts.min(first.saturating_add(chunk_parts)));
             if turns.finish_in_order { turns.finish(chunk, || commit(outcome)) } else { own.absorb(outcome) }
         }
         if !turns.finish_in_order {

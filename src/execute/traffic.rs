@@ -1,7 +1,9 @@
 //! Walking through a job's parts in the order that suits memory.
 
+#![forbid(unsafe_code)]
+
 use super::access::Access;
-use super::job::{Job, Order, Outcome, Workload};
+use super::job::{Order, Outcome, Workload};
 use crate::cpu::memory::finish_streaming;
 use std::ops::Range;
 
@@ -19,16 +21,11 @@ struct Manner {
     bursts: usize,
 }
 
-/// Runs some parts of a job on this thread.
-///
-/// # Safety
-/// As for [`Job::run`].
-pub(super) unsafe fn walk<J: Job>(job: &J, workload: &Workload, parts: Range<usize>) -> J::Outcome {
-    // SAFETY: the caller's promise, and each part is given once.
-    let run = |parts, access| unsafe { job.run(parts, access) };
+/// Gives `run` each of some parts once, on this thread.
+pub(super) fn walk<T: Outcome>(workload: &Workload, parts: Range<usize>, run: impl Fn(Range<usize>, Access) -> T) -> T {
     let Some(Manner { streams, bursts }) = manner(workload.bytes_moved) else { return run(parts, Access::Cached) };
-    let (mut total, mut rest) = (J::Outcome::default(), parts);
-    if workload.order == Order::Any && !J::Outcome::DEPENDS_ON_ORDER {
+    let (mut total, mut rest) = (T::default(), parts);
+    if workload.order == Order::Any && !T::DEPENDS_ON_ORDER {
         let turn = bursts * (BURST / workload.part_len).max(1);
         // An odd number of turns keeps the streams out of each other's cache sets.
         let rounds = (rest.len() / turn / streams.len()).checked_sub(1).map_or(0, |fewer| fewer | 1);

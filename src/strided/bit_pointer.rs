@@ -1,4 +1,4 @@
-//! Addresses that can point inside a byte, and moving the bits there without touching their neighbours.
+//! Addresses that can point inside a byte, and the elements there.
 
 use crate::dtype::DType;
 use std::slice;
@@ -82,26 +82,6 @@ impl BitPointer {
         let bytes = unsafe { slice::from_raw_parts_mut(self.byte, (self.bit + count).div_ceil(8)) };
         for ((byte, mask), value) in bytes.iter_mut().zip(mask.to_le_bytes()).zip(value.to_le_bytes()) {
             *byte = (*byte & !mask) | (value & mask);
-        }
-    }
-
-    /// # Safety
-    /// The bytes of `count` bits are readable here and writable at `dst`, and the two are apart.
-    pub unsafe fn copy_bits_to(self, dst: Self, count: usize) {
-        let head = (dst.bit.wrapping_neg() % 8).min(count);
-        let (whole, tail) = ((count - head) / 8, (count - head) % 8);
-        let (from, to) = (self.skip_bits(head), dst.skip_bits(head));
-        // SAFETY: the caller's promise. Bytes that start inside one byte of the source end inside the next.
-        unsafe {
-            for (start, len) in [(0, head), (count - tail, tail)].into_iter().filter(|&(_, len)| len > 0) {
-                dst.skip_bits(start).write_bits(len, self.skip_bits(start).read_bits(len));
-            }
-            if from.bit == 0 {
-                return to.byte.copy_from_nonoverlapping(from.byte, whole);
-            }
-            for at in 0..whole {
-                to.byte.add(at).write(*from.byte.add(at) >> from.bit | *from.byte.add(at + 1) << (8 - from.bit));
-            }
         }
     }
 }

@@ -6,18 +6,19 @@ use super::convert_runs::{Run, SpacedRuns, Tally, VERY_LONG_RUN};
 use super::grid::{Pointers, causes_set_conflicts};
 use super::layout::MAX_RANK;
 use super::move_patch::Mover;
+use super::parts::Parts;
 use super::walk::{AxisOrder, DST, POSITION, SRC, Walk, for_each_offset, inner_run};
 use crate::convert::{Conversion, Loss, Rounding};
 use crate::cpu::Scratch;
 use crate::cpu::memory::LINE;
 use crate::dtype::DType;
-use crate::execute::{Access, Order, Task, Workload, execute};
+use crate::execute::{Access, Order};
 use crate::loss::Meter;
 use std::iter::zip;
 use std::ops::Range;
 
 /// A patch's sources and results together take half of a first-level cache.
-const PATCH_BYTES: usize = 16 << 10;
+pub(super) const PATCH_BYTES: usize = 16 << 10;
 /// A meter takes much of the stack itself.
 const MEASURED_PATCH_BYTES: usize = 4 << 10;
 /// Runs of fewer elements are gathered, so that one call to a kernel serves many.
@@ -30,7 +31,7 @@ const LARGE_PATCH: usize = 32 << 10;
 pub(super) struct Origin {
     pub src: BitPointer,
     pub dst: BitPointer,
-    pub position: u64,
+    pub position: usize,
 }
 
 /// How to convert each patch of a walk, from any origin.
@@ -118,22 +119,13 @@ impl<'a> StridedCopy<'a> {
         }
     }
 
-    /// The work of one walk.
-    pub fn workload(&self) -> Workload {
+    /// The patches of one walk.
+    pub fn parts(&self) -> Parts {
         let bytes = |dtype: DType| dtype.bytes_of(self.walk.count());
         let bytes_moved = bytes(self.conversion.src_type()) + bytes(self.conversion.dst_type());
-        let (parts, part_len) = (self.walk.patch_count(), self.walk.patch_len());
         // Each small patch prefetches the next.
         let order = if self.cut == Cut::Small { Order::Ascending } else { Order::Any };
-        Workload { parts, part_len, bytes_moved, order }
-    }
-
-    /// Whether every run of results starts on a byte if the first does, so that threads may share the patches.
-    pub fn cuts_between_bytes(&self) -> bool {
-        let (strides, group) = (self.walk.strides(DST), self.conversion.dst_type().group_len());
-        let run = self.walk.run_len(DST);
-        let mut distances = strides.iter().map(|stride| stride.unsigned_abs().max(run));
-        distances.all(|distance| distance.is_multiple_of(group))
+        Parts { count: self.walk.patch_count(), len: self.walk.patch_len(), bytes_moved, order }
     }
 
     /// Does the whole walk, and adds to any `loss`.
@@ -142,8 +134,7 @@ impl<'a> StridedCopy<'a> {
     /// From `origin`, the source is readable and the destination writable. They are apart, or the same if this is no
     /// mere copy. No other thread writes either or reads the destination.
     pub unsafe fn execute(&self, origin: Origin, loss: Option<&mut Loss>) {
-        let threads =
-            if origin.dst.bit == 0 && self.cuts_between_bytes() { self.conversion.options.threads } else { 1 };
+        let threads = self.conversion.options.threads;
         // SAFETY: the caller's promise.
         unsafe {
             let convert = |patches, access| self.run(patches, origin, access, None);
@@ -153,19 +144,19 @@ impl<'a> StridedCopy<'a> {
                 tally.1
             };
             match loss {
-                Some(loss) => execute(&Task::new(self.workload(), measure), threads, loss),
-                None => execute(&Task::new(self.workload(), convert), threads, &mut ()),
+                Some(loss) => self.parts().drive(threads, loss, &measure),
+                None => self.parts().drive(threads, &mut (), &convert),
             }
         }
     }
 
     /// # Safety
-    /// As for [`Self::execute`], within a job.
+    /// As for [`Self::execute`], within [`Parts::drive`].
     pub unsafe fn run(&self, patches: Range<usize>, origin: Origin, access: Access, mut tally: Option<&mut Tally>) {
         let (from, to) = (self.conversion.src_type(), self.conversion.dst_type());
         self.walk.for_each_patch(patches, |patch| {
             let (src, dst) = (origin.src.offset(patch.start[SRC], from), origin.dst.offset(patch.start[DST], to));
-            let first = Origin { src, dst, position: origin.position + patch.start[POSITION] as u64 };
+            let first = Origin { src, dst, position: origin.position + patch.start[POSITION] as usize };
             let ahead = [patch.to_next[SRC], patch.to_next[DST]];
             // SAFETY: the caller's promise.
             unsafe {
@@ -199,11 +190,13 @@ impl<'a> StridedCopy<'a> {
             lens = &distinct[..all.len()];
         }
         let side = |mover: &Option<Mover>, scratch, place, side| match mover {
-            Some(_) => (BitPointer::of(scratch), walk.gathered(), Access::Cached),
-            None => (place, walk.strides(side), access),
+            Some(_) => (BitPointer::of(scratch), walk.gathered()),
+            None => (place, walk.strides(side)),
         };
-        let (src, src_strides, reading) = side(&self.gatherer, sources, first.src, SRC);
-        let (dst, dst_strides, writing) = side(&self.scatterer, results, first.dst, DST);
+        let (src, src_strides) = side(&self.gatherer, sources, first.src, SRC);
+        let (dst, dst_strides) = side(&self.scatterer, results, first.dst, DST);
+        // Results that are to be scattered must stay in the cache.
+        let access = if self.scatterer.is_some() { Access::Cached } else { access };
         let sides = [src_strides, dst_strides, walk.strides(POSITION)];
         let is_numbered = conversion.options.rounding == Rounding::Stochastic;
         let (inner, count) = inner_run(lens, &sides[..2 + usize::from(is_numbered)]);
@@ -225,7 +218,7 @@ impl<'a> StridedCopy<'a> {
                 |at| {
                     let first = Run { src, dst, count, position: first.position }.moved(conversion, at);
                     let rows = SpacedRuns { first, count: rows.0, apart: rows.1, ahead: ahead_of_runs };
-                    rows.convert(conversion, [reading, writing], tally.as_deref_mut());
+                    rows.convert(conversion, access, tally.as_deref_mut());
                 },
             );
             if let Some(scatterer) = &self.scatterer {

@@ -1,18 +1,19 @@
 //! Counting the elements of a layout that are not zero.
 
 use super::bit_pointer::BitPointer;
-use super::convert_patches::LONG_RUN;
+use super::convert_patches::{LONG_RUN, PATCH_BYTES};
 use super::grid::{BATCH, Grid, Pointers, prefetch_distances};
 use super::layout::{Layout, MAX_RANK};
 use super::move_patch::Mover;
-use super::scan::{PATCH_BYTES, PIECE, for_each_patch, for_each_piece, scan};
-use super::walk::{AxisOrder, DST, Walk, for_each_offset, inner_run};
+use super::parts::{PIECE, Parts, for_each_piece};
+use super::walk::{AxisOrder, DST, Patch, Walk, for_each_offset, inner_run};
 use crate::convert::plain::IsNonzero;
 use crate::convert::{Conversion, ConvertOptions};
 use crate::cpu::memory::prefetch;
 use crate::cpu::unaligned::elements;
 use crate::cpu::{Cpu, Kernel, Loop, Scratch, Signature};
 use crate::dtype::DType;
+use crate::execute::Order;
 use crate::scalar::Word;
 use crate::scalar::with::with;
 use std::ops::Range;
@@ -68,28 +69,29 @@ unsafe fn count_strided(data: *mut u8, dtype: DType, layout: &Layout) -> usize {
         }
         walk.cut(PATCH_BYTES / size, [8; 3]);
         let (patch, strides) = (walk.patch_lens(), walk.strides(DST));
-        if strides[0] > 1 && patch[0] >= LONG_RUN {
-            let count_patch = |lens: &[usize], src, ahead| count_in_place(dtype, lens, strides, src, ahead);
-            return repeats * for_each_patch(&walk, dtype, data, count_patch);
-        }
         let has_short_runs = walk.run_len(DST) * size < PIECE;
         let gatherer = has_short_runs.then(|| Mover::new(patch, [strides, walk.gathered()], size, 0));
-        let count_patch = |lens: &[usize], mut src: *mut u8, ahead| {
-            let (mut scratch, mut strides, mut count) = (Scratch::<PATCH_BYTES>::new(), strides, 0);
+        let mut total = 0;
+        walk.for_each_patch(0..walk.patch_count(), |Patch { lens, start, to_next }| {
+            let (mut src, mut strides, mut scratch) =
+                (data.offset(start[DST], dtype).byte, strides, Scratch::<PATCH_BYTES>::new());
+            if strides[0] > 1 && patch[0] >= LONG_RUN {
+                total += count_in_place(dtype, lens, strides, src, to_next[DST]);
+                return;
+            }
             if let Some(gatherer) = &gatherer {
                 let gathered = scratch.room().as_mut_ptr().cast();
-                gatherer.run(lens, Pointers { src, dst: gathered }, [ahead, 0]);
+                gatherer.run(lens, Pointers { src, dst: gathered }, [to_next[DST], 0]);
                 (src, strides) = (gathered, walk.gathered());
             }
             let (inner, len) = inner_run(lens, &[strides]);
             for_each_offset(
                 &lens[inner..],
                 |axis| [strides[inner + axis] * size as isize],
-                |[at]| count += count_run(dtype, slice::from_raw_parts(src.offset(at), len * size)),
+                |[at]| total += count_run(dtype, slice::from_raw_parts(src.offset(at), len * size)),
             );
-            count
-        };
-        repeats * for_each_patch(&walk, dtype, data, count_patch)
+        });
+        repeats * total
     }
 }
 
@@ -146,7 +148,10 @@ unsafe fn count_packed(data: *mut u8, dtype: DType, count: usize) -> usize {
         strips.map(|strip| strip * STRIP).map(count_strip).sum::<usize>()
     };
     // SAFETY: as above.
-    unsafe { scan(count.div_ceil(STRIP), STRIP, dtype.bytes_of(count), count_strips) }
+    unsafe {
+        Parts { count: count.div_ceil(STRIP), len: STRIP, bytes_moved: dtype.bytes_of(count), order: Order::Any }
+            .sum(count_strips)
+    }
 }
 
 /// # Safety

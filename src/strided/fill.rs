@@ -5,8 +5,9 @@ use super::grid::Pointers;
 use super::layout::{Layout, MAX_RANK};
 use super::move_patch::Mover;
 use super::move_runs::{fill_run, repeated};
-use super::scan::{PIECE, for_each_piece};
+use super::parts::{PIECE, for_each_piece};
 use super::walk::{AxisOrder, DST, Walk};
+use crate::cpu::Room;
 use crate::cpu::memory::{LINE, stream};
 use crate::dtype::DType;
 use crate::execute::ALWAYS_CACHED;
@@ -20,7 +21,7 @@ pub(crate) unsafe fn fill(data: *mut u8, dtype: DType, layout: &Layout, code: u6
     // SAFETY: the caller's promise.
     unsafe {
         if dtype.is_packed() {
-            fill_packed(BitPointer::of(data), dtype, count, code);
+            fill_packed(data, dtype, count, code);
         } else if layout.is_contiguous() {
             fill_contiguous(data, count * size, size, repeated(code, size));
         } else {
@@ -74,15 +75,15 @@ unsafe fn fill_contiguous(data: *mut u8, len: usize, size: usize, word: u64) {
 
 /// # Safety
 /// `count` elements are writable at `data`.
-unsafe fn fill_packed(data: BitPointer, dtype: DType, count: usize, code: u64) {
-    const STRIP: usize = 512;
-    let bits = dtype.bits();
-    let four = (0..4).fold(0, |four, _| four << bits | code).to_le_bytes();
-    let mut strip = [0; STRIP];
-    strip.iter_mut().zip(four[..bits / 2].iter().cycle()).take(count).for_each(|(byte, &value)| *byte = value);
-    for start in (0..count).step_by(STRIP) {
-        let (src, dst) = (BitPointer::of(strip.as_ptr()), data.offset(start as isize, dtype));
-        // SAFETY: the caller's promise, and the strip has a byte for each element.
-        unsafe { src.copy_bits_to(dst, STRIP.min(count - start) * bits) };
+unsafe fn fill_packed(data: *mut u8, dtype: DType, count: usize, code: u64) {
+    // Four elements fill two bytes or three, and both divide the strip.
+    let (four, whole) = ((0..4).fold(0, |four, _| four << dtype.bits() | code).to_le_bytes(), count & !3);
+    let mut strip = [0; 384];
+    strip.iter_mut().zip(four[..dtype.bits() / 2].iter().cycle()).take(whole).for_each(|(byte, &value)| *byte = value);
+    // SAFETY: the caller's promise.
+    unsafe {
+        let bytes: &mut Room = slice::from_raw_parts_mut(data.cast(), dtype.bytes_of(whole));
+        bytes.chunks_mut(strip.len()).for_each(|room| _ = room.write_copy_of_slice(&strip[..room.len()]));
+        (whole..count).for_each(|at| BitPointer::of(data).offset(at as isize, dtype).write_code(dtype, code));
     }
 }

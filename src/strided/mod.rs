@@ -12,6 +12,8 @@ mod elements;
 
 mod walk;
 
+mod parts;
+
 mod grid;
 
 mod move_runs;
@@ -29,8 +31,6 @@ mod convert_patches;
 mod transfer;
 
 mod take;
-
-mod scan;
 
 mod fill;
 

@@ -6,13 +6,14 @@ use super::convert_runs::Run;
 use super::elements::Elements;
 use super::layout::Layout;
 use super::move_runs::copy_listed;
+use super::parts::Parts;
 use super::walk::Walk;
 use crate::convert::{Conversion, ConvertOptions};
 use crate::cpu::Scratch;
 use crate::cpu::memory::{LINE, prefetch};
 use crate::dtype::{DType, Kind};
 use crate::error::{Result, ensure, error};
-use crate::execute::{Access, Job, Order, Workload, execute};
+use crate::execute::{Access, Order};
 use std::ops::Range;
 use std::slice;
 
@@ -69,27 +70,52 @@ pub(crate) unsafe fn take_rows(
     dst: Elements,
     options: &ConvertOptions,
 ) {
-    let (conversion, row_len) =
-        (Conversion::numeric(src.dtype, dst.dtype, options), layout.count() / layout.shape()[0]);
-    let strides = [layout.strides()[0], dst.strides(0).map_or(row_len as isize, |strides| strides[0])];
-    let rows = ChosenRows { indices, src: src.at(0), dst: dst.at(0), strides, len: row_len };
-    let mut walk = Walk::new(&layout.shape()[1..], [src.strides(1), dst.strides(1)], order_for(&conversion));
-    let is_one_run = walk.as_run() == Some([0; 3]);
+    let (conversion, len) = (&Conversion::numeric(src.dtype, dst.dtype, options), layout.count() / layout.shape()[0]);
+    let strides = [layout.strides()[0], dst.strides(0).map_or(len as isize, |strides| strides[0])];
+    let rows = ChosenRows { conversion, indices, src: src.at(0), dst: dst.at(0), strides, len };
+    let mut walk = Walk::new(&layout.shape()[1..], [src.strides(1), dst.strides(1)], order_for(conversion));
+    let (is_one_run, count) = (walk.as_run() == Some([0; 3]), indices.count * len);
+    let bytes_moved = src.dtype.size().saturating_mul(count).saturating_add(dst.dtype.bytes_of(count));
+    let parts = |count, len| Parts { count, len, bytes_moved, order: Order::Ascending };
     // SAFETY: the caller's promise.
     unsafe {
-        if row_len < LONG_RUN && is_one_run && dst.is_contiguous() && !src.dtype.is_packed() {
-            return execute(&ShortRows { conversion: &conversion, rows }, options.threads, &mut ());
+        if len < LONG_RUN && is_one_run && dst.is_contiguous() && !src.dtype.is_packed() {
+            // With a multiple of four, a part ends on a byte of any packed destination.
+            let per_part = (GATHERED_BYTES / src.dtype.bytes_of(len)).min(MOST_GATHERED_ROWS) & !3;
+            parts(indices.count.div_ceil(per_part), per_part * len).drive(
+                options.threads,
+                &mut (),
+                &|parts, access| {
+                    parts.for_each(|part| {
+                        rows.gather(part * per_part..indices.count.min((part + 1) * per_part), access)
+                    });
+                },
+            );
+        } else {
+            let copy = StridedCopy::new(conversion, &mut walk, count, false);
+            let patches = copy.parts().count;
+            parts(indices.count * patches, len / patches).drive(options.threads, &mut (), &|parts, access| {
+                for row in parts.start / patches..parts.end.div_ceil(patches) {
+                    let own = parts.start.saturating_sub(row * patches)..patches.min(parts.end - row * patches);
+                    let origin @ Origin { src, dst, position } = rows.start(row);
+                    if is_one_run && own.len() == patches {
+                        Run { src, dst, count: len, position }.convert(conversion, access, None);
+                    } else {
+                        copy.run(own, origin, access, None);
+                    }
+                }
+            });
         }
-        let copy = StridedCopy::new(&conversion, &mut walk, indices.count * row_len, false);
-        let may_share = row_len.is_multiple_of(dst.dtype.group_len()) && copy.cuts_between_bytes();
-        let job = LongRows { patches: copy.workload().parts, copy: &copy, rows, is_one_run };
-        execute(&job, if may_share { options.threads } else { 1 }, &mut ());
     }
 }
 
+/// Rows that are too short to convert one by one are gathered into one run, up to these limits.
+const GATHERED_BYTES: usize = 8 << 10;
+const MOST_GATHERED_ROWS: usize = 256;
+
 /// The rows of both sides.
-#[derive(Clone, Copy)]
-struct ChosenRows {
+struct ChosenRows<'a> {
+    conversion: &'a Conversion,
     indices: Indices,
     src: BitPointer,
     dst: BitPointer,
@@ -99,109 +125,35 @@ struct ChosenRows {
     len: usize,
 }
 
-impl ChosenRows {
+impl ChosenRows<'_> {
+    /// Where a row starts on each side. It prefetches the next source, whose address the CPU cannot guess.
     #[inline(always)]
-    fn origin(&self, conversion: &Conversion, row: usize) -> Origin {
-        Origin {
-            src: self.src.offset(self.indices.code(row) as isize * self.strides[0], conversion.src_type()),
-            dst: self.dst.offset(row as isize * self.strides[1], conversion.dst_type()),
-            position: (row * self.len) as u64,
+    fn start(&self, row: usize) -> Origin {
+        let (from, to) = (self.conversion.src_type(), self.conversion.dst_type());
+        let source = |row| self.src.offset(self.indices.code(row) as isize * self.strides[0], from);
+        if row + 1 < self.indices.count {
+            prefetch(source(row + 1).byte, from.bytes_of(self.len).min(8 * LINE));
         }
+        Origin { src: source(row), dst: self.dst.offset(row as isize * self.strides[1], to), position: row * self.len }
     }
 
-    fn workload(&self, conversion: &Conversion, parts: usize, part_len: usize) -> Workload {
-        let count = self.indices.count * self.len;
-        let bytes_moved =
-            conversion.src_type().size().saturating_mul(count).saturating_add(conversion.dst_type().bytes_of(count));
-        Workload { parts, part_len, bytes_moved, order: Order::Ascending }
-    }
-}
-
-/// Its parts are the patches of each row in turn.
-struct LongRows<'a> {
-    copy: &'a StridedCopy<'a>,
-    rows: ChosenRows,
-    /// How many a row has.
-    patches: usize,
-    /// Whether a row is contiguous on both sides.
-    is_one_run: bool,
-}
-
-impl Job for LongRows<'_> {
-    type Outcome = ();
-
-    fn workload(&self) -> Workload {
-        self.rows.workload(self.copy.conversion, self.rows.indices.count * self.patches, self.rows.len / self.patches)
-    }
-
-    unsafe fn run(&self, parts: Range<usize>, access: Access) {
-        let Self { copy, rows, patches, is_one_run } = *self;
-        let conversion = copy.conversion;
-        for row in parts.start / patches..parts.end.div_ceil(patches) {
-            // The CPU cannot guess where the next row starts.
-            if row + 1 < rows.indices.count {
-                prefetch(
-                    rows.origin(conversion, row + 1).src.byte,
-                    conversion.src_type().bytes_of(rows.len).min(8 * LINE),
-                );
-            }
-            let own = parts.start.saturating_sub(row * patches)..patches.min(parts.end - row * patches);
-            let origin @ Origin { src, dst, position } = rows.origin(conversion, row);
-            // SAFETY: the caller's promise.
-            unsafe {
-                if is_one_run && own.len() == patches {
-                    Run { src, dst, count: rows.len, position }.convert(conversion, [access; 2], None);
-                } else {
-                    copy.run(own, origin, access, None);
-                }
-            }
+    /// Converts some short rows as one run.
+    ///
+    /// # Safety
+    /// As for [`take_rows`]. The rows are contiguous, have whole bytes, and are within the limits above.
+    unsafe fn gather(&self, rows: Range<usize>, access: Access) {
+        let (mut scratch, size) = (Scratch::<GATHERED_BYTES>::new(), self.conversion.src_type().size());
+        let (gathered, distance) = (scratch.room().as_mut_ptr().cast(), self.strides[0].wrapping_mul(size as isize));
+        let mut sources = [std::ptr::null(); MOST_GATHERED_ROWS];
+        for (source, row) in sources.iter_mut().zip(rows.clone()) {
+            *source = self.src.byte.wrapping_offset(self.indices.code(row) as isize * distance).cast_const();
         }
-    }
-}
-
-/// Contiguous rows that are too short to convert one by one. A part is a few of them, gathered into one run.
-struct ShortRows<'a> {
-    conversion: &'a Conversion,
-    rows: ChosenRows,
-}
-
-impl ShortRows<'_> {
-    const GATHERED_BYTES: usize = 8 << 10;
-    const MOST_ROWS: usize = 256;
-
-    /// It is a multiple of four, so that a part ends on a byte of any packed destination.
-    fn rows_per_part(&self) -> usize {
-        (Self::GATHERED_BYTES / self.conversion.src_type().bytes_of(self.rows.len)).min(Self::MOST_ROWS) / 4 * 4
-    }
-}
-
-impl Job for ShortRows<'_> {
-    type Outcome = ();
-
-    fn workload(&self) -> Workload {
-        let (rows, per_part) = (self.rows, self.rows_per_part());
-        rows.workload(self.conversion, rows.indices.count.div_ceil(per_part), per_part * rows.len)
-    }
-
-    unsafe fn run(&self, parts: Range<usize>, access: Access) {
-        let (conversion, rows, per_part) = (self.conversion, self.rows, self.rows_per_part());
-        let (mut scratch, size) = (Scratch::<{ ShortRows::GATHERED_BYTES }>::new(), conversion.src_type().size());
-        let gathered = scratch.room().as_mut_ptr().cast::<u8>();
-        let row_distance = rows.strides[0].wrapping_mul(size as isize);
-        let mut sources = [rows.src.byte.cast_const(); ShortRows::MOST_ROWS];
-        for first in parts.map(|part| part * per_part) {
-            let chosen = first..rows.indices.count.min(first + per_part);
-            let Origin { dst, position, .. } = rows.origin(conversion, first);
-            let run = Run { src: BitPointer::of(gathered), dst, count: chosen.len() * rows.len, position };
-            let sources = &mut sources[..chosen.len()];
-            for (source, row) in sources.iter_mut().zip(chosen) {
-                *source = rows.src.byte.wrapping_offset(rows.indices.code(row) as isize * row_distance);
-            }
-            // SAFETY: the caller's promise, and the scratch holds the rows.
-            unsafe {
-                copy_listed(sources, gathered, rows.len * size);
-                run.convert(conversion, [Access::Cached, access], None);
-            }
+        let Origin { dst, position, .. } = self.start(rows.start);
+        let run = Run { src: BitPointer::of(gathered), dst, count: rows.len() * self.len, position };
+        // SAFETY: the caller's promise, and the scratch holds the rows.
+        unsafe {
+            copy_listed(&sources[..rows.len()], gathered, self.len * size);
+            run.convert(self.conversion, access, None);
         }
     }
 }

@@ -25,7 +25,7 @@ pub(crate) unsafe fn transfer(
     if range.is_empty() {
         return Ok(());
     }
-    let origin = |start| Origin { src: src.at(start), dst: dst.at(start), position: (start - range.start) as u64 };
+    let origin = |start| Origin { src: src.at(start), dst: dst.at(start), position: start - range.start };
     // SAFETY: the caller's promise. The temporary holds the range; without it, the sides are apart or the same.
     unsafe {
         if src.is_clobbered_by(dst, &range) {
@@ -76,12 +76,12 @@ unsafe fn convert_run(conversion: &Conversion, origin: Origin, count: usize, mut
     unsafe {
         match loss.as_deref_mut() {
             Some(loss) => conversion.run_with_loss(src.byte, dst.byte, whole, loss),
-            None => conversion.run(src.byte, dst.byte, whole, position),
+            None => conversion.run(src.byte, dst.byte, whole, position as u64),
         }
         if whole < count {
             let (src, dst) =
                 (src.offset(whole as isize, conversion.src_type()), dst.offset(whole as isize, conversion.dst_type()));
-            let rest = Origin { src, dst, position: position + whole as u64 };
+            let rest = Origin { src, dst, position: position + whole };
             convert_slab(conversion, &[count - whole], [None; 2], rest, loss);
         }
     }
