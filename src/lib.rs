@@ -23,40 +23,23 @@
 
 // A module imports only from those above it.
 mod error;
-
 mod cancellation;
-
 mod environment;
-
 mod dtype;
-
 mod scalar;
-mod search;
-
 mod cpu;
-
+mod search;
 mod loss;
-
 mod execute;
-
 mod convert;
-
 mod quantize;
-
 mod ggml;
-
 mod plan;
-
 mod text;
-
 mod float8;
-
 mod storage;
-
 mod strided;
-
 mod buffer;
-
 mod dlpack;
 
 // The unit tests need no export, and would compile every kernel again for them.

@@ -41,7 +41,7 @@ inline thread_local std::optional<Error> *failure = nullptr;
     std::abort();
 }
 
-/// It returns inside an attempt. No later `call` of that attempt runs, so a check before one needs no `return`.
+/// Inside dtb::attempt this returns. No later `call` of that attempt runs, so a check before one needs no `return`.
 inline void fail(const Error &error) {
     if (!failure) give_up(error);
     if (!*failure) *failure = error;

@@ -5,19 +5,12 @@
 
 // A module imports only from those above it.
 mod handle;
-
 mod view;
-
 mod strings;
-
 mod text_cast;
-
 mod copy;
-
 mod element;
-
 mod summary;
-
 mod safe;
 
 pub(crate) use crate::strided::{MAX_RANK, check_rank};

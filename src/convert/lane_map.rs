@@ -1,7 +1,7 @@
 //! The loop around a conversion of [`LANES`] elements at a time, for a run of any length.
 
 use crate::cpu::unaligned::{Unaligned, elements, slots};
-use crate::cpu::{LANES, Lanes, Loop, Room};
+use crate::cpu::{LANES, Lanes, Loop, Room, inlined};
 use crate::scalar::Rules;
 use bytemuck::{Pod, Zeroable};
 use std::marker::PhantomData;
@@ -44,31 +44,15 @@ unsafe impl<C: Copy, M: LaneMap<C>> Loop<C> for ByLanes<M> {
                 Some(first) => (sources.add(first).cast(), targets.add(first).cast()),
                 None => {
                     let lanes = padded.write([M::Src::zeroed(); LANES]).as_mut_ptr();
-                    for_two_pieces(
-                        count,
-                        #[inline(always)]
-                        |at, lane, len| {
-                            lanes
-                                .add(lane)
-                                .cast::<u8>()
-                                .copy_from_nonoverlapping(sources.add(at).cast(), len * size_of::<M::Src>())
-                        },
-                    );
+                    for_two_pieces(count, inlined!(|at, lane, len| copy(sources.add(at), lanes.add(lane), len)));
                     (padded.as_ptr(), results.as_mut_ptr())
                 }
             };
             to.write_unaligned(M::convert(cpu, from.read_unaligned(), rules));
             if count < LANES {
-                let lanes = to.cast::<M::Dst>();
                 for_two_pieces(
                     count,
-                    #[inline(always)]
-                    |at, lane, len| {
-                        targets
-                            .add(at)
-                            .cast::<u8>()
-                            .copy_from_nonoverlapping(lanes.add(lane).cast(), len * size_of::<M::Dst>())
-                    },
+                    inlined!(|at, lane, len| copy(to.cast::<M::Dst>().add(lane), targets.add(at), len)),
                 );
             }
         }
@@ -76,11 +60,18 @@ unsafe impl<C: Copy, M: LaneMap<C>> Loop<C> for ByLanes<M> {
     }
 }
 
-/// Covers from 1 to 31 elements with two pieces, which may overlap. It gives each piece's start among the elements, its
-/// start among the lanes, and its length. The last two are constants, so a copy is a move or two, and the CPU can forward
-/// a store of the lanes to their load.
+/// # Safety
+/// `count` elements are readable at `src` and writable at `dst`. They need no alignment.
 #[inline(always)]
-fn for_two_pieces(count: usize, mut copy: impl FnMut(usize, usize, usize)) {
+unsafe fn copy<T>(src: *const T, dst: *mut T, count: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { dst.cast::<u8>().copy_from_nonoverlapping(src.cast(), count * size_of::<T>()) }
+}
+
+/// Covers 1 to 31 elements with two pieces of one length, which may overlap: 11 elements are 0..8 and 3..11. `copy` gets
+/// a piece's first element, its first lane and its length. The last two are constants, so a copy is a move or two.
+#[inline(always)]
+fn for_two_pieces(count: usize, copy: impl Fn(usize, usize, usize)) {
     macro_rules! try_lengths {
         ($($len:literal),+) => {$(
             if count >= $len {

@@ -1,5 +1,7 @@
 //! What a caller can choose about a conversion.
 
+#![forbid(unsafe_code)]
+
 use crate::dtype::DType;
 use crate::scalar::{Rounding, Rules};
 

@@ -1,5 +1,7 @@
 //! Which stages take one type to another, rounded once.
 
+#![forbid(unsafe_code)]
+
 use super::stage::Stage;
 use crate::dtype::{DType, Kind, Specials};
 use crate::scalar::{Rounding, Rules};

@@ -1,5 +1,7 @@
 //! Which loop does each stage.
 
+#![forbid(unsafe_code)]
+
 use super::own::own_kernel;
 use super::stage::Stage;
 use super::{packing, plain, shortcuts, small_floats, tiny_floats};

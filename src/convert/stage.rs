@@ -1,9 +1,12 @@
 //! The stages that conversions are made of.
 
+#![forbid(unsafe_code)]
+
 use crate::dtype::DType;
 use crate::scalar::Rounding;
 
-/// A *native* type is one that C has; a *small* float is narrower than f32 and has a sign.
+/// A *native* type is one that C has. A *small* float is narrower than f32 and has a sign: a *half* float has 16 bits,
+/// and a *tiny* one 8 or fewer.
 /// Between `Unpack` and `Pack`, a packed element has a byte to itself.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Stage {

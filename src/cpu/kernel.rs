@@ -6,10 +6,10 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-/// Bytes to be written.
+/// Bytes to be written, which may be uninitialised.
 pub(crate) type Room = [MaybeUninit<u8>];
 
-/// The types that some loops have in common.
+/// The argument and result types of a family of loops, whose kernels are then interchangeable.
 pub(crate) trait Signature {
     type Dst: ?Sized;
     type Params<'a>;

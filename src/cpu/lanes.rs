@@ -1,5 +1,7 @@
 //! What an instruction set supplies to loops over plain arrays.
 
+#![forbid(unsafe_code)]
+
 use super::paths::InstructionSet;
 use crate::scalar::float::F16;
 use crate::scalar::{decode, encode};

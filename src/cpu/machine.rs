@@ -1,5 +1,7 @@
 //! What an x86-64 CPU says about itself, beyond its instruction sets.
 
+#![forbid(unsafe_code)]
+
 use std::arch::x86_64::{__cpuid, __cpuid_count, CpuidResult};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 

@@ -5,6 +5,8 @@
 //! [`Vectors::HAS_FMA`] says so, `min` and `max` of floats differ for NaN and for zeros of unlike sign, and `to_int`
 //! differs out of range.
 
+#![forbid(unsafe_code)]
+
 use super::lanes::each;
 use super::paths::InstructionSet;
 use crate::scalar::float::F16;

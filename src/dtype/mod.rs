@@ -1,5 +1,7 @@
 //! The element types, and all that is known about each, in one table.
 
+#![forbid(unsafe_code)]
+
 mod code;
 mod element;
 mod foreign;

@@ -1,5 +1,7 @@
 //! From a small float to the f32 of the same value.
 
+#![forbid(unsafe_code)]
+
 use super::float::{Carrier, F32_INFINITY, F32_NAN, Float, normal_to_f32};
 use super::word::Word;
 use crate::dtype::Specials;

@@ -1,13 +1,15 @@
 //! From a float to the code of a narrower one.
 
+#![forbid(unsafe_code)]
+
 use super::float::{Carrier, F32_INFINITY, F32_NAN, F32_SIGN, Float, normal_to_f32};
 use super::rounding::{Rounder, Rounding};
 use super::rules::Rules;
 use super::word::Word;
 use crate::dtype::{FloatFormat, Specials};
 
-/// For each sign, the source's magnitudes below this one stop at the target's largest finite value. The rest may go one
-/// further, to infinity or NaN.
+/// What becomes of values that are too large, by sign. A source whose magnitude is below its ceiling gives at most the
+/// target's largest finite value. Any other may overflow to infinity or NaN.
 #[derive(Clone, Copy)]
 pub(crate) struct Ceilings<W> {
     positive: W,

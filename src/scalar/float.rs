@@ -1,5 +1,7 @@
 //! Each float format as a type, so that its constants fold into the code.
 
+#![forbid(unsafe_code)]
+
 use super::word::Word;
 use crate::dtype::FloatFormat;
 use std::ops::{Add, Sub};

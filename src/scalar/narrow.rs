@@ -1,5 +1,7 @@
 //! Dropping precision ahead of a conversion, in ways that leave the whole conversion rounded once.
 
+#![forbid(unsafe_code)]
+
 use super::cast::{Cast, i64_to_odd_f64, u64_to_f64, u64_to_odd_f64};
 use super::float::Carrier;
 use super::rounding::Rounder;

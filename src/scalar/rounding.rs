@@ -1,5 +1,7 @@
 //! Rounding. Every mode adds a fraction of the last place to the magnitude, and then truncates.
 
+#![forbid(unsafe_code)]
+
 use super::rules::Rules;
 use super::word::Word;
 

@@ -1,5 +1,7 @@
 //! The choices of one conversion, as its arithmetic needs them.
 
+#![forbid(unsafe_code)]
+
 use super::rounding::Rounding;
 use crate::dtype::{DType, FloatFormat};
 

@@ -1,5 +1,7 @@
 //! The limits and constants that scaled conversion and ggml's blocks share.
 
+#![forbid(unsafe_code)]
+
 use super::float::{F32_NAN, normal_to_f32};
 use crate::dtype::{DType, by_dtype};
 

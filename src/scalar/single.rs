@@ -1,6 +1,8 @@
 //! One number from any type to any other, in integer arithmetic. For a lone element this is quicker than a pipeline of
 //! vector kernels, and the floating-point environment cannot affect it.
 
+#![forbid(unsafe_code)]
+
 use super::rounding::{BySign, Rounder, Rounding, Stochastic, TiesToEven};
 use super::rules::Rules;
 use crate::dtype::{DType, FloatFormat, Kind};

@@ -1,5 +1,7 @@
 //! From a dtype or a mode that is known at run time to the type that stands for it in generic code.
 
+#![forbid(unsafe_code)]
+
 /// Evaluates the body with `$T` as the type that the selector stands for. Any other selector gives `None`.
 macro_rules! with {
     ($T:ident = word($dtype:expr), $body:expr) => {

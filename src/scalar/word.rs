@@ -1,5 +1,7 @@
 //! Unsigned integers of any width, so that one function serves lanes of each.
 
+#![forbid(unsafe_code)]
+
 use std::ops::{Add, BitAnd, BitOr, Not, Shl, Shr, Sub};
 
 pub(crate) trait Word:

@@ -19,11 +19,11 @@ use std::ops::Range;
 
 /// A patch's sources and results together take half of a first-level cache.
 pub(super) const PATCH_BYTES: usize = 16 << 10;
-/// A meter takes much of the stack itself.
+/// Smaller, because measuring the loss needs stack too.
 const MEASURED_PATCH_BYTES: usize = 4 << 10;
 /// Runs of fewer elements are gathered, so that one call to a kernel serves many.
 pub(super) const LONG_RUN: usize = 64;
-/// The elements of a patch that need not fit the stack.
+/// The elements of a patch that does not pass through the stack.
 const LARGE_PATCH: usize = 32 << 10;
 
 /// Where the element at `[0, .., 0]` of a walk lies on each side, and its position for stochastic rounding.

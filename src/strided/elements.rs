@@ -1,5 +1,7 @@
 //! One side of a copy: a buffer's elements, or an array's.
 
+#![forbid(unsafe_code)]
+
 use super::bit_pointer::BitPointer;
 use super::layout::Layout;
 use crate::dtype::DType;

@@ -3,6 +3,8 @@
 //! Sixteen RGB pixels are three vectors both as pixels and as planes; 4 x 4 floats are four both as rows and as
 //! columns. Every cell of a layout is rearranged alike, so where its bytes go is worked out once.
 
+#![forbid(unsafe_code)]
+
 use super::layout::MAX_RANK;
 use super::rearrange::{Lane, Rearrangement, VECTOR};
 use super::walk::{PerAxis, for_each_offset};

@@ -1,4 +1,7 @@
-//! Evenly spaced places in a source and a destination, and how far ahead of them to prefetch.
+//! Evenly spaced *places*, and how far ahead of them to prefetch. A place is an address in the source, with the address
+//! in the destination to which its bytes go.
+
+#![forbid(unsafe_code)]
 
 use crate::cpu::memory::{LINE, prefetch};
 
@@ -8,7 +11,7 @@ pub(super) const BATCH: usize = 4;
 /// A distance in the source and one in the destination, in bytes.
 pub(super) type Distances = [isize; 2];
 
-/// A place in the source, with its place in the destination.
+/// A place.
 #[derive(Clone, Copy)]
 pub(super) struct Pointers {
     pub src: *const u8,

@@ -1,5 +1,7 @@
 //! Shapes and strides.
 
+#![forbid(unsafe_code)]
+
 use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
 use std::ops::Range;

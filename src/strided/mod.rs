@@ -1,39 +1,25 @@
 //! Elements that lie at strides: their layouts, and converting, filling and counting them.
 //!
-//! A [walk](walk) cuts two layouts into *patches* that fit the cache. A patch comes down to *runs*, which are
-//! contiguous elements. Loops take the runs of a patch a [grid](grid) at a time.
+//! A [`walk`] sorts and merges the axes of two layouts, and cuts them into *patches*: boxes that fit the cache. A patch is
+//! made of *runs* of contiguous elements. The innermost loops take two axes of runs at a time, which is a [`grid`].
+//! Conversion kernels take only runs, so short runs are first gathered on the stack.
 
 // A module imports only from those above it.
 mod layout;
-
 mod bit_pointer;
-
 mod elements;
-
 mod walk;
-
 mod parts;
-
 mod grid;
-
 mod move_runs;
-
 mod rearrange;
-
 mod find_cell;
-
 mod move_patch;
-
 mod convert_runs;
-
 mod convert_patches;
-
 mod transfer;
-
 mod take;
-
 mod fill;
-
 mod count;
 
 pub(crate) use bit_pointer::BitPointer;

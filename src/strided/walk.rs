@@ -1,5 +1,7 @@
 //! The one way to visit strided elements: sort the axes, merge them, and cut them into patches that fit the cache.
 
+#![forbid(unsafe_code)]
+
 use super::layout::MAX_RANK;
 use crate::cpu::memory::LINE;
 use std::array;
@@ -119,7 +121,7 @@ impl Walk {
         self.gather(|_| true);
     }
 
-    /// Lays out a gathered patch with only the axes on which the source moves, and gives how many elements it has.
+    /// Leaves the axes on which the source repeats out of a gathered patch, and gives how many elements remain.
     pub fn gather_distinct(&mut self) -> usize {
         let strides = self.strides[SRC];
         self.gather(|axis| strides[axis] != 0)
@@ -137,19 +139,20 @@ impl Walk {
     fn grow_patch(&mut self, capacity: usize, bits: [usize; 3]) {
         // A source gains little from runs of more than two cache lines, and nothing if its innermost axis repeats.
         let enough = [if self.strides[SRC][0] == 0 { 0 } else { 8 * 2 * LINE }, usize::MAX, usize::MAX];
-        let reach = |axis: usize, len: usize| {
+        let bits_covered = |axis: usize, len: usize| {
             let on = |side: usize| self.strides[side][axis].unsigned_abs().saturating_mul(bits[side] * len);
             (0..3).filter(|&side| (1..enough[side]).contains(&on(side))).map(on).min().unwrap_or(usize::MAX)
         };
         let (mut patch, mut count) = ([1; MAX_RANK], 1);
-        let mut reaches: PerAxis<usize> = array::from_fn(|axis| if axis < self.rank { reach(axis, 1) } else { 0 });
-        while let Some(axis) = (0..self.rank).filter(|&at| patch[at] < self.lens[at]).min_by_key(|&at| reaches[at]) {
+        let mut covered: PerAxis<usize> =
+            array::from_fn(|axis| if axis < self.rank { bits_covered(axis, 1) } else { 0 });
+        while let Some(axis) = (0..self.rank).filter(|&at| patch[at] < self.lens[at]).min_by_key(|&at| covered[at]) {
             let grown = self.lens[axis].min(2 * patch[axis]);
             count = (count >> patch[axis].trailing_zeros()) * grown;
             if count > capacity {
                 break;
             }
-            (patch[axis], reaches[axis]) = (grown, reach(axis, grown));
+            (patch[axis], covered[axis]) = (grown, bits_covered(axis, grown));
         }
         self.patch = patch;
     }

@@ -1,5 +1,7 @@
 //! The grammar of a finite number without its sign, and the exact value that it spells.
 
+#![forbid(unsafe_code)]
+
 use std::cmp::Ordering;
 
 /// The integer that [`Number::digits`] spell, times 10 (or, in hexadecimal, 2) to the power of `exponent`.

@@ -1,5 +1,7 @@
 //! Text to one element.
 
+#![forbid(unsafe_code)]
+
 use super::number::{Number, split_sign};
 use super::round::{from_f64, round};
 use crate::cpu::with_default_float_env;

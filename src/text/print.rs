@@ -1,5 +1,7 @@
 //! One element to text.
 
+#![forbid(unsafe_code)]
+
 use super::inline::InlineString;
 use super::shortest::{Decimal, shortest};
 use crate::dtype::{DType, FloatFormat, Kind};

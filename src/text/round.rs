@@ -1,5 +1,7 @@
 //! Rounding a written number once, to any float type. Callers set the default floating-point environment.
 
+#![forbid(unsafe_code)]
+
 use super::inline::InlineString;
 use super::number::Number;
 use crate::dtype::DType;

@@ -1,5 +1,7 @@
 //! The fewest decimal digits that identify a float.
 
+#![forbid(unsafe_code)]
+
 use super::inline::InlineString;
 use super::number::Number;
 use super::round::round;
@@ -60,7 +62,7 @@ fn of_small_float(format: FloatFormat, code: u64) -> Decimal {
     (0..=(value / 4).ilog10()).rev().find_map(with_dropped_digits).expect("the range is at least one unit long")
 }
 
-/// How far the numbers that round to `code` reach on one side of it.
+/// One end of the interval of numbers that round to a code.
 struct Reach {
     /// In quarters of the last place.
     distance: u32,
