@@ -203,7 +203,7 @@ impl<'a, C: Vectors> Searcher<'a, C> {
             [(low - offsets[first]) * reciprocals[first], (high - offsets[second]) * reciprocals[second]]
         });
         for (number, (tile, codes)) in tiles.iter().zip(&mut self.found.codes).enumerate() {
-            upcoming.prefetch_tile();
+            upcoming.prefetch_next();
             let [low, high] = quotients(number, tile);
             *codes = *round(low, high).cast_unsigned();
         }
