@@ -29,9 +29,9 @@ mod dtype;
 mod scalar;
 mod cpu;
 mod search;
-mod loss;
 mod execute;
 mod convert;
+mod loss;
 mod quantize;
 mod ggml;
 mod plan;
@@ -47,10 +47,7 @@ mod dlpack;
 mod ffi;
 
 pub use buffer::{Buffer, View, ViewMut};
-pub use convert::{
-    ByteOrder, ConvertOptions, Loss, Nan, Overflow, Rounding, convert, convert_bytes, convert_bytes_with_loss,
-    measure_loss,
-};
+pub use convert::{ByteOrder, ConvertOptions, Nan, Overflow, Rounding, convert, convert_bytes};
 pub use cpu::cpu_path;
 pub use dlpack::{DLManagedTensor, DLManagedTensorVersioned};
 pub use dtype::{CodeSystem, DType, Element, Limit};
@@ -58,6 +55,7 @@ pub use error::{Error, Message, Result};
 pub use execute::Window;
 pub use float8::{F8E4M3Fn, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz, F8E8M0};
 pub use ggml::GgmlType;
+pub use loss::{Loss, convert_bytes_with_loss, measure_loss};
 pub use plan::{Plan, PlanOptions};
 pub use quantize::{ScaleRule, Scaled, Scheme, abs_max};
 pub use storage::{Allocation, MapMode, Placement, WhenFull, Workspace, WorkspaceStats};

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-import ggml
+import ggml_peer
 import numpy as np
 import report
 from arrays import Array, byte_count, code, empty, normal
@@ -80,8 +80,8 @@ class Job:
             loop = bare_loops()[f"{'encode' if self.encodes else 'decode'}_{FORMATS[self.name][0]}"]
             return c_timer(loop, self.values, self.codes, self.scales, *self.shape)
         arrays = (self.values, self.codes) if self.encodes else (self.codes, self.values)
-        function = f"{'' if self.encodes else 'de'}quantize_row_{ggml.suffix(self.name)}"
-        return c_timer(ggml.vectorised()[function], *arrays, self.count)
+        function = f"{'' if self.encodes else 'de'}quantize_row_{ggml_peer.suffix(self.name)}"
+        return c_timer(ggml_peer.vectorised()[function], *arrays, self.count)
 
     def checked(self, timer: Timer, share: float = 1) -> list[Timer]:
         """Stops unless that share of the bytes is the same for every contender."""

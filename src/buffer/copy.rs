@@ -1,9 +1,10 @@
 //! Work on many elements: converting between buffers and arrays, filling and counting.
 
 use super::handle::Buffer;
-use crate::convert::{ConvertOptions, Loss};
+use crate::convert::ConvertOptions;
 use crate::dtype::{DType, Element};
 use crate::error::{Result, ensure};
+use crate::loss::Loss;
 use crate::scalar::Rules;
 use crate::scalar::single::convert_value;
 use crate::storage::Placement;

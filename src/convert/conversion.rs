@@ -5,7 +5,7 @@ use super::own::own_kernel;
 use super::pipeline::{Form, Pipeline};
 use super::small_floats::{Decode, Encode};
 use super::stage::Stage;
-use crate::cpu::{Kernel, Room};
+use crate::cpu::{Kernel, KernelCell, Room};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::scalar::Rules;
@@ -15,7 +15,7 @@ use crate::scalar::float::{Bf16, F16};
 pub(crate) struct Conversion {
     pub(super) pipeline: Pipeline,
     src: DType,
-    pub(super) rules: Rules,
+    pub rules: Rules,
     pub options: ConvertOptions,
 }
 
@@ -35,7 +35,7 @@ impl Conversion {
     /// links no other.
     #[inline(always)]
     pub fn converter(src: DType, dst: DType) -> Self {
-        let stage = if src == DType::F32 { Stage::Encode(dst) } else { Stage::Decode(src) };
+        let (stage, cell) = converter_stage(src, dst);
         let kernel = own_kernel(stage).unwrap_or_else(
             #[inline(always)]
             || match stage {
@@ -45,6 +45,19 @@ impl Conversion {
                 _ => Kernel::plain::<Decode<Bf16>>(),
             },
         );
+        cell.get_or_find(|| kernel);
+        Self::by_default(src, dst, stage, kernel)
+    }
+
+    /// The same, once that has been called. It calls nothing, so its caller need not save registers.
+    #[inline(always)]
+    pub fn known_converter(src: DType, dst: DType) -> Option<Self> {
+        let (stage, cell) = converter_stage(src, dst);
+        Some(Self::by_default(src, dst, stage, cell.get()?))
+    }
+
+    #[inline(always)]
+    fn by_default(src: DType, dst: DType, stage: Stage, kernel: Kernel) -> Self {
         let (rules, options) = (Rules::default_for(dst), ConvertOptions::default());
         Self { pipeline: Pipeline::single(stage, kernel), src, rules, options }
     }
@@ -72,6 +85,12 @@ impl Conversion {
         self.pipeline.form == Form::Copy
     }
 
+    /// The kernel that does all of it, if one does and neither type is packed. Unpacking is never the only stage.
+    #[inline(always)]
+    pub fn only_kernel(&self) -> Option<Kernel> {
+        (self.pipeline.form != Form::Chain && !self.dst_type().is_packed()).then_some(self.pipeline.first)
+    }
+
     /// Whether the floating-point controls can affect it, or make it trap.
     #[inline(always)]
     pub fn needs_default_fpu(&self) -> bool {
@@ -91,4 +110,11 @@ impl Conversion {
     pub fn view<'a>(&self, src: &'a [u8], scratch: &'a mut Room, count: usize, position: u64) -> &'a [u8] {
         if self.is_copy() { src } else { self.convert(src, scratch, count, position) }
     }
+}
+
+#[inline(always)]
+fn converter_stage(src: DType, dst: DType) -> (Stage, &'static KernelCell) {
+    static KERNELS: [[KernelCell; 2]; 2] = [const { [const { KernelCell::new() }; _] }; _];
+    let cell = &KERNELS[usize::from(src == DType::F32)][usize::from(src == DType::F16 || dst == DType::F16)];
+    (if src == DType::F32 { Stage::Encode(dst) } else { Stage::Decode(src) }, cell)
 }

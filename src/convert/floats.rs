@@ -2,7 +2,7 @@
 
 use super::conversion::Conversion;
 use super::options::{ByteOrder, ConvertOptions, Nan, Overflow};
-use super::run::Sides;
+use super::window::Sides;
 use crate::cpu::Scratch;
 use crate::cpu::memory::Upcoming;
 use crate::dtype::DType;
@@ -147,13 +147,21 @@ impl Sink {
 #[inline(never)]
 unsafe fn convert_strip(conversion: &Conversion, sides: Sides, strip: Window, access: Access) {
     // SAFETY: the callers' promises.
-    unsafe { conversion.convert_window(sides, strip, access) }
+    unsafe {
+        if strip.rows == 1 && access == Access::Cached && conversion.only_kernel().is_some() {
+            conversion.convert(sides.src.bytes(strip), sides.dst.room(strip), strip.columns, sides.position(strip));
+        } else {
+            conversion.convert_window(sides, strip, access);
+        }
+    }
 }
 
 #[inline(always)]
 fn upcoming(matrix: Matrix, strip: Window, distance: usize, window: Window) -> Upcoming {
     let done = (strip.row - window.row) * window.columns + (strip.column - window.column);
-    if done + distance >= window.len() || !matrix.is_gapless(strip) {
+    // A tile is followed by the one beside it.
+    let distance = if matrix.is_gapless(strip) { distance } else { strip.columns };
+    if done + distance >= window.len() {
         return Upcoming::NONE;
     }
     Upcoming::new(matrix.address(Window { column: strip.column + distance, ..strip }), matrix.element_bits())

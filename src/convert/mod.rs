@@ -1,5 +1,6 @@
 //! Converting runs of elements from one dtype to another.
 
+mod array;
 mod conversion;
 pub(crate) mod floats;
 mod lane_map;
@@ -9,23 +10,22 @@ mod packing;
 mod pipeline;
 pub(crate) mod plain;
 mod route;
-mod run;
 mod select;
 mod shortcuts;
 pub(crate) mod small_floats;
 mod stage;
 pub(crate) mod tiny_floats;
+mod window;
 
-pub use crate::loss::Loss;
 pub use crate::scalar::Rounding;
+pub(crate) use array::convert_element;
 pub(crate) use conversion::Conversion;
 pub use options::{ByteOrder, ConvertOptions, Nan, Overflow};
-pub(crate) use run::Sides;
+pub(crate) use window::Sides;
 
 use crate::dtype::{DType, Element};
 use crate::error::{Result, ensure};
 use std::ops::RangeInclusive;
-use std::ptr;
 
 /// Converts each element of `src` into `dst`, which has the same length.
 ///
@@ -69,57 +69,13 @@ pub fn convert_bytes(
     Ok(())
 }
 
-/// As [`convert_bytes`], and adds to `loss` what the conversion lost. Without a `dst` it only measures.
-///
-/// It refuses lengths that leave the count open, as two bytes hold three int4 or four. [`measure_loss`] takes a count.
-pub fn convert_bytes_with_loss(
-    src: &[u8],
-    src_type: DType,
-    dst: Option<&mut [u8]>,
-    dst_type: DType,
-    options: &ConvertOptions,
-    loss: &mut Loss,
-) -> Result<()> {
-    let conversion = Conversion::new(src_type, dst_type, options)?;
-    let (fewest, count) = possible_counts(src, src_type, dst.as_deref(), dst_type)?.into_inner();
-    ensure!(
-        fewest == count,
-        InvalidArgument,
-        "src has {} bytes, which may hold {fewest} or {count} {src_type}; measure_loss takes the count",
-        src.len()
-    );
-    // SAFETY: as above.
-    unsafe { conversion.run_with_loss(src.as_ptr(), dst.map_or(ptr::null_mut(), <[u8]>::as_mut_ptr), count, loss) };
-    Ok(())
-}
-
-/// What converting the `count` elements of `src` to `dst_type` would lose.
-///
-/// ```
-/// use dtypebuf::{ConvertOptions, DType, measure_loss};
-///
-/// let loss = measure_loss(&[0x51, 0x07], DType::I4, 3, DType::F4E2M1, &ConvertOptions::default())?;
-/// assert_eq!((loss.count, loss.inexact), (3, 2));
-/// # Ok::<(), dtypebuf::Error>(())
-/// ```
-pub fn measure_loss(
-    src: &[u8],
-    src_type: DType,
-    count: usize,
-    dst_type: DType,
-    options: &ConvertOptions,
-) -> Result<Loss> {
-    let (conversion, mut loss) = (Conversion::new(src_type, dst_type, options)?, Loss::default());
-    let (given, needed) = (src.len(), src_type.byte_count(count)?);
-    ensure!(given == needed, InvalidArgument, "src has {given} bytes, but {count} {src_type} take {needed}");
-    dst_type.byte_count(count)?;
-    // SAFETY: the slice holds `count` elements.
-    unsafe { conversion.run_with_loss(src.as_ptr(), ptr::null_mut(), count, &mut loss) };
-    Ok(loss)
-}
-
 /// The numbers of elements that have these lengths in bytes.
-fn possible_counts(src: &[u8], src_type: DType, dst: Option<&[u8]>, dst_type: DType) -> Result<RangeInclusive<usize>> {
+pub(crate) fn possible_counts(
+    src: &[u8],
+    src_type: DType,
+    dst: Option<&[u8]>,
+    dst_type: DType,
+) -> Result<RangeInclusive<usize>> {
     let most = |bytes: &[u8], dtype: DType| (bytes.len() as u64 * 8 / dtype.bits() as u64) as usize;
     let (bytes, mut count) = (src.len(), most(src, src_type));
     ensure!(

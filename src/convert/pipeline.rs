@@ -29,7 +29,7 @@ pub(super) enum Form {
 #[derive(Clone, Copy)]
 pub(super) struct Pipeline {
     pub form: Form,
-    first: Kernel,
+    pub first: Kernel,
     /// The rest of a chain. Empty cells follow its last stage.
     later: &'static [KernelCell],
     /// Swaps the bytes of the results.

@@ -55,6 +55,11 @@ impl Upcoming {
         Self { next: start, step: bits * LANES / 8 }
     }
 
+    #[inline(always)]
+    pub fn is_none(self) -> bool {
+        self.step == 0
+    }
+
     /// Those that lie `count` elements later.
     #[inline(always)]
     pub fn after(self, count: usize) -> Self {
@@ -64,7 +69,7 @@ impl Upcoming {
     #[inline(always)]
     pub(crate) fn prefetch_next(&mut self) {
         // Asking for some idle line instead would walk the page tables each time, since no load maps its page.
-        if self.step != 0 {
+        if !self.is_none() {
             prefetch(self.next, size_of::<Lanes<f32>>());
             self.next = self.next.wrapping_add(self.step);
         }

@@ -101,6 +101,7 @@ mod target {
         Avx512Fp16, c"avx512-fp16", Avx512Fp16::assume_supported(),
             ["avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl", "bmi1", "bmi2", "avx512bf16", "avx512fp16"];
     }
+    pub(super) const AVX512_NUMBER: usize = 2;
     builds!(ForEveryCpu, plain_kernel: Avx512, Avx2);
     builds!(ForEveryVector, vector_kernel: IceLake, Avx2);
 }
@@ -134,12 +135,12 @@ mod target {
 
 pub(crate) use target::{ForEveryCpu, ForEveryVector, plain_kernel, vector_kernel};
 
-/// A bit for each instruction set that the CPU has and `DTYPEBUF_CPU` allows.
+/// A bit for each instruction set that the CPU has and `DTYPEBUF_CPU` allows, or 0 until they have been detected.
+/// Not a `OnceLock`: a child forked while another thread held it would wait for ever. Racing threads agree.
+static SETS: AtomicU8 = AtomicU8::new(0);
+
 #[inline(always)]
 fn active_sets() -> u8 {
-    // Not a `OnceLock`: a child forked while another thread held it would wait for ever. Racing threads agree.
-    static SETS: AtomicU8 = AtomicU8::new(0);
-
     #[cold]
     fn detect() -> u8 {
         let cap = environment::choice(c"DTYPEBUF_CPU", target::NAMES.iter().copied());
@@ -166,11 +167,12 @@ pub fn cpu_path() -> &'static str {
     path_name().to_str().unwrap_or_default()
 }
 
-/// Whether no floating-point control affects the conversions to and from f16 and bf16, or makes them trap.
+/// Whether no floating-point control affects the conversions to and from f16 and bf16, or makes them trap. That is so
+/// with AVX-512. It says no until a kernel has been chosen.
 #[inline(always)]
 pub(crate) fn suppresses_exceptions() -> bool {
     #[cfg(target_arch = "x86_64")]
-    return super::avx512::Avx512::active().is_some();
+    return SETS.load(Ordering::Relaxed) >> target::AVX512_NUMBER & 1 != 0;
     #[cfg(not(target_arch = "x86_64"))]
     false
 }

@@ -17,7 +17,7 @@ pub(crate) use format::{FloatFormat, Specials};
 pub use limits::Limit;
 pub(crate) use list::dtypes;
 
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, error};
 use std::ffi::CStr;
 use std::fmt;
 
@@ -61,10 +61,9 @@ macro_rules! define_dtypes {
             /// The type whose discriminant is `value`.
             #[inline(always)]
             pub(crate) const fn from_discriminant(value: u32) -> Option<Self> {
-                match value {
-                    $($number => Some(Self::$variant),)+
-                    _ => None,
-                }
+                const ALL: [DType; DType::COUNT] = [$(DType::$variant),+];
+                let row = value.wrapping_sub(1) as usize;
+                if row < ALL.len() { Some(ALL[row]) } else { None }
             }
         }
 
@@ -136,7 +135,9 @@ impl DType {
     /// The width of one element in bits; 0 for [`DType::Utf8`].
     #[inline]
     pub const fn bits(self) -> usize {
-        self.row().bits
+        // A table of its own is one load, where a row takes a multiplication too.
+        const BITS: [u8; DType::COUNT] = by_dtype!(|dtype| dtype.row().bits as u8);
+        BITS[self.row_number()] as usize
     }
 
     /// Whether it is a floating-point type.
@@ -207,15 +208,18 @@ impl DType {
     /// more is an error.
     #[inline(always)]
     pub fn byte_count(self, count: usize) -> Result<usize> {
-        let bytes = bytes_for(count, self.numeric("type")?.bits());
-        ensure!(
-            bytes <= isize::MAX as u128,
-            OutOfRange,
-            "count is {}, and the byte size of that many {} overflows",
-            { count },
-            { self }
-        );
-        Ok(bytes as usize)
+        self.numeric("type")?.checked_bytes_of(count).ok_or_else(move || {
+            error!(OutOfRange, "count is {}, and the byte size of that many {} overflows", { count }, { self })
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn checked_bytes_of(self, count: usize) -> Option<usize> {
+        const SURE_TO_FIT: usize = usize::MAX / 128 + 1;
+        match count {
+            ..SURE_TO_FIT => Some((count * self.bits() + 7) >> 3),
+            _ => isize::try_from(bytes_for(count, self.bits())).ok().map(isize::cast_unsigned),
+        }
     }
 }
 

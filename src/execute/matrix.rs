@@ -123,7 +123,7 @@ impl Matrix {
     #[inline(always)]
     pub unsafe fn bytes<'a>(self, run: Window) -> &'a [u8] {
         // SAFETY: the caller's promise.
-        unsafe { slice::from_raw_parts(self.address(run), self.bits_in(run).div_ceil(8) as usize) }
+        unsafe { slice::from_raw_parts(self.address(run), ((self.bits_in(run) + 7) >> 3) as usize) }
     }
 
     /// As [`Matrix::bytes`], to be written.
@@ -133,7 +133,7 @@ impl Matrix {
     #[inline(always)]
     pub unsafe fn room<'a>(self, run: Window) -> &'a mut Room {
         // SAFETY: the caller's promise.
-        unsafe { slice::from_raw_parts_mut(self.address(run).cast(), self.bits_in(run).div_ceil(8) as usize) }
+        unsafe { slice::from_raw_parts_mut(self.address(run).cast(), ((self.bits_in(run) + 7) >> 3) as usize) }
     }
 
     #[inline(always)]

@@ -5,6 +5,7 @@ use crate::buffer::check_rank;
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure, error};
 use std::ffi::{CStr, c_char};
+use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;
 use std::slice;
@@ -19,9 +20,15 @@ pub(super) fn guard(function: &str, body: impl FnOnce() -> Result<()>) -> dtb_st
     catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| report(function, error!(Internal, "the library panicked")))
 }
 
+/// Keeps the code for unusual arguments from crowding the registers of that for the usual ones.
+#[inline(never)]
+pub(super) fn out_of_line(body: impl FnOnce() -> Result<()>) -> Result<()> {
+    body()
+}
+
 #[inline]
 pub(super) fn non_null<T>(name: &str, pointer: *const T) -> Result<NonNull<T>> {
-    NonNull::new(pointer.cast_mut()).ok_or_else(move || error!(NullPointer, "{name} is NULL"))
+    NonNull::new(pointer.cast_mut()).ok_or_else(move || error!(NullPointer, "{} is NULL", { name }))
 }
 
 /// Checks a pointer to `count` items, which may be NULL when there are none.
@@ -30,7 +37,8 @@ pub(super) fn array<T>(name: &str, pointer: *const T, count: usize) -> Result<No
     if count == 0 {
         return Ok(NonNull::dangling());
     }
-    NonNull::new(pointer.cast_mut()).ok_or_else(move || error!(NullPointer, "{name} is NULL, but the count is {count}"))
+    NonNull::new(pointer.cast_mut())
+        .ok_or_else(move || error!(NullPointer, "{} is NULL, but the count is {}", { name }, { count }))
 }
 
 /// Reads a shape, an index or a list of axes.
@@ -50,7 +58,7 @@ pub(super) fn elements<T>(name: &str, pointer: *const T, dtype: DType, count: us
     let byte_count = dtype.byte_count(count)?;
     let start = array(name, pointer.cast::<u8>(), count)?;
     let fits = start.addr().checked_add(byte_count).is_some();
-    ensure!(fits, OutOfRange, "count is {count}, which runs {name} past the end of the address space");
+    ensure!(fits, OutOfRange, "count is {}, which runs {} past the end of the address space", { count }, { name });
     Ok(NonNull::slice_from_raw_parts(start, byte_count))
 }
 
@@ -69,15 +77,13 @@ pub(super) fn are_apart(a: NonNull<[u8]>, b: NonNull<[u8]>) -> bool {
     a.addr().get() + a.len() <= b.addr().get() || b.addr().get() + b.len() <= a.addr().get()
 }
 
-/// Refuses any two of the named arrays that overlap.
+/// Refuses two named arrays that overlap.
 #[inline(always)]
-pub(super) fn check_apart(arrays: &[(&str, Option<NonNull<[u8]>>)]) -> Result<()> {
-    for (at, &(name, array)) in arrays.iter().enumerate() {
-        for &(earlier_name, earlier) in &arrays[..at] {
-            let are_apart = array.zip(earlier).is_none_or(|(a, b)| are_apart(a, b));
-            ensure!(are_apart, Overlap, "{} and {} overlap", { earlier_name }, { name });
-        }
-    }
+pub(super) fn check_apart(
+    (first_name, first): (&str, NonNull<[u8]>),
+    (second_name, second): (&str, NonNull<[u8]>),
+) -> Result<()> {
+    ensure!(are_apart(first, second), Overlap, "{} and {} overlap", { first_name }, { second_name });
     Ok(())
 }
 
@@ -125,26 +131,45 @@ pub(super) unsafe trait Versioned: Copy {
 /// No release's struct will be larger, so a larger size is an uninitialised field.
 const MAX_STRUCT_SIZE: usize = 4096;
 
+/// Reads a struct, if it is of this release.
+///
+/// # Safety
+/// As for [`read_versioned`], and `pointer` is not NULL.
+#[inline(always)]
+pub(super) unsafe fn read_current<T: Versioned>(pointer: *const T) -> Option<T> {
+    // SAFETY: the caller's promise, and `Versioned` allows any bytes.
+    unsafe { (pointer.cast::<usize>().read_unaligned() == size_of::<T>()).then(|| pointer.read_unaligned()) }
+}
+
 /// Reads a struct of any release. The fields that it lacks, and all of them for NULL, are zero.
 ///
 /// # Safety
 /// `pointer` is NULL, or readable for a `usize` and for as many bytes as that says.
 #[inline(always)]
-pub(super) unsafe fn read_versioned<T: Versioned>(name: &str, pointer: *const T) -> Result<T> {
+pub(super) unsafe fn read_versioned<T: Versioned>(name: &str, mut pointer: *const T) -> Result<T> {
     // SAFETY: the caller's promise, and `Versioned` allows any bytes.
     unsafe {
         if pointer.is_null() {
             return Ok(std::mem::zeroed());
         }
-        let size = pointer.cast::<usize>().read_unaligned();
-        if size == size_of::<T>() { Ok(pointer.read_unaligned()) } else { read_other_release(name, pointer, size) }
+        let (size, mut padded) = (pointer.cast::<usize>().read_unaligned(), MaybeUninit::uninit());
+        if size != size_of::<T>() {
+            read_other_release(name, pointer, size, &mut padded)?;
+            pointer = padded.as_ptr();
+        }
+        Ok(pointer.read_unaligned())
     }
 }
 
 /// # Safety
 /// `pointer` is readable for `size` bytes, if that is a possible size.
 #[cold]
-unsafe fn read_other_release<T: Versioned>(name: &str, pointer: *const T, size: usize) -> Result<T> {
+unsafe fn read_other_release<T: Versioned>(
+    name: &str,
+    pointer: *const T,
+    size: usize,
+    out: &mut MaybeUninit<T>,
+) -> Result<()> {
     // A struct is a whole number of words, so a shorter one never ends inside a pointer.
     let is_plausible = (T::FIRST_SIZE..=MAX_STRUCT_SIZE).contains(&size) && size.is_multiple_of(size_of::<usize>());
     ensure!(is_plausible, InvalidArgument, "{name}->struct_size is {size}; set it to the struct's sizeof");
@@ -157,12 +182,10 @@ unsafe fn read_other_release<T: Versioned>(name: &str, pointer: *const T, size: 
         Unsupported,
         "{name}->struct_size is {size}, and it sets a field that this release does not know"
     );
-    // SAFETY: `known` is no longer than `T`, which allows any bytes.
-    unsafe {
-        let mut value: T = std::mem::zeroed();
-        (&raw mut value).cast::<u8>().copy_from_nonoverlapping(known.as_ptr(), known.len());
-        Ok(value)
-    }
+    *out = MaybeUninit::zeroed();
+    // SAFETY: `known` is no longer than `T`.
+    unsafe { out.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(known.as_ptr(), known.len()) };
+    Ok(())
 }
 
 /// Writes the fields after `struct_size` that the caller's struct has.

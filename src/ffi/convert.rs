@@ -1,13 +1,14 @@
 //! Converting arrays.
 
-use super::boundary::{are_apart, elements, guard};
-use super::dtype::{dtb_dtype, read_dtype};
+use super::boundary::{are_apart, elements, guard, out_of_line};
+use super::dtype::{dtb_dtype, read_dtype, read_numeric_dtype};
 use super::loss::{add_loss, dtb_loss};
-use super::options::{dtb_convert_options, read_convert_options};
+use super::options::{dtb_convert_options, read_convert_options, threads_if_default};
 use super::status::dtb_status;
-use crate::convert::Conversion;
-use crate::dtype::DType;
+use crate::convert::{Conversion, ConvertOptions, convert_element};
+use crate::dtype::{DType, Element};
 use crate::error::{Result, ensure};
+use half::{bf16, f16};
 use std::ffi::c_void;
 use std::ptr;
 
@@ -19,35 +20,84 @@ fn sides(src: *const c_void, from: DType, count: usize, dst: *mut c_void, to: DT
     ensure!(
         are_apart(src, dst) || (src_start == dst_start && to.bits() <= from.bits()),
         Overlap,
-        "src ({count} {from} at {src_start:#x}) and dst ({to} at {dst_start:#x}) overlap; \
-         only src == dst with a target that is no wider works"
+        "src ({} {} at {:#x}) and dst ({} at {:#x}) overlap; only src == dst with a target that is no wider works",
+        { count },
+        { from },
+        { src_start },
+        { to },
+        { dst_start }
     );
     Ok((src.cast().as_ptr(), dst.cast().as_ptr()))
 }
 
-/// The body of the four converters.
+/// The body of a conversion. `usual` is the conversion where the arguments make it quick to prepare, and `prepare` gives it
+/// for any arguments.
 ///
 /// # Safety
 /// As for [`dtb_convert`].
 #[inline(always)]
 unsafe fn convert(
+    (src, from): (*const c_void, DType),
+    count: usize,
+    (dst, to): (*mut c_void, DType),
+    usual: Option<Conversion>,
+    prepare: impl FnOnce() -> Result<Conversion>,
+) -> Result<()> {
+    let (src, dst) = sides(src, from, count, dst, to)?;
+    // SAFETY: the caller's promise, and the checks.
+    unsafe {
+        if let Some(conversion) = usual
+            && conversion.run_short(src, dst, count, 0).is_some()
+        {
+            return Ok(());
+        }
+        out_of_line(move || prepare().map(|conversion| conversion.run(src, dst, count, 0)))
+    }
+}
+
+/// # Safety
+/// As for [`dtb_convert`], with a count of 1.
+#[inline(always)]
+unsafe fn convert_one(
+    (src, from): (*const c_void, DType),
+    (dst, to): (*mut c_void, DType),
+    options: ConvertOptions,
+) -> Result<()> {
+    let (src, dst) = sides(src, from, 1, dst, to)?;
+    // SAFETY: the caller's promise, and the checks.
+    unsafe { convert_element(src, from, dst, to, options) };
+    Ok(())
+}
+
+/// The body of the four converters. Each has a copy of its own, in which the types are constants.
+///
+/// # Safety
+/// As for [`dtb_convert`].
+#[inline(always)]
+unsafe fn converter<S: Element, D: Element>(
     name: &str,
     src: *const c_void,
-    from: DType,
     count: usize,
     dst: *mut c_void,
-    to: DType,
 ) -> dtb_status {
-    guard(
-        name,
-        #[inline(always)]
-        || {
-            let (src, dst) = sides(src, from, count, dst, to)?;
-            // SAFETY: the caller's promise, and the checks.
-            unsafe { Conversion::converter(from, to).run(src, dst, count, 0) };
-            Ok(())
-        },
-    )
+    let prepare = || Ok(Conversion::converter(S::DTYPE, D::DTYPE));
+    // SAFETY: the caller's promise.
+    guard(name, || unsafe {
+        match (count, Conversion::known_converter(S::DTYPE, D::DTYPE)) {
+            // Knowing the count to be small takes most of the checks away.
+            (2..1024, usual @ Some(_)) => convert((src, S::DTYPE), count, (dst, D::DTYPE), usual, prepare),
+            (1, _) => convert_one((src, S::DTYPE), (dst, D::DTYPE), ConvertOptions::default()),
+            _ => out_of_line(move || {
+                convert(
+                    (src, S::DTYPE),
+                    count,
+                    (dst, D::DTYPE),
+                    Conversion::known_converter(S::DTYPE, D::DTYPE),
+                    prepare,
+                )
+            }),
+        }
+    })
 }
 
 /// Converts floats to IEEE half precision: to nearest with ties to even, subnormals kept, overflow to infinity.
@@ -58,7 +108,7 @@ unsafe fn convert(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f32_to_f16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
     // SAFETY: the caller's promise.
-    unsafe { convert("convert_f32_to_f16", src.cast(), DType::F32, count, dst.cast(), DType::F16) }
+    unsafe { converter::<f32, f16>("convert_f32_to_f16", src.cast(), count, dst.cast()) }
 }
 
 /// Converts IEEE half precision to floats, exactly. It never allocates.
@@ -68,7 +118,7 @@ pub unsafe extern "C" fn convert_f32_to_f16(src: *const f32, count: usize, dst: 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
     // SAFETY: the caller's promise.
-    unsafe { convert("convert_f16_to_f32", src.cast(), DType::F16, count, dst.cast(), DType::F32) }
+    unsafe { converter::<f16, f32>("convert_f16_to_f32", src.cast(), count, dst.cast()) }
 }
 
 /// Converts floats to bfloat16: to nearest with ties to even, subnormals kept, overflow to infinity.
@@ -79,7 +129,7 @@ pub unsafe extern "C" fn convert_f16_to_f32(src: *const c_void, count: usize, ds
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f32_to_bf16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
     // SAFETY: the caller's promise.
-    unsafe { convert("convert_f32_to_bf16", src.cast(), DType::F32, count, dst.cast(), DType::BF16) }
+    unsafe { converter::<f32, bf16>("convert_f32_to_bf16", src.cast(), count, dst.cast()) }
 }
 
 /// Converts bfloat16 to floats, which is a shift by 16 bits. It never allocates.
@@ -89,7 +139,7 @@ pub unsafe extern "C" fn convert_f32_to_bf16(src: *const f32, count: usize, dst:
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_bf16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
     // SAFETY: the caller's promise.
-    unsafe { convert("convert_bf16_to_f32", src.cast(), DType::BF16, count, dst.cast(), DType::F32) }
+    unsafe { converter::<bf16, f32>("convert_bf16_to_f32", src.cast(), count, dst.cast()) }
 }
 
 /// Converts `count` elements from any numeric dtype to any other, rounding once.
@@ -109,11 +159,16 @@ pub unsafe extern "C" fn dtb_convert(
 ) -> dtb_status {
     // SAFETY: the caller's promise, and the checks.
     guard("dtb_convert", || unsafe {
-        let (from, to) = (read_dtype("src_type", src_type)?, read_dtype("dst_type", dst_type)?);
-        let conversion = Conversion::new(from, to, &read_convert_options("options", options)?)?;
-        let (src, dst) = sides(src, from, count, dst, to)?;
-        conversion.run(src, dst, count, 0);
-        Ok(())
+        let (from, to) = (read_numeric_dtype("src_type", src_type)?, read_numeric_dtype("dst_type", dst_type)?);
+        if count == 1 {
+            return out_of_line(move || convert_one((src, from), (dst, to), read_convert_options("options", options)?));
+        }
+        let usual = match threads_if_default(options) {
+            Some(_) => Some(Conversion::numeric(from, to, &ConvertOptions::default())),
+            None => None,
+        };
+        let prepare = move || Ok(Conversion::numeric(from, to, &read_convert_options("options", options)?));
+        convert((src, from), count, (dst, to), usual, prepare)
     })
 }
 

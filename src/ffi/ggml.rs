@@ -1,11 +1,15 @@
 //! ggml blocks.
 
-use super::boundary::{bytes, check_apart, elements, guard, output};
+use super::boundary::{bytes, check_apart, elements, guard, out_of_line, output};
 use super::dtype::{dtb_dtype, read_numeric_dtype};
 use super::loss::{dtb_loss, with_optional_loss};
-use super::options::{dtb_convert_options, read_convert_options};
+use super::options::{dtb_convert_options, read_convert_options, threads_if_default};
 use super::status::dtb_status;
+use crate::convert::ConvertOptions;
+use crate::dtype::DType;
+use crate::error::Result;
 use crate::ggml::{GgmlCodec, GgmlType};
+use crate::loss::Loss;
 use std::ffi::c_void;
 
 /// A type of block in GGUF files, by GGUF's own number: a DTB_GGML_* constant.
@@ -106,14 +110,50 @@ pub unsafe extern "C" fn dtb_ggml_quantize(
 ) -> dtb_status {
     // SAFETY: the caller's promise, and the checks.
     guard("dtb_ggml_quantize", || unsafe {
-        let (ggml_type, dtype) = (GgmlType::try_from(r#type)?, read_numeric_dtype("src_type", src_type)?);
-        let (options, byte_count) = (read_convert_options("options", options)?, ggml_type.byte_count(count)?);
-        let src = elements("src", src, dtype, count)?;
-        let given = (!blocks.is_null()).then(|| bytes("blocks", blocks, byte_count)).transpose()?;
-        check_apart(&[("src", Some(src)), ("blocks", given)])?;
-        let codec = GgmlCodec { ggml_type, value_type: dtype, columns: count, options };
-        with_optional_loss(loss, |loss| codec.encode_whole(src.cast().as_ptr(), blocks.cast(), loss))
+        // The call is compiled twice, and the copy for an engine's usual arguments has them as constants.
+        if src_type == DType::F32 as dtb_dtype
+            && loss.is_null()
+            && let Some(threads) = threads_if_default(options)
+        {
+            return quantize(
+                (src, DType::F32),
+                count,
+                (blocks, r#type),
+                ConvertOptions::default().with_threads(threads),
+                None,
+            );
+        }
+        out_of_line(move || {
+            let (dtype, options) =
+                (read_numeric_dtype("src_type", src_type)?, read_convert_options("options", options)?);
+            with_optional_loss(loss, |loss| quantize((src, dtype), count, (blocks, r#type), options, loss))
+        })
     })
+}
+
+/// # Safety
+/// As for [`dtb_ggml_quantize`].
+#[inline(always)]
+unsafe fn quantize(
+    (src, value_type): (*const c_void, DType),
+    count: usize,
+    (blocks, ggml_type): (*mut c_void, dtb_ggml_type),
+    options: ConvertOptions,
+    loss: Option<&mut Loss>,
+) -> Result<()> {
+    let ggml_type = GgmlType::try_from(ggml_type)?;
+    let (byte_count, src) = (ggml_type.byte_count(count)?, elements("src", src, value_type, count)?);
+    if !blocks.is_null() {
+        check_apart(("src", src), ("blocks", bytes("blocks", blocks, byte_count)?))?;
+    }
+    // SAFETY: the caller's promise, and the checks.
+    unsafe {
+        GgmlCodec { ggml_type, value_type, columns: count, options }.encode_whole(
+            src.cast().as_ptr(),
+            blocks.cast(),
+            loss,
+        )
+    }
 }
 
 /// Converts the f32 that `blocks` stand for into `dst`, by the options. Any bytes are valid blocks.
@@ -135,7 +175,7 @@ pub unsafe extern "C" fn dtb_ggml_dequantize(
         let (ggml_type, dtype) = (GgmlType::try_from(r#type)?, read_numeric_dtype("dst_type", dst_type)?);
         let (options, byte_count) = (read_convert_options("options", options)?, ggml_type.byte_count(count)?);
         let (blocks, dst) = (bytes("blocks", blocks, byte_count)?, elements("dst", dst, dtype, count)?);
-        check_apart(&[("blocks", Some(blocks)), ("dst", Some(dst))])?;
+        check_apart(("blocks", blocks), ("dst", dst))?;
         let codec = GgmlCodec { ggml_type, value_type: dtype, columns: count, options };
         codec.decode_whole(blocks.cast().as_ptr(), dst.cast().as_ptr());
         Ok(())

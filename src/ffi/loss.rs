@@ -1,8 +1,8 @@
 //! The loss report.
 
 use super::boundary::{Versioned, non_null, read_versioned, write_versioned};
-use crate::convert::Loss;
 use crate::error::Result;
+use crate::loss::Loss;
 use std::mem::offset_of;
 use std::ptr::NonNull;
 

@@ -1,6 +1,6 @@
 //! The options of a conversion.
 
-use super::boundary::{Versioned, choose, read_versioned};
+use super::boundary::{Versioned, choose, read_current, read_versioned};
 use crate::convert::{ByteOrder, ConvertOptions, Nan, Overflow, Rounding};
 use crate::error::Result;
 use std::mem::offset_of;
@@ -102,19 +102,36 @@ const ORDERS: [(dtb_byte_order, ByteOrder); 3] =
 /// As for [`read_versioned`].
 #[inline(always)]
 pub(super) unsafe fn read_convert_options(name: &str, options: *const dtb_convert_options) -> Result<ConvertOptions> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if let Some(threads) = threads_if_default(options) {
+            return Ok(ConvertOptions::default().with_threads(threads));
+        }
+        let options = read_versioned(name, options)?;
+        Ok(ConvertOptions {
+            rounding: choose("rounding", options.rounding, &ROUNDINGS)?,
+            overflow: choose("overflow", options.overflow, &OVERFLOWS)?,
+            nan: choose("nan", options.nan, &NANS)?,
+            src_byte_order: choose("src_byte_order", options.src_byte_order, &ORDERS)?,
+            dst_byte_order: choose("dst_byte_order", options.dst_byte_order, &ORDERS)?,
+            threads: options.threads,
+            seed: options.seed,
+            first_index: options.first_index,
+        })
+    }
+}
+
+/// The threads that the options allow. `None` if they choose anything that can change a result, or are of another release.
+///
+/// # Safety
+/// As for [`read_versioned`].
+#[inline(always)]
+pub(super) unsafe fn threads_if_default(options: *const dtb_convert_options) -> Option<u32> {
     if options.is_null() {
-        return Ok(ConvertOptions::default());
+        return Some(0);
     }
     // SAFETY: the caller's promise.
-    let options = unsafe { read_versioned(name, options) }?;
-    Ok(ConvertOptions {
-        rounding: choose("rounding", options.rounding, &ROUNDINGS)?,
-        overflow: choose("overflow", options.overflow, &OVERFLOWS)?,
-        nan: choose("nan", options.nan, &NANS)?,
-        src_byte_order: choose("src_byte_order", options.src_byte_order, &ORDERS)?,
-        dst_byte_order: choose("dst_byte_order", options.dst_byte_order, &ORDERS)?,
-        threads: options.threads,
-        seed: options.seed,
-        first_index: options.first_index,
-    })
+    let given = unsafe { read_current(options) }?;
+    (given.rounding | given.overflow | given.nan | given.src_byte_order | given.dst_byte_order == 0)
+        .then_some(given.threads)
 }

@@ -181,7 +181,7 @@ unsafe fn run(
     unsafe {
         let plan = &non_null("plan", plan)?.as_ref().0;
         let dtb_window { row, rows, column, columns } = non_null("window", window)?.read_unaligned();
-        plan.run(direction, pointers, Window { row, rows, column, columns }, |_| Ok(()))
+        plan.run(direction, pointers, Window { row, rows, column, columns })
     }
 }
 

@@ -1,16 +1,41 @@
 //! Scaled conversion: calls.
 
-use super::boundary::{bytes, check_apart, elements, guard, output, read_per_axis};
+use super::boundary::{bytes, check_apart, elements, guard, out_of_line, output, read_per_axis};
 use super::dtype::{dtb_dtype, read_dtype, read_numeric_dtype};
 use super::loss::{dtb_loss, with_optional_loss};
-use super::options::{dtb_convert_options, read_convert_options};
-use super::scheme::{dtb_scheme, read_scheme};
+use super::options::{dtb_convert_options, read_convert_options, threads_if_default};
+use super::scheme::{dtb_scheme, read_scheme, scheme_if_plain};
 use super::status::dtb_status;
-use crate::cpu::DefaultFloatEnv;
+use crate::convert::ConvertOptions;
+use crate::dtype::DType;
 use crate::error::Result;
-use crate::quantize::{Direction, ScaledCodec, abs_max};
+use crate::quantize::{Direction, Geometry, ScaledCodec, abs_max};
 use std::ffi::c_void;
 use std::ptr;
+
+/// Checks the values, the codes, the scales and the zero points, given their sizes.
+#[inline(always)]
+fn check_arrays(
+    direction: Direction,
+    [values, codes, scales, zero_points]: [*const u8; 4],
+    [value_bytes, code_bytes, scale_bytes, zero_point_bytes]: [usize; 4],
+) -> Result<()> {
+    let name = if direction == Direction::Decode { "dst" } else { "src" };
+    let (values, scales) =
+        ((name, bytes(name, values, value_bytes)?), ("scales", bytes("scales", scales, scale_bytes)?));
+    let has_codes = direction == Direction::Decode || !codes.is_null();
+    let codes = ("codes", bytes("codes", codes, if has_codes { code_bytes } else { 0 })?);
+    check_apart(values, codes)?;
+    check_apart(values, scales)?;
+    check_apart(codes, scales)?;
+    if !zero_points.is_null() {
+        let zero_points = ("zero_points", bytes("zero_points", zero_points, zero_point_bytes)?);
+        check_apart(values, zero_points)?;
+        check_apart(codes, zero_points)?;
+        check_apart(scales, zero_points)?;
+    }
+    Ok(())
+}
 
 /// The body that the three calls share. The arrays are the values, the codes, the scales and the zero points.
 ///
@@ -19,40 +44,42 @@ use std::ptr;
 #[inline(always)]
 unsafe fn run(
     direction: Direction,
-    arrays @ [values, codes, scales, zero_points]: [*const c_void; 4],
+    [values, codes, scales, zero_points]: [*const c_void; 4],
     value_type: dtb_dtype,
     (shape, rank): (*const usize, usize),
     scheme: *const dtb_scheme,
     options: *const dtb_convert_options,
     loss: *mut dtb_loss,
 ) -> Result<()> {
-    let (name, type_name) = if direction == Direction::Decode { ("dst", "dst_type") } else { ("src", "src_type") };
+    let starts = [values.cast(), codes.cast(), scales.cast(), zero_points.cast()];
     // SAFETY: the caller's promise, and the checks.
     unsafe {
-        let (scheme, options) = (read_scheme(scheme)?, read_convert_options("options", options)?);
-        let (shape, value_type) = (read_per_axis("shape", shape, rank)?, read_numeric_dtype(type_name, value_type)?);
-        let codec = ScaledCodec::for_shape(&scheme, value_type, shape, &options)?;
-        codec.check_call(direction, !zero_points.is_null(), codec.block_count() == 0)?;
-        let [value_bytes, code_bytes, scale_bytes, zero_point_bytes] = codec.byte_counts()?;
-        let has_codes = direction == Direction::Decode || !codes.is_null();
-        check_apart(&[
-            (name, Some(bytes(name, values, value_bytes)?)),
-            ("codes", if has_codes { Some(bytes("codes", codes, code_bytes)?) } else { None }),
-            ("scales", Some(bytes("scales", scales, scale_bytes)?)),
-            (
-                "zero_points",
-                if zero_points.is_null() { None } else { Some(bytes("zero_points", zero_points, zero_point_bytes)?) },
-            ),
-        ])?;
-        with_optional_loss(
-            loss,
-            #[inline(always)]
-            |loss| {
-                let _env = DefaultFloatEnv::enter();
-                codec.run_whole(direction, arrays.map(<*const c_void>::cast), loss);
+        // The checks are compiled twice, and the copy for an engine's usual arguments has them as constants.
+        if value_type == DType::F32 as dtb_dtype
+            && zero_points.is_null()
+            && loss.is_null()
+            && let Some(scheme) = scheme_if_plain(scheme)
+            && threads_if_default(options).is_some()
+            && let Some(geometry) = Geometry::of_runs(read_per_axis("shape", shape, rank)?, scheme.block[2])
+        {
+            let codec = ScaledCodec::new(&scheme, DType::F32, geometry, &ConvertOptions::default())?;
+            check_arrays(direction, starts, codec.check_whole(direction, false)?)?;
+            if codec.run_whole_if_short(direction, starts).is_some() {
+                return Ok(());
+            }
+        }
+        out_of_line(move || {
+            let (scheme, options) = (read_scheme(scheme)?, read_convert_options("options", options)?);
+            let type_name = if direction == Direction::Decode { "dst_type" } else { "src_type" };
+            let (value_type, shape) =
+                (read_numeric_dtype(type_name, value_type)?, read_per_axis("shape", shape, rank)?);
+            let codec = ScaledCodec::new(&scheme, value_type, Geometry::of_shape(shape, scheme.block)?, &options)?;
+            check_arrays(direction, starts, codec.check_whole(direction, !zero_points.is_null())?)?;
+            with_optional_loss(loss, |loss| {
+                codec.run_whole(direction, starts, loss);
                 Ok(())
-            },
-        )
+            })
+        })
     }
 }
 

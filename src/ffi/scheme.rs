@@ -1,12 +1,15 @@
 //! Scaled conversion: schemes.
 
-use super::boundary::{Versioned, choose, guard, no_constant, non_null, output, read_per_axis, read_versioned};
+use super::boundary::{
+    Versioned, choose, guard, no_constant, non_null, output, read_current, read_per_axis, read_versioned,
+};
 use super::dtype::dtb_dtype;
 use super::status::dtb_status;
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::quantize::{ScaleRule, Scheme};
 use std::mem::offset_of;
+use std::ptr::NonNull;
 
 /// How a block's scale follows from its elements: a DTB_SCALE_* constant. Below, a is the block's largest magnitude,
 /// max and lowest are the limits of code - zero_point, and g is the tensor scale or 1.
@@ -93,6 +96,21 @@ pub(super) unsafe fn read_scheme(scheme: *const dtb_scheme) -> Result<Scheme> {
         zero_point: scheme.zero_point,
         narrow_range: scheme.narrow_range != 0,
     })
+}
+
+/// The scheme, if it is one of DTB_SCHEME_BY_ROW and DTB_SCHEME_BY_GROUP.
+///
+/// # Safety
+/// As for [`read_versioned`].
+#[inline(always)]
+pub(super) unsafe fn scheme_if_plain(scheme: *const dtb_scheme) -> Option<Scheme> {
+    // SAFETY: the caller's promise.
+    let given = unsafe { read_current(NonNull::new(scheme.cast_mut())?.as_ptr()) }?;
+    let has_defaults =
+        given.scale_rule | given.tensor_scale.to_bits() | given.zero_point as u32 | given.narrow_range == 0;
+    let has_f32_scales = given.scale_type == 0 || given.scale_type == DType::F32 as dtb_dtype;
+    let ([1, 1, length], true) = (given.block, has_defaults && has_f32_scales) else { return None };
+    Some(Scheme::new(DType::from_discriminant(given.code_type)?, [1, 1, length]))
 }
 
 /// Gives how many scales an array of this shape has, and so how many zero points.

@@ -13,7 +13,7 @@ use crate::loss::{FloatMeter, Loss, MEASURED_STRIP};
 use std::cell::Cell;
 
 /// The most f32 that a kernel is given where they lie. A call for no more, such as a row of a KV cache, is just its kernel.
-const DIRECT_STRIP: usize = 4 * FLOAT_STRIP;
+pub(crate) const DIRECT_STRIP: usize = 4 * FLOAT_STRIP;
 
 /// How many elements ahead the encoders prefetch the values. That keeps memory busy with a single stream.
 const LOOKAHEAD: usize = 1024;
@@ -33,7 +33,7 @@ pub(crate) struct GgmlCodec {
 #[derive(Clone, Copy)]
 pub(crate) struct GgmlEncoder<'a> {
     codec: &'a GgmlCodec,
-    kernel: Kernel<Encoding>,
+    pub kernel: Kernel<Encoding>,
     /// A weight for each column.
     importance: Option<&'a [f32]>,
 }

@@ -26,6 +26,8 @@ pub(crate) struct EncodeParams<'a> {
 }
 
 impl EncodeParams<'_> {
+    pub const PLAIN: Self = Self { upcoming: Upcoming::NONE, overflowed: None, importance: None };
+
     /// Calls `count` only if there is a loss report.
     #[inline(always)]
     pub(super) fn count_overflows(&self, count: impl FnOnce() -> usize) {

@@ -10,12 +10,15 @@ mod reference;
 mod searched;
 mod table;
 
-pub(crate) use codec::GgmlCodec;
+pub(crate) use codec::{DIRECT_STRIP, GgmlCodec};
+pub(crate) use decode::Decoding;
+pub(crate) use encode::{EncodeParams, Encoding};
 pub use table::GgmlType;
 
-use crate::convert::{ConvertOptions, Loss};
+use crate::convert::ConvertOptions;
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure, error};
+use crate::loss::Loss;
 use std::ptr;
 
 impl TryFrom<u32> for GgmlType {

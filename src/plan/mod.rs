@@ -2,6 +2,7 @@
 
 mod options;
 mod run;
+mod short;
 
 pub use options::PlanOptions;
 pub(crate) use run::Pointers;
@@ -12,6 +13,7 @@ use crate::error::{Result, ensure, error};
 use crate::execute::Window;
 use crate::ggml::{GgmlCodec, GgmlType};
 use crate::quantize::{Direction, ScaleRule, Scaled, ScaledCodec, Scheme};
+use short::Short;
 use std::{fmt, ptr};
 
 /// A way to store a matrix with a given number of columns: a cast, a scheme or ggml's blocks. It holds no data and never
@@ -45,6 +47,8 @@ pub struct Plan {
     /// Whether the caller's floating-point controls must be read, to encode and to decode.
     checks_fpu: [bool; 2],
     importance: Option<Box<[f32]>>,
+    /// To encode, and to decode.
+    short: [Option<Short>; 2],
 }
 
 enum Codec {
@@ -79,6 +83,16 @@ impl Array {
         );
         Ok(Self { element_bits, stride: given.max(row) })
     }
+
+    #[inline(always)]
+    fn check_length(self, name: &str, bytes: Option<*const [u8]>, window: Window) -> Result<()> {
+        let end = (window.end_row() - 1) as u64 * self.stride + window.end_column() as u64 * self.element_bits as u64;
+        let (given, needed) = (bytes.map_or(u64::MAX, |bytes| bytes.len() as u64), end.div_ceil(8));
+        ensure!(given >= needed, OutOfRange, "{} has {} bytes, but the window ends at {}", { name }, { given }, {
+            needed
+        });
+        Ok(())
+    }
 }
 
 impl Plan {
@@ -97,9 +111,7 @@ impl Plan {
             Array::default(),
             Array::default(),
         ];
-        let plan = Self::new(Codec::Cast { encode, decode }, value_type, columns, arrays, [1, 1], options)?;
-        let [encodes, decodes] = plan.checks_fpu;
-        Ok(Self { checks_fpu: [encodes && encode.needs_default_fpu(), decodes && decode.needs_default_fpu()], ..plan })
+        Self::new(Codec::Cast { encode, decode }, value_type, columns, arrays, [1, 1], options)
     }
 
     /// The values are quantised by a scheme, whose blocks may not span all the rows. Encoding finds the scales.
@@ -156,8 +168,15 @@ impl Plan {
         let values = Array::new("value_stride", 0, value_type.bits(), columns)?;
         let widest = arrays.iter().fold(values.stride, |widest, array| widest.max(array.stride));
         let most_rows = (MOST_BITS / widest.max(8)).min(isize::MAX as u64 / columns.max(1) as u64) as usize;
-        let (checks_fpu, importance) = ([!options.assumes_default_fpu; 2], options.copy_importance(columns)?);
-        Ok(Self { codec, columns, most_rows, value_bits: value_type.bits(), arrays, block, checks_fpu, importance })
+        let needs_fpu = match &codec {
+            Codec::Cast { encode, decode } => [encode, decode].map(Conversion::needs_default_fpu),
+            _ => [true; 2],
+        };
+        let checks_fpu = needs_fpu.map(|needs| needs && !options.assumes_default_fpu);
+        let (value_bits, importance) = (value_type.bits(), options.copy_importance(columns)?);
+        let plan =
+            Self { codec, columns, most_rows, value_bits, arrays, block, checks_fpu, importance, short: [None; 2] };
+        Ok(Self { short: [true, false].map(|encodes| Short::new(&plan, encodes)), ..plan })
     }
 
     /// Stores a window, which starts on a block and holds whole blocks, but for short ones at the matrix's far edges.
@@ -206,30 +225,19 @@ impl Plan {
     ) -> Result<()> {
         let starts = stored.map(|array| array.map_or(ptr::null(), <*const [u8]>::cast));
         let pointers = Pointers { values: values.cast(), value_stride, stored: starts };
-        let check_lengths = |value_bits: u64| {
-            let needed = value_bits.div_ceil(8);
-            ensure!(
-                values.len() as u64 >= needed,
-                OutOfRange,
-                "values has {} bytes, but the window takes {needed}",
-                values.len()
-            );
-            let (codes, cells) = (self.code_window(window), self.cells(window));
-            for (at, (name, window)) in
-                [("codes", codes), ("scales", cells), ("zero_points", cells)].into_iter().enumerate()
-            {
-                let Array { element_bits, stride } = self.arrays[at];
-                let end = ((window.end_row() - 1) as u64 * stride + window.end_column() as u64 * element_bits as u64)
-                    .div_ceil(8);
-                let given = stored[at].map_or(end, |array| array.len() as u64);
-                ensure!(given >= end, OutOfRange, "{} has {} bytes, but the window ends at {}", { name }, { given }, {
-                    end
-                });
-            }
-            Ok(())
-        };
+        self.check_bounds(window)?;
+        if window.len() > 0 {
+            let (given, needed) = (values.len(), self.values(pointers, window)?.1.div_ceil(8));
+            ensure!(given as u64 >= needed, OutOfRange, "values has {} bytes, but the window takes {}", { given }, {
+                needed
+            });
+            let cells = self.cells(window);
+            self.arrays[0].check_length("codes", stored[0], self.code_window(window))?;
+            self.arrays[1].check_length("scales", stored[1], cells)?;
+            self.arrays[2].check_length("zero_points", stored[2], cells)?;
+        }
         // SAFETY: the caller's promise, and the lengths are checked.
-        unsafe { self.run(direction, pointers, window, check_lengths) }
+        unsafe { self.run(direction, pointers, window) }
     }
 
     /// The blocks of a scheme that a window touches.

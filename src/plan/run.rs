@@ -17,44 +17,69 @@ pub(crate) struct Pointers {
 }
 
 impl Plan {
-    /// Encodes or decodes a window. `check_lengths` has the last word, and is given the bits that the values span.
+    /// Encodes or decodes a window.
     ///
     /// # Safety
     /// If the checks pass, the window's elements are readable in each array that is not null, and writable in those that
     /// the direction writes.
     #[inline(always)]
-    pub(crate) unsafe fn run(
-        &self,
-        direction: Direction,
-        pointers: Pointers,
-        window: Window,
-        check_lengths: impl FnOnce(u64) -> Result<()>,
-    ) -> Result<()> {
+    pub(crate) unsafe fn run(&self, direction: Direction, pointers: Pointers, window: Window) -> Result<()> {
         let encodes = direction != Direction::Decode;
         self.check_bounds(window)?;
+        // SAFETY: the caller's promise.
+        unsafe {
+            if let Some(short) = &self.short[usize::from(!encodes)]
+                && short.run(encodes, pointers, window, self.columns).is_some()
+            {
+                return Ok(());
+            }
+            let (
+                Pointers { values, value_stride, stored: [codes, scales, zero_points] },
+                Window { row, rows, column, columns },
+            ) = (pointers, window);
+            self.run_any(
+                direction,
+                (values, value_stride),
+                (codes, scales),
+                zero_points,
+                (row, rows),
+                (column, columns),
+            )
+        }
+    }
+
+    /// It takes pairs of words, which travel in registers. A struct would be stored before a short job, too.
+    #[inline(never)]
+    unsafe fn run_any(
+        &self,
+        direction: Direction,
+        (values, value_stride): (*const u8, usize),
+        (codes, scales): (*const u8, *const u8),
+        zero_points: *const u8,
+        (row, rows): (usize, usize),
+        (column, columns): (usize, usize),
+    ) -> Result<()> {
+        let (pointers, window) = (
+            Pointers { values, value_stride, stored: [codes, scales, zero_points] },
+            Window { row, rows, column, columns },
+        );
+        let encodes = direction != Direction::Decode;
         if window.rows == 0 || window.columns == 0 {
             return Ok(());
         }
-        let (values, value_bits) = self.values(pointers, window)?;
+        let (values, _) = self.values(pointers, window)?;
         let stored = |at: usize| {
             let Array { element_bits, stride } = self.arrays[at];
             Matrix::new(pointers.stored[at], element_bits, stride)
         };
         let codes = stored(0);
         ensure!(!codes.is_missing(), NullPointer, "codes is NULL");
-        // It is inlined into each arm, where the codec is known.
-        macro_rules! prepare {
-            ($code_window:expr) => {{
-                check_lengths(value_bits)?;
-                ensure!(values.is_apart(window, codes, $code_window), Overlap, "values and codes overlap");
-                self.checks_fpu[usize::from(!encodes)].then(DefaultFloatEnv::enter)
-            }};
-        }
+        ensure!(values.is_apart(window, codes, self.code_window(window)), Overlap, "values and codes overlap");
+        let _env = self.checks_fpu[usize::from(!encodes)].then(DefaultFloatEnv::enter);
         // SAFETY: the caller's promise, and the checks.
         unsafe {
             match &self.codec {
                 Codec::Cast { encode, decode } => {
-                    let _env = prepare!(window);
                     let (conversion, src, dst) =
                         if encodes { (encode, values, codes) } else { (decode, codes, values) };
                     conversion.run_window(Sides { src, dst, columns: self.columns }, window);
@@ -66,7 +91,6 @@ impl Plan {
                     if encodes {
                         self.check_blocks(window)?;
                     }
-                    let _env = prepare!(window);
                     match self.importance.as_deref() {
                         _ if !encodes => codec.decode(arrays, window),
                         None => codec.encode(arrays, window, true, None),
@@ -76,11 +100,9 @@ impl Plan {
                 Codec::Ggml(codec) if encodes => {
                     let encoder = codec.encoder(self.importance.as_deref())?;
                     self.check_blocks(window)?;
-                    let _env = prepare!(codec.blocks_of(window));
                     encoder.encode(values, codes, window, None);
                 }
                 Codec::Ggml(codec) => {
-                    let _env = prepare!(codec.blocks_of(window));
                     codec.decode(codes, values, window);
                 }
             }
@@ -89,9 +111,9 @@ impl Plan {
     }
 
     #[inline(always)]
-    fn check_bounds(&self, Window { row, rows, column, columns }: Window) -> Result<()> {
+    pub(super) fn check_bounds(&self, Window { row, rows, column, columns }: Window) -> Result<()> {
         ensure!(
-            column.checked_add(columns).is_some_and(|end| end <= self.columns),
+            columns <= self.columns && column <= self.columns - columns,
             OutOfRange,
             "window has {} columns from {} on, but the plan has {}",
             { columns },
@@ -99,7 +121,7 @@ impl Plan {
             { self.columns }
         );
         ensure!(
-            row.checked_add(rows).is_some_and(|end| end <= self.most_rows),
+            rows <= self.most_rows && row <= self.most_rows - rows,
             OutOfRange,
             "window has {} rows from {} on, and the size of that matrix overflows",
             { rows },
@@ -129,7 +151,11 @@ impl Plan {
 
     /// The matrix of the values, and the bits from their start to their end.
     #[inline(always)]
-    fn values(&self, Pointers { values, value_stride, .. }: Pointers, window: Window) -> Result<(Matrix, u64)> {
+    pub(super) fn values(
+        &self,
+        Pointers { values, value_stride, .. }: Pointers,
+        window: Window,
+    ) -> Result<(Matrix, u64)> {
         ensure!(!values.is_null(), NullPointer, "values is NULL");
         let row = window.columns as u64 * self.value_bits as u64;
         let (mut stride, mut span) = (row, row * window.rows as u64);

@@ -6,7 +6,7 @@ use super::loops::VECTOR_LEN;
 use super::scheme::Scheme;
 use crate::convert::ConvertOptions;
 use crate::dtype::DType;
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, ensure};
 use crate::execute::{Matrix, Order, Window, Work, divide};
 
 /// The arrays of a call. Those that it does not have are missing.
@@ -35,24 +35,22 @@ pub(super) struct Piece {
 }
 
 impl ScaledCodec {
-    /// For a whole array. `value_type` is numeric.
+    /// `value_type` is numeric.
     #[inline(always)]
-    pub fn for_shape(scheme: &Scheme, value_type: DType, shape: &[usize], options: &ConvertOptions) -> Result<Self> {
-        let format = Format::new(scheme, value_type, 0, options.rounding)?;
-        let geometry = Geometry::of_shape(shape, scheme.block)?;
-        Ok(Self { format: Format { block_len: geometry.columns.block, ..format }, geometry, options: *options })
+    pub fn new(scheme: &Scheme, value_type: DType, geometry: Geometry, options: &ConvertOptions) -> Result<Self> {
+        let format = Format::new(scheme, value_type, geometry.columns.block, options.rounding)?;
+        Ok(Self { format, geometry, options: *options })
     }
 
     /// For any number of rows. `value_type` is numeric.
     pub fn for_matrix(scheme: &Scheme, value_type: DType, columns: usize, options: &ConvertOptions) -> Result<Self> {
-        let geometry = Geometry::of_matrix(columns, scheme.block);
-        let format = Format::new(scheme, value_type, geometry.columns.block, options.rounding)?;
+        let codec = Self::new(scheme, value_type, Geometry::of_matrix(columns, scheme.block), options)?;
         ensure!(
             scheme.block[1] != 0,
             InvalidArgument,
             "block[1] is 0, but a plan does not know how many rows there are"
         );
-        Ok(Self { format, geometry, options: *options })
+        Ok(codec)
     }
 
     #[inline(always)]
@@ -74,54 +72,6 @@ impl ScaledCodec {
     #[inline(always)]
     pub fn check_call(&self, direction: Direction, has_zero_points: bool, is_empty: bool) -> Result<()> {
         self.format.check_call(direction, has_zero_points, is_empty)
-    }
-
-    /// Of a whole array's values, codes, scales and zero points.
-    #[inline(always)]
-    pub fn byte_counts(&self) -> Result<[usize; 4]> {
-        let Format { value_type, code_type, scale_type, .. } = self.format;
-        let (count, blocks) = (self.geometry.elements().len(), self.block_count());
-        let arrays = [(value_type, count), (code_type, count), (scale_type, blocks), (code_type, blocks)];
-        // No element has more than 64 bits, so only a huge array needs a closer look.
-        if count > usize::MAX / 128 {
-            return huge_byte_counts(arrays);
-        }
-        Ok(arrays.map(|(dtype, count)| (count * dtype.bits()).div_ceil(8)))
-    }
-
-    /// Runs a call on a whole array, and adds to `loss`. The floating-point environment must be the default.
-    ///
-    /// # Safety
-    /// The values, the codes, the scales and the zero points are apart, and each is null or has the length that
-    /// [`ScaledCodec::byte_counts`] gives. Those that the direction writes are writable. [`ScaledCodec::check_call`]
-    /// has passed, and only the codes of a call that encodes and the zero points are null.
-    #[inline(always)]
-    pub unsafe fn run_whole(&self, direction: Direction, starts: [*const u8; 4], loss: Option<&mut crate::loss::Loss>) {
-        let (Format { value_type, code_type, scale_type, .. }, window) = (self.format, self.geometry.elements());
-        if window.columns == 0 {
-            return;
-        }
-        let ([values, codes, scales, zero_points], cells) = (starts, self.geometry.columns.blocks);
-        let gapless =
-            |start, dtype: DType, columns| Matrix::new(start, dtype.bits(), columns as u64 * dtype.bits() as u64);
-        let arrays = Arrays {
-            values: gapless(values, value_type, window.columns),
-            codes: gapless(codes, code_type, window.columns),
-            scales: gapless(scales, scale_type, cells),
-            zero_points: gapless(zero_points, code_type, cells),
-        };
-        // SAFETY: the caller's promise.
-        unsafe {
-            if direction == Direction::Decode {
-                arrays.values.clear_spare_bits(window.len());
-                return self.decode(arrays, window);
-            }
-            arrays.codes.clear_spare_bits(window.len());
-            if direction == Direction::Find {
-                arrays.zero_points.clear_spare_bits(self.block_count());
-            }
-            self.encode(arrays, window, direction == Direction::Find, loss);
-        }
     }
 
     /// The work of coding a window, cut between elements.
@@ -174,11 +124,4 @@ impl ScaledCodec {
             Some(piece)
         })
     }
-}
-
-#[cold]
-fn huge_byte_counts(arrays: [(DType, usize); 4]) -> Result<[usize; 4]> {
-    let fit = arrays.iter().all(|&(dtype, count)| dtype.byte_count(count).is_ok());
-    fit.then(|| arrays.map(|(dtype, count)| dtype.bytes_of(count)))
-        .ok_or_else(|| error!(OutOfRange, "shape has {} elements, whose byte size overflows", arrays[0].1))
 }

@@ -1,11 +1,11 @@
 //! From the codes of a window to its values.
 
 use super::codec::{Arrays, Piece, ScaledCodec};
-use super::loops::{Decoding, ELEMENTWISE_RUN, Elementwise, Factors, FactorsOf, Patch};
-use crate::convert::floats::{Sink, writes_f32};
+use super::loops::{Checks, ELEMENTWISE_RUN, Elementwise, Factors, FactorsOf, Run, decoder};
+use crate::convert::floats::Sink;
 use crate::cpu::memory::Upcoming;
 use crate::dtype::DType;
-use crate::execute::{ALWAYS_CACHED, Matrix, ShiftScratch, Window};
+use crate::execute::{ALWAYS_CACHED, Access, Matrix, ShiftScratch, Window};
 
 impl ScaledCodec {
     /// Decodes any window that is not empty. The floating-point environment must be the default.
@@ -13,24 +13,18 @@ impl ScaledCodec {
     /// # Safety
     /// The window's codes and its blocks' scales are readable, and so are their zero points unless those are missing.
     /// Its values are writable, and apart from the rest.
-    #[inline(always)]
-    pub unsafe fn decode(&self, arrays: Arrays, window: Window) {
-        let is_one_strip = window.len() <= ALWAYS_CACHED / 8 && self.geometry.has_flat_blocks();
-        // SAFETY: the caller's promise.
-        unsafe {
-            if is_one_strip && writes_f32(self.format.value_type, &self.options) {
-                self.decode_strip(arrays, window, window, Upcoming::NONE);
-            } else {
-                self.decode_in_strips(arrays, window);
-            }
-        }
-    }
-
     #[inline(never)]
-    unsafe fn decode_in_strips(&self, arrays: Arrays, window: Window) {
+    pub unsafe fn decode(&self, arrays: Arrays, window: Window) {
         let sink = Sink::new(arrays.values, self.format.value_type, self.geometry.columns.len, &self.options);
-        // SAFETY: as for `decode`, and strips are apart.
+        // SAFETY: the caller's promise, and strips are apart.
         unsafe {
+            if window.len() <= sink.longest_write(Access::Cached).min(ALWAYS_CACHED / 8)
+                && self.geometry.has_flat_blocks()
+            {
+                return sink.write(window, window, Access::Cached, |values, upcoming| {
+                    self.decode_strip(Arrays { values, ..arrays }, window, window, upcoming);
+                });
+            }
             self.work(window).drive(&mut (), |part, access| {
                 self.geometry.for_each_strip(part, sink.longest_write(access), usize::MAX, |strip, cells| {
                     sink.write(strip, part, access, |values, upcoming| {
@@ -48,7 +42,10 @@ impl ScaledCodec {
         unsafe {
             if self.format.has_plain_scales && arrays.zero_points.is_missing() {
                 let piece = self.first_piece(strip);
-                let factors = FactorsOf::stored(arrays.scales, Window { column: piece.block, ..cells });
+                let factors = |row: usize| {
+                    let row = cells.row + if cells.rows == 1 { 0 } else { row };
+                    FactorsOf::stored(arrays.scales.address(Window { row, column: piece.block, ..cells }))
+                };
                 if piece.window.columns == strip.columns
                     && self.decode_blockwise(arrays.values, arrays.codes, piece, factors, upcoming)
                 {
@@ -67,8 +64,13 @@ impl ScaledCodec {
             unsafe {
                 factors.load(&self.format, arrays.scales, arrays.zero_points);
                 for piece in self.pieces(strip, usize::MAX) {
-                    if !self.decode_blockwise(arrays.values, arrays.codes, piece, factors.of(0, piece.block), upcoming)
-                    {
+                    if !self.decode_blockwise(
+                        arrays.values,
+                        arrays.codes,
+                        piece,
+                        |row| factors.of(row, piece.block),
+                        upcoming,
+                    ) {
                         for (number, row) in piece.window.each_row().enumerate() {
                             for run in self.pieces(row, ELEMENTWISE_RUN) {
                                 self.decode_run(arrays.values, arrays.codes, run, factors.of(number, run.block));
@@ -88,12 +90,24 @@ impl ScaledCodec {
         floats: Matrix,
         codes: Matrix,
         piece: Piece,
-        factors: FactorsOf,
+        factors_of_row: impl Fn(usize) -> FactorsOf,
         upcoming: Upcoming,
     ) -> bool {
-        let fits = piece.is_blockwise && self.format.code_type != DType::I32 && codes.has_whole_bytes(piece.window);
-        // SAFETY: as for `decode`, and such a piece is a patch.
-        fits && unsafe { Decoding(Patch::new(floats, codes, piece.window, factors, upcoming)).run(&self.format) }
+        let (format, columns) = (&self.format, piece.window.columns);
+        if !(piece.is_blockwise && format.code_type != DType::I32 && codes.has_whole_bytes(piece.window)) {
+            return false;
+        }
+        let kernel = decoder(format, factors_of_row(0).has_zero_points(), columns);
+        piece.window.each_row().enumerate().all(|(row, window)| {
+            let run = Run {
+                format,
+                factors: factors_of_row(row),
+                upcoming: upcoming.after(row * self.geometry.columns.len),
+                checks: Checks::None,
+            };
+            // SAFETY: as for `decode`, and each row of such a piece is a run.
+            unsafe { run.with(kernel, codes.bytes(window), floats.room(window)) }.is_some()
+        })
     }
 
     /// Decodes a piece of one row, of at most [`ELEMENTWISE_RUN`] elements, whatever it holds and wherever it starts.
@@ -107,7 +121,7 @@ impl ScaledCodec {
         unsafe {
             let bytes = codes.read(run.window, &mut shifted);
             let aligned = Matrix::holding(run.window, bytes.as_ptr(), codes.element_bits());
-            if !self.decode_blockwise(floats, aligned, run, factors, Upcoming::NONE) {
+            if !self.decode_blockwise(floats, aligned, run, |_| factors, Upcoming::NONE) {
                 Elementwise::new(&self.format, factors, run.offset, run.window.columns)
                     .decode(bytes, floats.room(run.window));
             }

@@ -2,10 +2,10 @@
 
 use super::codec::{Arrays, Piece, ScaledCodec};
 use super::loops::{
-    Checks, ELEMENTWISE_RUN, Elementwise, ElementwiseScratch, Encoding, Factors, FactorsOf, Patch, count_overflows,
+    Checks, ELEMENTWISE_RUN, Elementwise, ElementwiseScratch, Factors, FactorsOf, Run, count_overflows, encoder,
 };
 use crate::convert::ConvertOptions;
-use crate::convert::floats::{FLOAT_STRIP, FloatScratch, Source, reads_f32};
+use crate::convert::floats::{FLOAT_STRIP, FloatScratch, Source};
 use crate::cpu::Scratch;
 use crate::cpu::memory::Upcoming;
 use crate::execute::{Access, Matrix, Window, Work};
@@ -29,19 +29,30 @@ impl ScaledCodec {
     /// and, if it finds them, writable. The arrays are apart.
     #[inline(always)]
     pub unsafe fn encode(&self, arrays: Arrays, window: Window, finds: bool, loss: Option<&mut Loss>) {
-        let is_direct = loss.is_none() && reads_f32(self.format.value_type, &self.options);
         // SAFETY: the caller's promise.
         unsafe {
             if finds && self.format.searches {
                 return self.encode_searched(arrays, window, None, loss);
             }
-            if is_direct && window.len() <= STRIP && self.geometry.has_flat_blocks() {
+            if loss.is_none() && window.len() <= STRIP && self.geometry.has_flat_blocks() {
                 let cells = self.geometry.flat_cells(window);
                 if cells.len() <= Factors::MOST_CELLS {
-                    return self.encode_flat_strip(arrays, window, cells, finds, Upcoming::NONE, None);
+                    return self.encode_alone(arrays, window, cells, finds);
                 }
             }
             self.encode_in_parts(arrays, window, finds, loss);
+        }
+    }
+
+    /// A window that is one strip. It is out of line, so that longer ones do not have its scratch on their stack too.
+    #[inline(never)]
+    unsafe fn encode_alone(&self, arrays: Arrays, strip: Window, cells: Window, finds: bool) {
+        let (source, mut scratch) =
+            (Source::new(arrays.values, self.format.value_type, &self.options), FloatScratch::new());
+        // SAFETY: as for `encode`.
+        unsafe {
+            let arrays = Arrays { values: source.read(strip, &mut scratch), ..arrays };
+            self.encode_flat_strip(arrays, strip, cells, finds, Upcoming::NONE, None);
         }
     }
 
@@ -66,7 +77,7 @@ impl ScaledCodec {
                     Factors::MOST_CELLS,
                     |strip, cells| {
                         let arrays = Arrays { values: source.read(strip, &mut scratch), ..arrays };
-                        let upcoming = source.upcoming(strip, strip.len(), window);
+                        let upcoming = source.upcoming(strip, if finds { strip.len() } else { STRIP / 2 }, window);
                         self.encode_flat_strip(arrays, strip, cells, finds, upcoming, tally.as_deref_mut());
                     },
                 );
@@ -75,7 +86,7 @@ impl ScaledCodec {
     }
 
     fn strip_len(&self, holds_blocks: bool) -> usize {
-        if holds_blocks { STRIP.max(self.format.block_len) } else { STRIP }
+        if holds_blocks { STRIP.max(self.format.block_len) } else { 8 * STRIP }
     }
 
     /// Encodes a strip of f32. If it `finds` the scales, each block lies in one of the strip's rows.
@@ -192,7 +203,7 @@ impl Strip<'_> {
         }
     }
 
-    /// As [`Encoding::run`], and `None` for a piece that the blockwise loop does not take. `row` counts from the strip's first.
+    /// What the [`encoder`] gives, and `None` for a piece that the blockwise loop does not take. `row` counts from the strip's first.
     #[inline(always)]
     unsafe fn blockwise(
         self,
@@ -207,9 +218,14 @@ impl Strip<'_> {
         if !(is_ordinary && piece.is_blockwise && codes.has_whole_bytes(piece.window)) {
             return None;
         }
-        let patch = Patch::new(self.floats, codes, piece.window, factors.of(row, piece.block), upcoming);
-        // SAFETY: as for `ScaledCodec::encode`, and such a piece is a patch.
-        unsafe { Encoding(patch, checks).run(format, factors.has_zero_points) }
+        let (kernel, mut overflows) = (encoder(format, factors.has_zero_points), 0);
+        for (number, window) in piece.window.each_row().enumerate() {
+            let upcoming = upcoming.after(number * self.codec.geometry.columns.len);
+            let run = Run { format, factors: factors.of(row + number, piece.block), upcoming, checks };
+            // SAFETY: as for `ScaledCodec::encode`, and each row of such a piece is a run.
+            overflows += unsafe { run.with(kernel, self.floats.bytes(window), codes.room(window)) }?;
+        }
+        Some(overflows)
     }
 
     /// Encodes a piece of one row through the stack, whatever it holds and wherever its codes start, and measures it.

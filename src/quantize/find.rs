@@ -3,6 +3,7 @@
 use super::codec::{Arrays, ScaledCodec};
 use super::encode::drive_with_tally;
 use super::extremes::extremes_of;
+use super::geometry::ROWS_AT_ONCE;
 use super::loops::{Blocks, Extremes, Factors, Scan};
 use super::scheme::ScaleRule;
 use crate::convert::floats::{FLOAT_STRIP, FloatScratch, Source};
@@ -11,9 +12,6 @@ use crate::dtype::DType;
 use crate::execute::{Matrix, Window, Work, divide};
 use crate::loss::Loss;
 use crate::scalar::float::F32_SIGN;
-
-/// The rows of a block that are read side by side.
-const ROWS_AT_ONCE: usize = 8;
 
 impl ScaledCodec {
     /// Finds, stores and gives the factors of a strip of f32 whose blocks each lie in one of its rows.

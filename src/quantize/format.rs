@@ -38,6 +38,8 @@ pub(crate) struct Format {
     pub tensor_scale: f32,
     /// Whether the stored scales are f32 with no tensor scale, so that the loops can read them where they lie.
     pub has_plain_scales: bool,
+    /// Whether f32 scales are the largest magnitude over the highest level, and codes are rounded by nearest-even.
+    pub is_nearest_abs_max: bool,
     pub zero_point: i32,
     /// The lowest and the highest integer code that is written; 0 for float codes.
     pub lowest_code: i32,
@@ -95,6 +97,8 @@ impl Format {
             rounding: if rounding == Rounding::Default { Rounding::NearestEven } else { rounding },
             tensor_scale: tensor_bits.map_or(1.0, f32::from_bits),
             has_plain_scales: scale_type == DType::F32 && tensor_bits.is_none(),
+            is_nearest_abs_max: matches!(scale_rule, ScaleRule::Default | ScaleRule::AbsMax | ScaleRule::AbsMaxUp)
+                && matches!(rounding, Rounding::Default | Rounding::NearestEven),
             zero_point,
             lowest_code,
             highest_code,

@@ -9,9 +9,12 @@ use crate::error::{Result, error};
 use crate::execute::{Window, divide};
 use std::ops::Range;
 
+/// The rows of a block that are read side by side.
+pub(super) const ROWS_AT_ONCE: usize = 8;
+
 /// An axis, cut into blocks.
 #[derive(Clone, Copy)]
-pub(super) struct Axis {
+pub(crate) struct Axis {
     pub len: usize,
     /// The length of a block, from 1 to `len`.
     pub block: usize,
@@ -57,7 +60,7 @@ impl Axis {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Geometry {
+pub(crate) struct Geometry {
     pub batch: Axis,
     pub rows: Axis,
     pub columns: Axis,
@@ -65,16 +68,36 @@ pub(super) struct Geometry {
 
 /// Neighbouring rows of the array that share one row of cells, or that each have the next.
 #[derive(Clone, Copy)]
-pub(super) struct Band {
+pub(crate) struct Band {
     pub cell_row: usize,
     pub rows: usize,
     pub is_shared: bool,
 }
 
 impl Geometry {
+    /// The usual case of [`Geometry::of_shape`]: blocks of `len` that divide the rows, and no size near overflowing.
+    #[inline(always)]
+    pub fn of_runs(shape: &[usize], len: usize) -> Option<Self> {
+        let (&columns, outer) = shape.split_last()?;
+        let rows = outer.iter().try_fold(1u32, |rows, &len| rows.checked_mul(len.try_into().ok()?))?;
+        let count = rows.checked_mul(columns.try_into().ok()?).filter(|&count| count > 0 && count <= u32::MAX / 8)?;
+        let (block, blocks) = match len {
+            _ if len == 0 || len >= columns => (columns, rows),
+            _ if divide(columns, len).1 == 0 => (len, divide(count as usize, len).0 as u32),
+            _ => return None,
+        };
+        let columns = Axis { len: count as usize, block, blocks: blocks as usize };
+        Some(Self { batch: Axis::SINGLE, rows: Axis::SINGLE, columns })
+    }
+
     /// The axes of an array, merged where they can be. So groups and whole rows both make one long row.
     #[inline(always)]
     pub fn of_shape(shape: &[usize], block: [usize; 3]) -> Result<Self> {
+        if let [1, 1, len] = block
+            && let Some(geometry) = Self::of_runs(shape, len)
+        {
+            return Ok(geometry);
+        }
         let single = Axis::SINGLE;
         let count = shape.iter().try_fold(1usize, |count, &len| count.checked_mul(len));
         let count = match count.filter(|count| (1..=isize::MAX as usize).contains(count)) {
@@ -87,7 +110,8 @@ impl Geometry {
             [ref batch @ .., rows, columns] if count > 0 => [batch.iter().product(), rows, columns],
             _ => [1, 1, count],
         };
-        let [mut batch, mut rows, mut columns] = [0, 1, 2].map(|axis| Axis::new(lens[axis], block[axis]));
+        let [mut batch, mut rows, mut columns] =
+            [Axis::new(lens[0], block[0]), Axis::new(lens[1], block[1]), Axis::new(lens[2], block[2])];
         if let Some(merged) = batch.merge(rows) {
             (batch, rows) = (single, merged);
         }
@@ -171,16 +195,32 @@ impl Geometry {
     ) {
         let width = most_elements.min(most_cells.saturating_mul(self.columns.block));
         let height = |most, per_row| if window.rows == 1 { 1 } else { divide(most, per_row).0 };
-        let shared_height = height(most_elements, window.columns);
-        let own_height = shared_height.min(height(most_cells, self.flat_cells(window).columns));
+        let own_height = height(most_elements, window.columns).min(height(most_cells, self.flat_cells(window).columns));
+        // Rows that share their cells are cut side by side, so that a cell's scale is read once for several.
+        let shared_height = if window.columns <= width {
+            height(most_elements, window.columns)
+        } else {
+            height(most_elements, width).min(ROWS_AT_ONCE)
+        };
         let mut row = window.row;
         while row < window.end_row() {
             let band = self.band(row);
             let rows = Window { row, rows: band.rows.min(window.end_row() - row), ..window };
-            for strip in rows.strips(if band.is_shared { shared_height } else { own_height }, width, self.columns.block)
-            {
-                let (offset, rows) = if band.is_shared { (0, 1) } else { (strip.row - row, strip.rows) };
-                visit(strip, Window { row: band.cell_row + offset, rows, ..self.flat_cells(strip) });
+            let height = if band.is_shared {
+                shared_height
+            } else if window.columns <= width {
+                own_height
+            } else {
+                1
+            };
+            for group in rows.strips(height, usize::MAX, 1) {
+                for strip in (Window { rows: 1, ..group }).strips(1, width, self.columns.block) {
+                    let (offset, rows) = if band.is_shared { (0, 1) } else { (group.row - row, group.rows) };
+                    visit(
+                        Window { rows: group.rows, ..strip },
+                        Window { row: band.cell_row + offset, rows, ..self.flat_cells(strip) },
+                    );
+                }
             }
             row = rows.end_row();
         }

@@ -11,14 +11,17 @@ mod loops;
 mod overflow;
 mod scheme;
 mod search;
+mod short;
+mod whole;
 
 pub(crate) use codec::{Arrays, ScaledCodec};
 pub use extremes::abs_max;
 pub(crate) use format::Direction;
+pub(crate) use geometry::Geometry;
 pub use scheme::{ScaleRule, Scaled, Scheme};
+pub(crate) use short::ShortKernel;
 
 use crate::convert::ConvertOptions;
-use crate::cpu::DefaultFloatEnv;
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::loss::Loss;
@@ -36,7 +39,8 @@ use std::ptr;
 impl Scheme {
     /// How many scales an array of this shape has, and so how many zero points.
     pub fn scale_count(&self, shape: &[usize]) -> Result<usize> {
-        Ok(ScaledCodec::for_shape(self, DType::F32, shape, &ConvertOptions::default())?.block_count())
+        Ok(ScaledCodec::new(self, DType::F32, Geometry::of_shape(shape, self.block)?, &ConvertOptions::default())?
+            .block_count())
     }
 
     /// Finds the scales, and the zero points of [`ScaleRule::Range`], which is the default for unsigned codes.
@@ -100,10 +104,10 @@ impl Scheme {
         options: &ConvertOptions,
         loss: Option<&mut Loss>,
     ) -> Result<()> {
-        let codec = ScaledCodec::for_shape(self, value_type, shape, options)?;
-        codec.check_call(direction, arrays[3].is_some(), codec.block_count() == 0)?;
+        let codec = ScaledCodec::new(self, value_type, Geometry::of_shape(shape, self.block)?, options)?;
+        let byte_counts = codec.check_whole(direction, arrays[3].is_some())?;
         let names = [if direction == Direction::Decode { "dst" } else { "src" }, "codes", "scales", "zero_points"];
-        for ((name, array), needed) in names.into_iter().zip(arrays).zip(codec.byte_counts()?) {
+        for ((name, array), needed) in names.into_iter().zip(arrays).zip(byte_counts) {
             let given = array.map_or(needed, <*const [u8]>::len);
             ensure!(
                 given == needed,
@@ -111,7 +115,6 @@ impl Scheme {
                 "{name} has {given} bytes, but shape {shape:?} calls for {needed}"
             );
         }
-        let _env = DefaultFloatEnv::enter();
         // SAFETY: the caller's promise, and the checks.
         unsafe { codec.run_whole(direction, arrays.map(|array| array.map_or(ptr::null(), <*const [u8]>::cast)), loss) };
         Ok(())

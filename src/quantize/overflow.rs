@@ -6,7 +6,7 @@ use super::format::Format;
 use super::scheme::ScaleRule;
 use crate::dtype::{DType, FloatFormat, by_dtype};
 use crate::scalar::scale::limits;
-use crate::scalar::single::convert_one;
+use crate::scalar::single::convert_value;
 use crate::scalar::{Rounding, Rules};
 
 /// The type in which results must be finite. Integers saturate, so only the arithmetic's f32 can overflow for them.
@@ -59,7 +59,7 @@ fn farthest_level(format: &Format, rule: ScaleRule, step: f32, above: f32, below
 /// Rounds a value that is not negative to another type, and gives it as f32: infinity if it overflows.
 fn round_to(dtype: DType, value: f32, rounding: Rounding) -> f32 {
     let rules = Rules { rounding: Rules::rounding_for(dtype, rounding), ..Rules::default_for(dtype) };
-    convert_one(value.to_bits().into(), DType::F32, &rules, 0)
-        .and_then(|code| convert_one(code, dtype, &Rules::default_for(DType::F32), 0))
-        .map_or(f32::INFINITY, |bits| f32::from_bits(bits as u32))
+    let code = convert_value(value.to_bits().into(), DType::F32, &rules, 0);
+    let back = f32::from_bits(convert_value(code, dtype, &Rules::default_for(DType::F32), 0) as u32);
+    if back.is_nan() || value.is_infinite() { f32::INFINITY } else { back }
 }

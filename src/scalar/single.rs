@@ -7,12 +7,6 @@ use super::rounding::{BySign, Rounder, Rounding, Stochastic, TiesToEven};
 use super::rules::Rules;
 use crate::dtype::{DType, FloatFormat, Kind};
 
-/// As [`convert_value`], but it declines infinities and NaNs.
-#[inline(always)]
-pub(crate) fn convert_one(code: u64, from: DType, rules: &Rules, index: u64) -> Option<u64> {
-    Number::decode(code, from).map(|_| convert_value(code, from, rules, index))
-}
-
 /// The target's code for a `code` of `from`, which has `index` within the whole job. Where the types and the rules are
 /// constants, it shrinks to a few instructions.
 #[inline(always)]

@@ -3,10 +3,11 @@
 use super::bit_pointer::BitPointer;
 use super::grid::{Pointers, prefetch_distances};
 use super::walk::{DST, Offsets, POSITION, SRC};
-use crate::convert::{Conversion, Loss, Sides};
+use crate::convert::{Conversion, Sides};
 use crate::cpu::memory::prefetch;
 use crate::dtype::DType;
 use crate::execute::{Access, Matrix, Window};
+use crate::loss::Loss;
 use crate::loss::Meter;
 use std::slice;
 

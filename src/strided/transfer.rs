@@ -4,8 +4,9 @@ use super::convert_patches::{Origin, StridedCopy, order_for};
 use super::elements::Elements;
 use super::layout::MAX_RANK;
 use super::walk::{AxisOrder, DST, SRC, Walk};
-use crate::convert::{Conversion, ConvertOptions, Loss};
+use crate::convert::{Conversion, ConvertOptions};
 use crate::error::Result;
+use crate::loss::Loss;
 use std::ops::Range;
 
 /// Converts the elements at the positions in `range`, and adds to any `loss`. The two sides may overlap. Stochastic

@@ -3,9 +3,10 @@
 use super::view::View;
 use super::{check_len, forward, forward_views};
 use crate::buffer::Buffer;
-use crate::convert::{ConvertOptions, Loss};
+use crate::convert::ConvertOptions;
 use crate::dtype::{DType, Element};
 use crate::error::Result;
+use crate::loss::Loss;
 use crate::strided::Indices;
 use std::fmt;
 use std::marker::PhantomData;

@@ -5,7 +5,7 @@
 use crate::convert::tiny_floats::{attach_signs, round_magnitudes, shortfall, widen_finite};
 use crate::cpu::Vectors;
 use crate::quantize::format::Format;
-use crate::scalar::float::Float;
+use crate::scalar::float::{Float, normal_to_f32};
 use bytemuck::{Pod, must_cast as cast};
 use fearless_simd::prelude::*;
 use fearless_simd::{
@@ -28,6 +28,12 @@ pub(super) trait Encode {
 
     fn encode<C: Vectors>(cpu: C, halves: [Quotients<C>; 2], format: &Format) -> [Self::Packed; 2];
 
+    /// The largest `code - zero_point`.
+    #[inline(always)]
+    fn highest_level(format: &Format) -> f32 {
+        (format.highest_code - format.zero_point) as f32
+    }
+
     /// Which are out of the codes' range after rounding.
     #[inline(always)]
     fn overflows<C: Vectors>(cpu: C, half: Quotients<C>, format: &Format) -> mask32x16<C> {
@@ -37,10 +43,17 @@ pub(super) trait Encode {
 }
 
 pub(super) trait Decode {
+    /// The bytes of sixteen codes, with no alignment.
     type Packed: Pod;
 
-    /// `code - zero_point`, over [`Decode::shortfall`]. It raises some byte of `faults` to 0xff if a code is not finite.
-    fn levels<C: Vectors>(cpu: C, codes: Self::Packed, zero_points: i32x16<C>, faults: &mut u8x16<C>) -> f32x16<C>;
+    /// `code - zero_point`, over [`Decode::shortfall`]. It takes a reference, so that each piece is loaded where it is used.
+    fn levels<C: Vectors>(cpu: C, codes: &Self::Packed, zero_points: i32x16<C>) -> f32x16<C>;
+
+    /// Raises some byte of `faults` to 0xff if a code is not finite.
+    #[inline(always)]
+    fn check<C: Vectors>(_: [&Self::Packed; 2], faults: u8x32<C>) -> u8x32<C> {
+        faults
+    }
 
     /// A power of two.
     #[inline(always)]
@@ -117,7 +130,7 @@ impl<const SIGNED: bool, const OFFSET: bool> Decode for Integers<8, SIGNED, OFFS
     type Packed = [u8; 16];
 
     #[inline(always)]
-    fn levels<C: Vectors>(cpu: C, codes: [u8; 16], zero_points: i32x16<C>, _: &mut u8x16<C>) -> f32x16<C> {
+    fn levels<C: Vectors>(cpu: C, &codes: &[u8; 16], zero_points: i32x16<C>) -> f32x16<C> {
         let codes: u8x16<C> = codes.simd_into(cpu);
         let codes = if SIGNED { cpu.widen_i8(codes.bitcast::<i8x16<C>>()) } else { cpu.widen_u8(codes) };
         integer_levels::<C, OFFSET>(codes, zero_points)
@@ -125,12 +138,12 @@ impl<const SIGNED: bool, const OFFSET: bool> Decode for Integers<8, SIGNED, OFFS
 }
 
 impl<const SIGNED: bool, const OFFSET: bool> Decode for Integers<4, SIGNED, OFFSET> {
-    type Packed = [u32; 2];
+    type Packed = [[u8; 4]; 2];
 
     #[inline(always)]
-    fn levels<C: Vectors>(cpu: C, [low, high]: [u32; 2], zero_points: i32x16<C>, _: &mut u8x16<C>) -> f32x16<C> {
+    fn levels<C: Vectors>(cpu: C, [low, high]: &[[u8; 4]; 2], zero_points: i32x16<C>) -> f32x16<C> {
         // Each lane gets a copy of its word and shifts its own code to the top, which needs no shuffle.
-        let words = i32x8::splat(cpu, u32::from_le(low) as i32).combine(i32x8::splat(cpu, u32::from_le(high) as i32));
+        let words = i32x8::splat(cpu, i32::from_le_bytes(*low)).combine(i32x8::splat(cpu, i32::from_le_bytes(*high)));
         let shifts: i32x16<C> = [28, 24, 20, 16, 12, 8, 4, 0, 28, 24, 20, 16, 12, 8, 4, 0].simd_into(cpu);
         let on_top = words << shifts;
         let codes = if SIGNED { on_top >> 28 } else { (on_top.cast_unsigned() >> 28).cast_signed() };
@@ -139,11 +152,11 @@ impl<const SIGNED: bool, const OFFSET: bool> Decode for Integers<4, SIGNED, OFFS
 }
 
 impl<const SIGNED: bool> Decode for Integers<16, SIGNED> {
-    type Packed = [u16; 16];
+    type Packed = [u8; 32];
 
     #[inline(always)]
-    fn levels<C: Vectors>(cpu: C, codes: [u16; 16], zero_points: i32x16<C>, _: &mut u8x16<C>) -> f32x16<C> {
-        let codes: u16x16<C> = codes.simd_into(cpu);
+    fn levels<C: Vectors>(cpu: C, &codes: &[u8; 32], zero_points: i32x16<C>) -> f32x16<C> {
+        let codes: u16x16<C> = u8x32::load_array(cpu, codes).bitcast();
         let codes = if SIGNED { cpu.widen_i16(codes.bitcast::<i16x16<C>>()) } else { cpu.widen_u16(codes) };
         integer_levels::<C, true>(codes, zero_points)
     }
@@ -165,6 +178,11 @@ impl<F: Float, P: Packing> Encode for Floats<F, P> {
     }
 
     #[inline(always)]
+    fn highest_level(_: &Format) -> f32 {
+        const { f32::from_bits(normal_to_f32(F::FORMAT, F::FORMAT.max_finite() as u32)) }
+    }
+
+    #[inline(always)]
     fn overflows<C: Vectors>(cpu: C, half: Quotients<C>, _: &Format) -> mask32x16<C> {
         round_magnitudes::<F, C>(cpu, half.quotients.abs()).simd_gt(F::FORMAT.max_finite() as i32)
     }
@@ -174,14 +192,19 @@ impl<F: Float, P: Packing> Decode for Floats<F, P> {
     type Packed = P;
 
     #[inline(always)]
-    fn levels<C: Vectors>(cpu: C, codes: P, _: i32x16<C>, faults: &mut u8x16<C>) -> f32x16<C> {
-        let (codes, format) = (codes.unpack(cpu), F::FORMAT);
-        if format.has_nan() {
-            // The codes that are not finite are negative zero's, or else those whose magnitude has all of these bits.
-            let first = format.overflow() as u8;
-            *faults = faults.max(if format.has_negative_zero() { codes | !first } else { codes ^ !first });
+    fn levels<C: Vectors>(cpu: C, codes: &P, _: i32x16<C>) -> f32x16<C> {
+        widen_finite::<F, C>(cpu, codes.unpack(cpu))
+    }
+
+    #[inline(always)]
+    fn check<C: Vectors>([low, high]: [&P; 2], faults: u8x32<C>) -> u8x32<C> {
+        if !F::FORMAT.has_nan() {
+            return faults;
         }
-        widen_finite::<F, C>(cpu, codes)
+        // The codes that are not finite are negative zero's, or else those whose magnitude has all of these bits.
+        let (codes, first) =
+            (low.unpack(faults.token()).combine(high.unpack(faults.token())), F::FORMAT.overflow() as u8);
+        faults.max(if F::FORMAT.has_negative_zero() { codes | !first } else { codes ^ !first })
     }
 
     #[inline(always)]

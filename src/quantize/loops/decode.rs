@@ -1,186 +1,188 @@
 //! From codes to f32, a block at a time.
 
 use super::codes::{Decode, Floats, Integers};
-use super::{Patch, VECTOR_LEN, packed_bytes, read, write};
-use crate::cpu::{Kernel, KernelCell, Loop, Signature, Vectors};
+use super::{Blockwise, Run, VECTOR_LEN, packed_bytes, write};
+use crate::cpu::memory::Upcoming;
+use crate::cpu::{Kernel, KernelCell, Loop, Room, Vectors};
 use crate::dtype::DType;
 use crate::quantize::format::Format;
-use crate::scalar::float::{E2M1, E2M3, E3M2, E4M3Fn, E4M3Fnuz, E5M2, E5M2Fnuz, F32_SIGN};
+use crate::scalar::float::{E2M1, E2M3, E3M2, E4M3Fn, E4M3Fnuz, E5M2, E5M2Fnuz};
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, i32x16, u8x16};
+use fearless_simd::{f32x8, f32x16, i32x16, u8x32};
 use std::marker::PhantomData;
 
-/// A patch to decode.
-pub(crate) struct Decoding(pub Patch);
+/// The elements that a loop takes at a time.
+const STEP: usize = 2 * VECTOR_LEN;
 
-impl Signature for Decoding {
-    type Dst = Self;
-    type Params<'a> = Format;
-    type Output = bool;
+/// Stands for a block length that has no loop of its own.
+const ANY: usize = 0;
+
+/// The kernel for runs of so many `columns`, or of multiples of 32. It gives `None`, with any values written, if a code
+/// is not finite or a scale is huge. CPUs differ in the NaN that their arithmetic would then give.
+#[inline(always)]
+pub(in crate::quantize) fn decoder(format: &Format, has_zero_points: bool, columns: usize) -> Kernel<Blockwise> {
+    static KERNELS: [[KernelCell<Blockwise>; 8]; DType::COUNT] = [const { [const { KernelCell::new() }; _] }; _];
+    let (code_type, is_offset) = (format.code_type, has_zero_points || format.zero_point != 0);
+    let cell = |number: usize| &KERNELS[code_type.row_number()][2 * number + usize::from(is_offset)];
+    let (cell, find): (_, fn(_, _) -> _) = match format.block_len {
+        33.. => (cell(0), kernel::<ANY>),
+        32 if columns.is_multiple_of(32) => (cell(1), kernel::<32>),
+        16 => (cell(2), kernel::<16>),
+        1 => (cell(3), kernel::<1>),
+        _ => (cell(0), kernel::<ANY>),
+    };
+    cell.get_or_find(move || find(code_type, is_offset))
 }
 
-impl Decoding {
-    /// Gives false, with any values written, if a code is not finite or a scale is huge. CPUs differ in the NaN that
-    /// their arithmetic would then give.
-    ///
-    /// # Safety
-    /// The patch's codes and factors are readable, and its values are writable.
-    #[inline(always)]
-    pub unsafe fn run(mut self, format: &Format) -> bool {
-        static KERNELS: [[KernelCell<Decoding>; 2]; DType::COUNT] = [const { [const { KernelCell::new() }; _] }; _];
-        let is_offset = self.0.factors.has_zero_points() || format.zero_point != 0;
-        let cell = &KERNELS[format.code_type.row_number()][usize::from(is_offset)];
-        cell.get_or_find(|| kernel(format.code_type, is_offset)).run(&[], &mut self, format, 0)
-    }
-}
-
-fn kernel(code_type: DType, is_offset: bool) -> Kernel<Decoding> {
+fn kernel<const LEN: usize>(code_type: DType, is_offset: bool) -> Kernel<Blockwise> {
     use DType::*;
     match code_type {
-        I8 if !is_offset => Kernel::vector::<DecodeBlocks<Integers<8, true, false>>>(),
-        I4 if !is_offset => Kernel::vector::<DecodeBlocks<Integers<4, true, false>>>(),
-        I8 => Kernel::vector::<DecodeBlocks<Integers<8, true>>>(),
-        U8 => Kernel::vector::<DecodeBlocks<Integers<8, false>>>(),
-        I4 => Kernel::vector::<DecodeBlocks<Integers<4, true>>>(),
-        U4 => Kernel::vector::<DecodeBlocks<Integers<4, false>>>(),
-        I16 => Kernel::vector::<DecodeBlocks<Integers<16, true>>>(),
-        U16 => Kernel::vector::<DecodeBlocks<Integers<16, false>>>(),
-        F8E4M3Fn => Kernel::vector::<DecodeBlocks<Floats<E4M3Fn, [u8; 16]>>>(),
-        F8E5M2 => Kernel::vector::<DecodeBlocks<Floats<E5M2, [u8; 16]>>>(),
-        F8E4M3Fnuz => Kernel::vector::<DecodeBlocks<Floats<E4M3Fnuz, [u8; 16]>>>(),
-        F8E5M2Fnuz => Kernel::vector::<DecodeBlocks<Floats<E5M2Fnuz, [u8; 16]>>>(),
-        F6E2M3 => Kernel::vector::<DecodeBlocks<Floats<E2M3, [u8; 12]>>>(),
-        F6E3M2 => Kernel::vector::<DecodeBlocks<Floats<E3M2, [u8; 12]>>>(),
-        F4E2M1 => Kernel::vector::<DecodeBlocks<Floats<E2M1, [u8; 8]>>>(),
+        I8 if !is_offset => Kernel::vector::<DecodeBlocks<Integers<8, true, false>, LEN>>(),
+        I4 if !is_offset => Kernel::vector::<DecodeBlocks<Integers<4, true, false>, LEN>>(),
+        I8 => Kernel::vector::<DecodeBlocks<Integers<8, true>, LEN>>(),
+        U8 => Kernel::vector::<DecodeBlocks<Integers<8, false>, LEN>>(),
+        I4 => Kernel::vector::<DecodeBlocks<Integers<4, true>, LEN>>(),
+        U4 => Kernel::vector::<DecodeBlocks<Integers<4, false>, LEN>>(),
+        I16 => Kernel::vector::<DecodeBlocks<Integers<16, true>, LEN>>(),
+        U16 => Kernel::vector::<DecodeBlocks<Integers<16, false>, LEN>>(),
+        F8E4M3Fn => Kernel::vector::<DecodeBlocks<Floats<E4M3Fn, [u8; 16]>, LEN>>(),
+        F8E5M2 => Kernel::vector::<DecodeBlocks<Floats<E5M2, [u8; 16]>, LEN>>(),
+        F8E4M3Fnuz => Kernel::vector::<DecodeBlocks<Floats<E4M3Fnuz, [u8; 16]>, LEN>>(),
+        F8E5M2Fnuz => Kernel::vector::<DecodeBlocks<Floats<E5M2Fnuz, [u8; 16]>, LEN>>(),
+        F6E2M3 => Kernel::vector::<DecodeBlocks<Floats<E2M3, [u8; 12]>, LEN>>(),
+        F6E3M2 => Kernel::vector::<DecodeBlocks<Floats<E3M2, [u8; 12]>, LEN>>(),
+        F4E2M1 => Kernel::vector::<DecodeBlocks<Floats<E2M1, [u8; 8]>, LEN>>(),
         _ => unreachable!("the format was checked, and int32 is decoded elementwise"),
     }
 }
 
-/// The code of 2<sup>100</sup>. A smaller scale stays finite when it makes up for a code's shortfall.
-const HUGE_SCALE: u32 = (127 + 100) << 23;
+/// Blocks of `LEN` columns. The usual short ones get loops of their own, with no loop inside.
+struct DecodeBlocks<K, const LEN: usize>(PhantomData<K>);
 
-struct DecodeBlocks<K>(PhantomData<K>);
-
-struct Decoder<C: Vectors, K> {
+struct Decoder<'a, C: Vectors, K> {
     cpu: C,
-    patch: Patch,
-    zero_point: i32,
-    faults: u8x16<C>,
-    codes: PhantomData<K>,
+    codes: *const u8,
+    values: *mut u8,
+    columns: usize,
+    run: Run<'a>,
+    faults: u8x32<C>,
+    /// The sums of the squared scales. While they are finite, a scale stays so when it makes up for a code's shortfall.
+    squares: f32x8<C>,
+    kind: PhantomData<K>,
 }
 
-// SAFETY: it is given no room.
-unsafe impl<C: Vectors, K: Decode> Loop<C, Decoding> for DecodeBlocks<K> {
+// SAFETY: it counts no bytes.
+unsafe impl<C: Vectors, K: Decode, const LEN: usize> Loop<C, Blockwise> for DecodeBlocks<K, LEN> {
     #[inline(always)]
-    fn run(cpu: C, _: &[u8], &mut Decoding(patch): &mut Decoding, format: &Format, _: u64) -> bool {
-        let (zero_point, faults) = (format.zero_point, u8x16::splat(cpu, 0));
-        let decoder = Decoder::<C, K> { cpu, patch, zero_point, faults, codes: PhantomData };
-        // SAFETY: the promise of `Decoding::run`, and what a patch is.
-        let faults = unsafe {
-            match format.block_len {
-                // The usual short blocks get loops of their own, with no loop inside.
-                32 if patch.columns.is_multiple_of(32) => decoder.by_short_block::<32>(),
-                16 => decoder.by_short_block::<16>(),
-                1 => decoder.by_column(),
-                len => decoder.by_block(len),
-            }
-        };
-        faults.is_some_and(|faults| faults.simd_eq(0xff).all_false())
-    }
-}
-
-/// Each loop gives the faults that it saw among the codes, or `None` for a huge scale. Where too few elements are left
-/// for a step, it goes back over some that are done.
-impl<C: Vectors, K: Decode> Decoder<C, K> {
-    #[inline(always)]
-    unsafe fn by_short_block<const LEN: usize>(mut self) -> Option<u8x16<C>> {
-        loop {
-            for block in 0..self.patch.columns / LEN {
-                // SAFETY: the block is one of the row's.
-                unsafe {
-                    let factors = self.of_block(block)?;
-                    if LEN == 2 * VECTOR_LEN || block % 2 == 0 {
-                        self.patch.upcoming.prefetch_next();
-                    }
-                    for vector in 0..LEN / VECTOR_LEN {
-                        self.step(block * LEN + vector * VECTOR_LEN, factors);
-                    }
-                }
-            }
-            if !self.patch.next_row() {
-                return Some(self.faults);
-            }
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn by_block(mut self, len: usize) -> Option<u8x16<C>> {
-        loop {
-            let (mut column, mut block) = (0, 0);
-            while column < self.patch.columns {
-                // SAFETY: each step lies within the block.
-                unsafe {
-                    let (end, factors) = (self.patch.columns.min(column + len), self.of_block(block)?);
-                    while column + 2 * VECTOR_LEN <= end {
-                        self.patch.upcoming.prefetch_next();
-                        self.step(column, factors);
-                        self.step(column + VECTOR_LEN, factors);
-                        column += 2 * VECTOR_LEN;
-                    }
-                    while column < end {
-                        self.step(column.min(end - VECTOR_LEN), factors);
-                        column += VECTOR_LEN;
-                    }
-                    (column, block) = (end, block + 1);
-                }
-            }
-            if !self.patch.next_row() {
-                return Some(self.faults);
-            }
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn by_column(mut self) -> Option<u8x16<C>> {
-        let (cpu, last) = (self.cpu, self.patch.columns - VECTOR_LEN);
-        let mut largest = i32x16::splat(cpu, 0);
-        loop {
-            for vector in 0..self.patch.columns.div_ceil(VECTOR_LEN) {
-                let column = (vector * VECTOR_LEN).min(last);
-                // SAFETY: the columns are the row's, and each is a block.
-                unsafe {
-                    let (scales, zero_points) = self.patch.factors.get::<[f32; 16], [i32; 16]>(column);
-                    let scales: f32x16<C> = scales.simd_into(cpu);
-                    largest = largest.max(scales.abs().bitcast::<i32x16<C>>());
-                    if vector % 2 == 0 {
-                        self.patch.upcoming.prefetch_next();
-                    }
-                    let zero_points = zero_points.unwrap_or([self.zero_point; 16]).simd_into(cpu);
-                    self.step(column, (scales * K::shortfall::<C>(), zero_points));
-                }
-            }
-            if !self.patch.next_row() {
-                return largest.simd_lt(HUGE_SCALE as i32).all_true().then_some(self.faults);
-            }
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn of_block(&self, block: usize) -> Option<(f32x16<C>, i32x16<C>)> {
-        // SAFETY: the block is one of the row's.
-        let (bits, zero_point) = unsafe { self.patch.factors.get::<u32, i32>(block) };
-        let scales = f32x16::splat(self.cpu, f32::from_bits(bits) * K::shortfall::<C>());
-        (bits & !F32_SIGN < HUGE_SCALE)
-            .then_some((scales, i32x16::splat(self.cpu, zero_point.unwrap_or(self.zero_point))))
-    }
-
-    #[inline(always)]
-    unsafe fn step(&mut self, column: usize, (scales, zero_points): (f32x16<C>, i32x16<C>)) {
-        // SAFETY: the callers' vectors lie within the row.
+    fn run<'a>(cpu: C, codes: &[u8], values: &mut Room, &run: &'a Run<'a>, _: u64) -> Option<u64> {
+        let (columns, codes, values) = (values.len() / 4, codes.as_ptr(), values.as_mut_ptr().cast());
+        let len = run.format.block_len;
+        let (faults, squares) = (u8x32::splat(cpu, 0), f32x8::splat(cpu, 0.0));
+        let mut decoder = Decoder::<C, K> { cpu, codes, values, columns, run, faults, squares, kind: PhantomData };
+        // SAFETY: the promise of `Run::with`.
         unsafe {
-            let codes = read(self.patch.codes, packed_bytes::<K::Packed>(column));
-            let values = K::levels(self.cpu, codes, zero_points, &mut self.faults) * scales;
-            write(self.patch.values, 4 * column, values.to_array());
+            match LEN {
+                // An engine's rows get a copy of the loop with no prefetches and no stray columns.
+                ANY if run.upcoming.is_none() && (len | columns).is_multiple_of(STEP) => {
+                    decoder.run.upcoming = Upcoming::NONE;
+                    decoder.by_block::<false>(len);
+                }
+                ANY => decoder.by_block::<true>(len),
+                1 => decoder.by_column(),
+                _ => decoder.by_short_block::<LEN>(),
+            }
+        }
+        (decoder.faults.simd_eq(0xff).all_false() && decoder.squares.simd_lt(f32::INFINITY).all_true()).then_some(0)
+    }
+}
+
+/// Where too few elements are left for a step, a loop goes back over some that are done.
+impl<C: Vectors, K: Decode> Decoder<'_, C, K> {
+    #[inline(always)]
+    unsafe fn by_short_block<const LEN: usize>(&mut self) {
+        // SAFETY: the blocks are the run's.
+        unsafe {
+            for step in 0..self.columns / STEP {
+                let first = self.of_block(step * STEP / LEN);
+                let second = if LEN == STEP { first } else { self.of_block(2 * step + 1) };
+                self.step([step * STEP, step * STEP + VECTOR_LEN], [first, second]);
+            }
+            if LEN < STEP && !self.columns.is_multiple_of(STEP) {
+                let last = self.of_block(self.columns / LEN - 1);
+                self.step([self.columns - LEN; 2], [last; 2]);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn by_block<const HAS_STRAYS: bool>(&mut self, len: usize) {
+        let (mut column, mut block) = (0, 0);
+        loop {
+            // SAFETY: each step lies within the block.
+            unsafe {
+                let (end, factors) = (self.columns.min(column + len), [self.of_block(block); 2]);
+                while !HAS_STRAYS || column + STEP <= end {
+                    self.step([column, column + VECTOR_LEN], factors);
+                    column += STEP;
+                    if !HAS_STRAYS && column == end {
+                        break;
+                    }
+                }
+                if column != end {
+                    self.step([column.min(end - VECTOR_LEN), end - VECTOR_LEN], factors);
+                }
+                if end == self.columns {
+                    return;
+                }
+                (column, block) = (end, block + 1);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn by_column(&mut self) {
+        let last = self.columns - VECTOR_LEN;
+        for step in 0..self.columns.div_ceil(STEP) {
+            let [first, second] = [(step * STEP).min(last), (step * STEP + VECTOR_LEN).min(last)];
+            // SAFETY: the columns are the run's, and each is a block.
+            unsafe {
+                let factors = [self.of_columns(first), self.of_columns(second)];
+                self.step([first, second], factors);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn of_columns(&mut self, first: usize) -> (f32x16<C>, i32x16<C>) {
+        // SAFETY: the callers' columns are the run's.
+        let (scales, zero_points) = unsafe { self.run.factors.get::<[f32; 16], [i32; 16]>(first) };
+        let scales: f32x16<C> = scales.simd_into(self.cpu);
+        let (low, high) = scales.split();
+        self.squares += low.mul_add(low, high * high);
+        (scales * K::shortfall::<C>(), zero_points.unwrap_or([self.run.format.zero_point; 16]).simd_into(self.cpu))
+    }
+
+    #[inline(always)]
+    unsafe fn of_block(&mut self, block: usize) -> (f32x16<C>, i32x16<C>) {
+        // SAFETY: the block is one of the run's.
+        let (scale, zero_point) = unsafe { self.run.factors.get::<f32, i32>(block) };
+        let scales = f32x16::splat(self.cpu, scale);
+        self.squares = scales.split().0.mul_add(scales.split().0, self.squares);
+        (scales * K::shortfall::<C>(), i32x16::splat(self.cpu, zero_point.unwrap_or(self.run.format.zero_point)))
+    }
+
+    /// Decodes the vectors at two columns, each with its scales and zero points.
+    #[inline(always)]
+    unsafe fn step(&mut self, [first, second]: [usize; 2], [low, high]: [(f32x16<C>, i32x16<C>); 2]) {
+        const { assert!(align_of::<K::Packed>() == 1) };
+        self.run.upcoming.prefetch_next();
+        // SAFETY: the callers' vectors lie within the run.
+        unsafe {
+            let codes_at = |column: usize| &*self.codes.add(packed_bytes::<K::Packed>(column)).cast::<K::Packed>();
+            let codes = [codes_at(first), codes_at(second)];
+            self.faults = K::check(codes, self.faults);
+            write(self.values, 4 * first, (K::levels(self.cpu, codes[0], low.1) * low.0).to_array());
+            write(self.values, 4 * second, (K::levels(self.cpu, codes[1], high.1) * high.0).to_array());
         }
     }
 }

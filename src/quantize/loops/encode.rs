@@ -1,14 +1,19 @@
 //! From f32 to codes, a block at a time, with the scaling and the rounding fused.
 
 use super::codes::{Encode, Floats, Integers, PlainInt8, Quotients};
-use super::{Patch, VECTOR_LEN, read, write};
-use crate::cpu::{Kernel, KernelCell, Loop, Signature, Vectors};
+use super::extremes::Running;
+use super::factors::FactorsOf;
+use super::scale_types::power_of_two;
+use super::{Blockwise, Run, VECTOR_LEN, read, write};
+use crate::cpu::memory::Upcoming;
+use crate::cpu::{Kernel, KernelCell, Loop, Room, Vectors};
 use crate::dtype::DType;
 use crate::quantize::format::Format;
 use crate::scalar::float::{E2M1, E2M3, E3M2, E4M3Fn, E4M3Fnuz, E5M2, E5M2Fnuz};
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, i32x16};
 use std::marker::PhantomData;
+use std::ops::Range;
 
 /// What the loop looks out for.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,31 +26,34 @@ pub(crate) enum Checks {
     Overflows,
 }
 
-/// A patch to encode, by nearest-even.
-pub(crate) struct Encoding(pub Patch, pub Checks);
-
-impl Signature for Encoding {
-    type Dst = Self;
-    type Params<'a> = Format;
-    type Output = Option<u64>;
+/// The kernel that encodes by nearest-even, with ordinary factors. It gives the count of clamped elements if that was asked
+/// for, or else 0. It gives `None`, with any codes written, if a quotient is not finite or is huge.
+#[inline(always)]
+pub(in crate::quantize) fn encoder(format: &Format, has_zero_points: bool) -> Kernel<Blockwise> {
+    static KERNELS: [[KernelCell<Blockwise>; 2]; DType::COUNT] = [const { [const { KernelCell::new() }; _] }; _];
+    let (code_type, is_plain) = (format.code_type, !has_zero_points && is_plain_int8(format));
+    KERNELS[code_type.row_number()][usize::from(is_plain)].get_or_find(move || kernel(code_type, is_plain))
 }
 
-impl Encoding {
-    /// Gives the count of clamped elements if it was asked for, or else 0. It gives `None`, with any codes written, if
-    /// a quotient is not finite or is huge.
-    ///
-    /// # Safety
-    /// The patch's values are readable, its codes are writable, and its factors are ordinary.
-    #[inline(always)]
-    pub unsafe fn run(mut self, format: &Format, has_zero_points: bool) -> Option<u64> {
-        static KERNELS: [[KernelCell<Encoding>; 2]; DType::COUNT] = [const { [const { KernelCell::new() }; _] }; _];
-        let is_plain = !has_zero_points && format.zero_point == 0 && format.lowest_code == i8::MIN.into();
-        let cell = &KERNELS[format.code_type.row_number()][usize::from(is_plain)];
-        cell.get_or_find(|| kernel(format.code_type, is_plain)).run(&[], &mut self, format, 0)
-    }
+/// The kernel that also finds and stores each block's f32 scale from its largest magnitude, for the usual 8-bit codes. It
+/// gives `None` if a block is not ordinary.
+#[inline(always)]
+pub(in crate::quantize) fn finding_encoder(format: &Format) -> Option<Kernel<Blockwise>> {
+    Some(match format.code_type {
+        DType::I8 if is_plain_int8(format) => Kernel::vector::<FindAndEncode<PlainInt8>>(),
+        DType::I8 | DType::U8 => Kernel::vector::<FindAndEncode<Integers<8>>>(),
+        DType::F8E4M3Fn => Kernel::vector::<FindAndEncode<Floats<E4M3Fn, [u8; 16]>>>(),
+        DType::F8E5M2 => Kernel::vector::<FindAndEncode<Floats<E5M2, [u8; 16]>>>(),
+        _ => return None,
+    })
 }
 
-fn kernel(code_type: DType, is_plain: bool) -> Kernel<Encoding> {
+#[inline(always)]
+fn is_plain_int8(format: &Format) -> bool {
+    format.zero_point == 0 && format.lowest_code == i8::MIN.into()
+}
+
+fn kernel(code_type: DType, is_plain: bool) -> Kernel<Blockwise> {
     use DType::*;
     match code_type {
         I8 if is_plain => Kernel::vector::<EncodeBlocks<PlainInt8>>(),
@@ -71,6 +79,14 @@ struct Divisors<C: Vectors> {
     zero_points: i32x16<C>,
 }
 
+impl<C: Vectors> Divisors<C> {
+    #[inline(always)]
+    fn splat(cpu: C, scale: f32, reciprocal: f32, zero_point: i32) -> Self {
+        let (scales, reciprocals) = (f32x16::splat(cpu, scale), f32x16::splat(cpu, reciprocal));
+        Self { scales, reciprocals, zero_points: i32x16::splat(cpu, zero_point) }
+    }
+}
+
 /// The bits of `values / scales`, for ordinary scales, unless both are too small to have any code but zero's.
 /// One exact remainder corrects the product with the reciprocal, as Brisebarre, Muller and Raina prove ("Accelerating
 /// correctly rounded floating-point division when the divisor is known in advance", 2004).
@@ -85,76 +101,138 @@ fn divide<C: Vectors>(values: f32x16<C>, scales: f32x16<C>, reciprocals: f32x16<
 
 struct EncodeBlocks<K>(PhantomData<K>);
 
+// SAFETY: it counts no bytes.
+unsafe impl<C: Vectors, K: Encode> Loop<C, Blockwise> for EncodeBlocks<K> {
+    #[inline(always)]
+    fn run<'a>(cpu: C, values: &[u8], codes: &mut Room, &run: &'a Run<'a>, _: u64) -> Option<u64> {
+        const LARGEST_SQUARE: f32 = (1u64 << 45) as f32;
+        let mut encoder = Encoder::<C, K>::new(cpu, values, codes, run);
+        // SAFETY: the promise of `Run::with`.
+        unsafe { if run.format.block_len == 1 { encoder.by_column() } else { encoder.by_block() } };
+        (run.checks == Checks::None || encoder.squares.simd_lt(LARGEST_SQUARE).all_true()).then_some(encoder.overflows)
+    }
+}
+
+struct FindAndEncode<K>(PhantomData<K>);
+
+// SAFETY: it counts no bytes.
+unsafe impl<C: Vectors, K: Encode> Loop<C, Blockwise> for FindAndEncode<K> {
+    #[inline(always)]
+    fn run<'a>(cpu: C, values: &[u8], codes: &mut Room, run: &'a Run<'a>, _: u64) -> Option<u64> {
+        // Between these, a scale is normal and every value comes back finite, so the rules have nothing to correct.
+        const ORDINARY: Range<u32> = power_of_two(-40).to_bits()..power_of_two(60).to_bits();
+        let run = Run { upcoming: Upcoming::NONE, checks: Checks::None, ..*run };
+        let mut encoder = Encoder::<C, K>::new(cpu, values, codes, run);
+        let (format, highest, mut column, mut block) = (encoder.format, K::highest_level(run.format), 0, 0);
+        loop {
+            let end = encoder.columns.min(column + format.block_len);
+            // SAFETY: the promise of `Run::with`.
+            unsafe {
+                let largest =
+                    Running::<C, false>::over(cpu, values.as_ptr().add(4 * column), end - column).reach().above[0];
+                let scale = if ORDINARY.contains(&largest.to_bits()) {
+                    largest / highest
+                } else {
+                    (largest.to_bits() == 0).then_some(1.0)?
+                };
+                run.factors.store(block, scale);
+                encoder.block(column, end, Divisors::splat(cpu, scale, 1.0 / scale, format.zero_point));
+            }
+            if end == encoder.columns {
+                return Some(0);
+            }
+            (column, block) = (end, block + 1);
+        }
+    }
+}
+
 struct Encoder<C: Vectors, K> {
     cpu: C,
-    patch: Patch,
+    values: *const u8,
+    codes: *mut u8,
+    columns: usize,
     format: Format,
+    factors: FactorsOf,
+    upcoming: Upcoming,
     checks: Checks,
     /// The sums of the squared quotients, which bound them all and keep any NaN.
     squares: f32x16<C>,
     overflows: u64,
-    codes: PhantomData<K>,
-}
-
-// SAFETY: it is given no room.
-unsafe impl<C: Vectors, K: Encode> Loop<C, Encoding> for EncodeBlocks<K> {
-    #[inline(always)]
-    fn run(cpu: C, _: &[u8], &mut Encoding(patch, checks): &mut Encoding, &format: &Format, _: u64) -> Option<u64> {
-        const LARGEST_SQUARE: f32 = (1u64 << 45) as f32;
-        let squares = f32x16::splat(cpu, 0.0);
-        let mut encoder = Encoder::<C, K> { cpu, patch, format, checks, squares, overflows: 0, codes: PhantomData };
-        loop {
-            // SAFETY: the promise of `Encoding::run`, and what a patch is.
-            unsafe { if format.block_len == 1 { encoder.row_by_column() } else { encoder.row_by_block() } };
-            if !encoder.patch.next_row() {
-                break;
-            }
-        }
-        (checks == Checks::None || encoder.squares.simd_lt(LARGEST_SQUARE).all_true()).then_some(encoder.overflows)
-    }
+    kind: PhantomData<K>,
 }
 
 /// A step takes two vectors. Where too few elements are left for that, it goes back over some that are done.
 impl<C: Vectors, K: Encode> Encoder<C, K> {
     #[inline(always)]
-    unsafe fn row_by_block(&mut self) {
-        let (len, columns) = (self.format.block_len, self.patch.columns);
-        let (mut column, mut block) = (0, 0);
-        // SAFETY: each step lies within the row, and has the factors of its own blocks.
+    fn new(cpu: C, values: &[u8], codes: &mut Room, Run { format: &format, factors, upcoming, checks }: Run) -> Self {
+        let (columns, values, codes) = (values.len() / 4, values.as_ptr(), codes.as_mut_ptr().cast());
+        let squares = f32x16::splat(cpu, 0.0);
+        Self {
+            cpu,
+            values,
+            codes,
+            columns,
+            format,
+            factors,
+            upcoming,
+            checks,
+            squares,
+            overflows: 0,
+            kind: PhantomData,
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn by_block(&mut self) {
+        let (len, mut column, mut block) = (self.format.block_len, 0, 0);
+        // SAFETY: each step lies within the run, and has the factors of its own blocks.
         unsafe {
-            while column < columns {
-                let (end, divisors) = (columns.min(column + len), self.of_block(block));
-                if end - column >= 2 * VECTOR_LEN {
-                    let (last, mut repeated) = (end - 2 * VECTOR_LEN, 0);
-                    loop {
-                        let codes = self.step([column, column + VECTOR_LEN], [divisors; 2], u32::MAX << repeated);
-                        write(self.patch.codes, Self::bytes(column), codes);
-                        column += 2 * VECTOR_LEN;
-                        if column > last {
-                            if column == end {
-                                break;
-                            }
-                            (repeated, column) = (column - last, last);
-                        }
-                    }
-                } else {
-                    let takes_next_block = len == VECTOR_LEN && end < columns;
-                    let second = if takes_next_block { end } else { end - VECTOR_LEN };
-                    block += usize::from(takes_next_block);
-                    self.step_apart([column, second], [divisors, self.of_block(block)], column);
-                    column = second + VECTOR_LEN;
-                }
-                block += 1;
+            while len == VECTOR_LEN && column + 2 * VECTOR_LEN <= self.columns {
+                let divisors = [self.of_block(block), self.of_block(block + 1)];
+                self.step_together(column, divisors);
+                (column, block) = (column + 2 * VECTOR_LEN, block + 2);
+            }
+            while len == 2 * VECTOR_LEN && column + len <= self.columns {
+                self.step_together(column, [self.of_block(block); 2]);
+                (column, block) = (column + len, block + 1);
+            }
+            while column < self.columns {
+                let end = self.columns.min(column + len);
+                self.block(column, end, self.of_block(block));
+                (column, block) = (end, block + 1);
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn row_by_column(&mut self) {
-        let (mut done, last) = (0, self.patch.columns - VECTOR_LEN);
-        while done < self.patch.columns {
+    unsafe fn block(&mut self, mut column: usize, end: usize, divisors: Divisors<C>) {
+        // SAFETY: the callers' blocks lie within the run, and have a vector at least.
+        unsafe {
+            for _ in 0..(end - column) / (2 * VECTOR_LEN) {
+                self.step_together(column, [divisors; 2]);
+                column += 2 * VECTOR_LEN;
+            }
+            if column != end {
+                self.step_apart([column.min(end - VECTOR_LEN), end - VECTOR_LEN], [divisors; 2], column);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn step_together(&mut self, column: usize, divisors: [Divisors<C>; 2]) {
+        // SAFETY: the callers' vectors lie within the run.
+        unsafe {
+            let codes = self.step([column, column + VECTOR_LEN], divisors, u32::MAX);
+            write(self.codes, Self::bytes(column), codes);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn by_column(&mut self) {
+        let (mut done, last) = (0, self.columns - VECTOR_LEN);
+        while done < self.columns {
             let [first, second] = [done.min(last), (done + VECTOR_LEN).min(last)];
-            // SAFETY: both vectors lie within the row.
+            // SAFETY: both vectors lie within the run.
             unsafe { self.step_apart([first, second], [self.of_columns(first), self.of_columns(second)], done) };
             done += 2 * VECTOR_LEN;
         }
@@ -164,12 +242,12 @@ impl<C: Vectors, K: Encode> Encoder<C, K> {
     #[inline(always)]
     unsafe fn step_apart(&mut self, columns @ [first, second]: [usize; 2], divisors: [Divisors<C>; 2], done: usize) {
         let fresh = |repeated: usize| 0xffff << repeated & 0xffff;
-        // SAFETY: the callers' vectors lie within the row.
+        // SAFETY: the callers' vectors lie within the run.
         unsafe {
             let [low, high] =
                 self.step(columns, divisors, fresh(done - first) | fresh(first + VECTOR_LEN - second) << 16);
-            write(self.patch.codes, Self::bytes(first), low);
-            write(self.patch.codes, Self::bytes(second), high);
+            write(self.codes, Self::bytes(first), low);
+            write(self.codes, Self::bytes(second), high);
         }
     }
 
@@ -181,8 +259,8 @@ impl<C: Vectors, K: Encode> Encoder<C, K> {
         [low, high]: [Divisors<C>; 2],
         fresh: u32,
     ) -> [K::Packed; 2] {
-        self.patch.upcoming.prefetch_next();
-        // SAFETY: the callers' vectors lie within the row.
+        self.upcoming.prefetch_next();
+        // SAFETY: the callers' vectors lie within the run.
         let halves @ [low, high] = unsafe { [self.quotients(first, low), self.quotients(second, high)] };
         if self.checks != Checks::None {
             self.squares = high.quotients.mul_add(high.quotients, low.quotients.mul_add(low.quotients, self.squares));
@@ -201,23 +279,22 @@ impl<C: Vectors, K: Encode> Encoder<C, K> {
         column: usize,
         Divisors { scales, reciprocals, zero_points }: Divisors<C>,
     ) -> Quotients<C> {
-        // SAFETY: the callers' vectors lie within the row.
-        let values = unsafe { read::<[f32; 16]>(self.patch.values, 4 * column) }.simd_into(self.cpu);
+        // SAFETY: the callers' vectors lie within the run.
+        let values = unsafe { read::<[f32; 16]>(self.values, 4 * column) }.simd_into(self.cpu);
         Quotients { values, quotients: divide(values, scales, reciprocals), zero_points }
     }
 
     #[inline(always)]
     unsafe fn of_block(&self, block: usize) -> Divisors<C> {
-        // SAFETY: the block is one of the row's.
-        let (scale, reciprocal, zero_point) = unsafe { self.patch.factors.divisors::<f32, i32>(block) };
-        let (scales, reciprocals) = (f32x16::splat(self.cpu, scale), f32x16::splat(self.cpu, reciprocal));
-        Divisors { scales, reciprocals, zero_points: i32x16::splat(self.cpu, zero_point) }
+        // SAFETY: the block is one of the run's.
+        let (scale, reciprocal, zero_point) = unsafe { self.factors.divisors::<f32, i32>(block) };
+        Divisors::splat(self.cpu, scale, reciprocal, zero_point)
     }
 
     #[inline(always)]
     unsafe fn of_columns(&self, first: usize) -> Divisors<C> {
-        // SAFETY: the columns are the row's, and each is a block.
-        let (scales, reciprocals, zero_points) = unsafe { self.patch.factors.divisors::<[f32; 16], [i32; 16]>(first) };
+        // SAFETY: the columns are the run's, and each is a block.
+        let (scales, reciprocals, zero_points) = unsafe { self.factors.divisors::<[f32; 16], [i32; 16]>(first) };
         let cpu = self.cpu;
         Divisors {
             scales: scales.simd_into(cpu),
@@ -236,6 +313,7 @@ impl<C: Vectors, K: Encode> Encoder<C, K> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cpu::Signature;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 

@@ -20,7 +20,7 @@ const ARRAY_BYTES: usize = 4 * (Factors::MOST_CELLS + 2 * BATCH);
 #[repr(C, align(64))]
 pub(crate) struct Factors {
     /// The scales times the tensor scale, their reciprocals, and the zero points as i32. Each is row-major over `cells`.
-    arrays: [[MaybeUninit<u8>; ARRAY_BYTES]; 3],
+    arrays: MaybeUninit<[[u8; ARRAY_BYTES]; 3]>,
     pub cells: Window,
     /// Whether the blockwise encoder can divide by every scale.
     pub are_ordinary: bool,
@@ -35,7 +35,7 @@ impl Factors {
     #[inline(always)]
     pub fn new(cells: Window, has_zero_points: bool) -> Self {
         debug_assert!(cells.len() <= Self::MOST_CELLS + 1);
-        Self { arrays: [[MaybeUninit::uninit(); _]; _], cells, are_ordinary: true, has_zero_points }
+        Self { arrays: MaybeUninit::uninit(), cells, are_ordinary: true, has_zero_points }
     }
 
     /// Reads the stored scales and zero points.
@@ -52,13 +52,13 @@ impl Factors {
     pub fn of(&self, row: usize, block: usize) -> FactorsOf {
         let stride = if self.cells.rows == 1 { 0 } else { 4 * self.cells.columns };
         let scales = self.arrays.as_ptr().cast::<u8>().wrapping_add(row * stride + 4 * (block - self.cells.column));
-        FactorsOf { scales, stride, has_zero_points: self.has_zero_points }
+        FactorsOf { scales, has_zero_points: self.has_zero_points }
     }
 
     /// The zero points, as a matrix of i32.
     #[inline(always)]
     pub fn zero_points(&self) -> Matrix {
-        Matrix::holding(self.cells, self.arrays[2].as_ptr().cast(), 32)
+        Matrix::holding(self.cells, self.arrays.as_ptr().cast::<u8>().wrapping_add(2 * ARRAY_BYTES), 32)
     }
 
     /// Stores a batch from cell number `first` on, and gives which of its scales are ordinary.
@@ -84,36 +84,37 @@ impl Factors {
     }
 }
 
-/// Where a loop reads the factors of a patch, a row at a time.
+/// Where a loop reads the factors of a run.
 #[derive(Clone, Copy)]
 pub(crate) struct FactorsOf {
     scales: *const u8,
-    stride: usize,
     has_zero_points: bool,
 }
 
 impl FactorsOf {
-    /// Stored scales that are plain f32, with no zero points. They serve only to decode.
+    /// Stored scales that are plain f32, with no zero points.
     #[inline(always)]
-    pub fn stored(scales: Matrix, cells: Window) -> Self {
-        let stride = if cells.rows == 1 { 0 } else { scales.byte_stride() };
-        Self { scales: scales.address(cells), stride, has_zero_points: false }
+    pub fn stored(scales: *const u8) -> Self {
+        Self { scales, has_zero_points: false }
     }
 
     #[inline(always)]
-    pub(super) fn has_zero_points(self) -> bool {
+    pub fn has_zero_points(self) -> bool {
         self.has_zero_points
     }
 
+    /// # Safety
+    /// [`FactorsOf::stored`] made this, from scales that are writable and have that block.
     #[inline(always)]
-    pub(super) fn next_row(self) -> Self {
-        Self { scales: self.scales.wrapping_add(self.stride), ..self }
+    pub(super) unsafe fn store(self, block: usize, scale: f32) {
+        // SAFETY: the caller's promise.
+        unsafe { write(self.scales.cast_mut(), 4 * block, scale) }
     }
 
     /// One or more scales from `block` on, and as many zero points if the blocks have their own.
     ///
     /// # Safety
-    /// The row has those blocks.
+    /// The run has those blocks.
     #[inline(always)]
     pub(super) unsafe fn get<S: Pod, Z: Pod>(self, block: usize) -> (S, Option<Z>) {
         // SAFETY: the caller's promise.
@@ -125,7 +126,7 @@ impl FactorsOf {
     /// One or more scales, reciprocals and zero points from `block` on.
     ///
     /// # Safety
-    /// The row has those blocks, and [`Factors::of`] made this.
+    /// The run has those blocks, and [`Factors::of`] made this.
     #[inline(always)]
     pub(super) unsafe fn divisors<S: Pod, Z: Pod>(self, block: usize) -> (S, S, Z) {
         let at = 4 * block;

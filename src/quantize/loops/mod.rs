@@ -14,61 +14,48 @@ mod scale_types;
 mod scales;
 mod search;
 
-pub(super) use decode::Decoding;
+pub(super) use decode::decoder;
 pub(super) use elementwise::{ELEMENTWISE_RUN, Elementwise, ElementwiseScratch, count_overflows};
-pub(super) use encode::{Checks, Encoding};
+pub(super) use encode::{Checks, encoder, finding_encoder};
 pub(super) use extremes::{Extremes, Scan};
 pub(super) use factors::{Factors, FactorsOf};
 pub(super) use find::Blocks;
 pub(super) use search::search_scales;
 
+use super::format::Format;
 use crate::cpu::memory::Upcoming;
-use crate::execute::{Matrix, Window};
+use crate::cpu::{Kernel, Room, Signature};
 use bytemuck::Pod;
 
 /// The elements in a vector of f32. The blockwise loops take no fewer neighbours than this.
 pub(super) const VECTOR_LEN: usize = 16;
 
-/// The rows that a blockwise loop converts. Each starts with a block or lies within one, its last block has at least
-/// [`VECTOR_LEN`] columns, and each block's codes fill whole bytes.
-#[derive(Clone, Copy)]
-pub(super) struct Patch {
-    values: *mut u8,
-    value_stride: usize,
-    codes: *mut u8,
-    code_stride: usize,
-    rows: usize,
-    columns: usize,
-    factors: FactorsOf,
-    upcoming: Upcoming,
+/// The signature of the blockwise loops. They give `None` if they met something that is not ordinary.
+pub(crate) enum Blockwise {}
+
+impl Signature for Blockwise {
+    type Dst = Room;
+    type Params<'a> = Run<'a>;
+    type Output = Option<u64>;
 }
 
-impl Patch {
-    #[inline(always)]
-    pub fn new(floats: Matrix, codes: Matrix, window: Window, factors: FactorsOf, upcoming: Upcoming) -> Self {
-        Self {
-            values: floats.address(window),
-            value_stride: floats.byte_stride(),
-            codes: codes.address(window),
-            code_stride: codes.byte_stride(),
-            rows: window.rows,
-            columns: window.columns,
-            factors,
-            upcoming,
-        }
-    }
+/// Neighbouring elements that a blockwise loop converts. They start with a block or lie within one, the last block has
+/// at least [`VECTOR_LEN`] of them, and each block's codes fill whole bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct Run<'a> {
+    pub format: &'a Format,
+    pub factors: FactorsOf,
+    pub upcoming: Upcoming,
+    /// Only the encoder reads it.
+    pub checks: Checks,
+}
 
-    /// Drops the first row, and tells whether any is left.
+impl Run<'_> {
+    /// # Safety
+    /// The slices hold the f32 and the codes of such a run, `factors` has its blocks, and the kernel is for its format.
     #[inline(always)]
-    fn next_row(&mut self) -> bool {
-        self.rows -= 1;
-        if self.rows == 0 {
-            return false;
-        }
-        self.values = self.values.wrapping_add(self.value_stride);
-        self.codes = self.codes.wrapping_add(self.code_stride);
-        self.factors = self.factors.next_row();
-        true
+    pub unsafe fn with(&self, kernel: Kernel<Blockwise>, src: &[u8], dst: &mut Room) -> Option<u64> {
+        kernel.run(src, dst, self, 0)
     }
 }
 
