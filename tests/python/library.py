@@ -68,14 +68,12 @@ def convert(values, dtype):
     return unpack(convert_to_bytes(values, dtype), dtype, values.shape)
 
 
-SCALE_DEFAULT, SCALE_ABS_MAX, SCALE_ABS_MAX_UP, SCALE_MX, SCALE_RANGE = range(5)
+SCALE_DEFAULT, SCALE_ABS_MAX, SCALE_ABS_MAX_UP, SCALE_MX, SCALE_RANGE, SCALE_SIGNED_PEAK = range(6)
 ROUND_NEAREST_AWAY = 2
 
 
 class Options(ctypes.Structure):
-    """The start of a dtb_convert_options."""
-
-    _fields_ = [("struct_size", c_size_t), ("rounding", c_uint32)]
+    _fields_ = [("struct_size", c_size_t), ("rounding", c_uint32), ("others", c_uint32 * 9)]
 
 
 class Scheme(ctypes.Structure):
@@ -84,10 +82,13 @@ class Scheme(ctypes.Structure):
         ("block", c_size_t * 3),
         *((name, c_uint32) for name in ("code_type", "scale_type", "scale_rule")),
         ("tensor_scale", ctypes.c_float),
+        ("zero_point", ctypes.c_int32),
+        ("narrow_range", c_uint32),
     ]
 
-    def __init__(self, block, code_type, scale_type=np.float32, rule=SCALE_DEFAULT, tensor_scale=0):
-        super().__init__(ctypes.sizeof(self), block, number(code_type), number(scale_type), rule, tensor_scale)
+    def __init__(self, block, code_type, scale_type=np.float32, rule=SCALE_DEFAULT, tensor_scale=0, **fields):
+        types = number(code_type), number(scale_type)
+        super().__init__(ctypes.sizeof(self), block, *types, rule, tensor_scale, **fields)
         self.code_dtype, self.scale_dtype = np.dtype(code_type), np.dtype(scale_type)
 
     def scale_count(self, shape):
@@ -117,6 +118,29 @@ class Scheme(ctypes.Structure):
         values, arrays = np.empty(codes.shape, np.float32), map(pack, (codes, scales, zero_points))
         call(C.dtb_dequantize, *arrays, byref(self), *axes(codes.shape), values, number(np.float32), None)
         return values
+
+
+class Plan:
+    """A scheme on whole matrices of f32. The stored arrays are bytes, with their own strides."""
+
+    def __init__(self, scheme, columns, code_stride, zero_point_stride):
+        options = np.array([56, 0, code_stride, 0, zero_point_stride, 0, 0], np.uint64)
+        self.handle, self.columns = ctypes.c_void_p(), columns
+        call(C.dtb_plan_new_scaled, number(np.float32), byref(scheme), c_size_t(columns), options, byref(self.handle))
+
+    def __del__(self):
+        C.dtb_plan_free(self.handle)
+
+    def encode(self, values, *stored):
+        call(C.dtb_plan_encode, self.handle, values, c_size_t(0), *stored, self.window(len(values)))
+
+    def decode(self, rows, *stored):
+        values = np.empty((rows, self.columns), np.float32)
+        call(C.dtb_plan_decode, self.handle, *stored, values, c_size_t(0), self.window(rows))
+        return values
+
+    def window(self, rows):
+        return np.array([0, rows, 0, self.columns], np.uintp)
 
 
 def axes(shape):

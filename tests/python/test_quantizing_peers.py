@@ -15,6 +15,8 @@ from library import (
     SCALE_ABS_MAX_UP,
     SCALE_MX,
     SCALE_RANGE,
+    SCALE_SIGNED_PEAK,
+    Plan,
     Scheme,
     bits,
     convert_to_bytes,
@@ -24,6 +26,7 @@ from library import (
 )
 from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
+from onnxruntime.capi._pybind_state import quantize_matmul_4bits
 from torchao.prototype.mx_formats import mx_tensor
 
 E8M0 = ml_dtypes.float8_e8m0fnu
@@ -193,3 +196,46 @@ def test_ties_away_match_armnn(dtype, mangled, random):
     assert_same_bytes(
         scheme.dequantize(codes, scales, offsets), np.vectorize(dequantize, [np.float32])(codes, scales, offsets)
     )
+
+
+def test_int32_codes_match_onnx_runtime(random):
+    codes = random.integers(-(2**31), 2**31, (7, 133)).astype(np.int32)
+    scales = random.uniform(1e-6, 1, 7).astype(np.float32)
+    theirs = session(one_node("DequantizeLinear", [codes, scales], [np.float32], axis=0)).run(None, {})[0]
+    assert_same_bytes(Scheme((1, 1, 0), np.int32).dequantize(codes, scales), theirs)
+
+
+class MatMulNBits:
+    """The operator's arrays for `rows` x `columns` weights in groups of 64, and our plan for them."""
+
+    def __init__(self, rows, columns, is_symmetric):
+        self.rows, self.columns, blocks = rows, columns, -(-columns // 64)
+        self.codes, self.scales = np.zeros((rows, blocks, 32), np.uint8), np.zeros((rows, blocks), np.float32)
+        self.zero_points = np.zeros((rows, (blocks + 1) // 2), np.uint8)
+        self.stored = self.codes, self.scales, None if is_symmetric else self.zero_points
+        fields = {"rule": SCALE_SIGNED_PEAK, "zero_point": 8} if is_symmetric else {}
+        scheme = Scheme((1, 1, 64), ml_dtypes.uint4, **fields)
+        self.plan = Plan(scheme, columns, self.codes.strides[0], self.zero_points.strides[0])
+
+    def by_onnx_runtime(self):
+        """The weights, as the product with the identity."""
+        inputs = [np.eye(self.columns, dtype=np.float32), *(array for array in self.stored if array is not None)]
+        sizes = {"K": self.columns, "N": self.rows, "bits": 4, "block_size": 64}
+        model = one_node("MatMulNBits", inputs, [np.float32], domain="com.microsoft", **sizes)
+        model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+        return session(model).run(None, {})[0].T
+
+
+@pytest.mark.parametrize("columns", [576, 600])
+@pytest.mark.parametrize("is_symmetric", [True, False])
+def test_matmulnbits_both_ways(is_symmetric, columns, random):
+    values = random.standard_normal((24, columns)).astype(np.float32)
+    ours, theirs = MatMulNBits(24, columns, is_symmetric), MatMulNBits(24, columns, is_symmetric)
+    ours.plan.encode(values, *ours.stored)
+    transposed = np.ascontiguousarray(values.T)
+    quantize_matmul_4bits(theirs.codes, transposed, theirs.scales, theirs.zero_points, 64, 24, columns, is_symmetric)
+    np.testing.assert_array_equal(ours.scales, theirs.scales)
+    for written in ours, theirs:
+        decoded = written.plan.decode(24, *written.stored)
+        np.testing.assert_allclose(written.by_onnx_runtime(), decoded, rtol=0, atol=1e-6)
+        assert np.linalg.norm(decoded - values) < 0.11 * np.linalg.norm(values)

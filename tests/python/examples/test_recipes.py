@@ -5,18 +5,17 @@ import re
 import subprocess
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 
 ROOT = Path(__file__).parents[3]
 PAGE = (ROOT / "docs/recipes.md").read_text()
 
 
-def test_the_kv_cache_loses_what_ml_dtypes_does():
+def test_the_kv_cache_loses_what_numpy_does():
     token, head, i = np.ogrid[:256, :4, :128]
     keys = (np.sin(token * 1000 + head * 128 + i) * 1000.0 ** (head - 1)).astype(np.float32)
-    scales = np.abs(keys).max(axis=2, keepdims=True) / np.float32(448)
-    back = (keys / scales).astype(ml_dtypes.float8_e4m3fn).astype(np.float32) * scales
+    scales = np.abs(keys).max(axis=2, keepdims=True) / np.float32(127)
+    back = np.rint(keys / scales) * scales
     errors = np.linalg.norm((back - keys).astype(float), axis=(0, 2)) / np.linalg.norm(keys.astype(float), axis=(0, 2))
 
     printed = subprocess.check_output([os.environ["KV_CACHE"]], text=True).splitlines()
