@@ -1,14 +1,11 @@
-//! Compiles each program in `c_tests/` against the shared library, and runs it.
-//! `C_TESTS=word` picks the programs whose name contains the word.
-
-#![cfg(target_os = "linux")]
+//! Compiles each program in `c_tests/` against the shared library, and runs it as a test of its own.
 
 mod reference;
 
+use libtest_mimic::{Arguments, Trial};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Mutex;
-use std::{env, fs, iter, thread};
+use std::{env, fs};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -42,30 +39,25 @@ fn compile(source: &Path) -> Result<PathBuf, String> {
     Ok(program)
 }
 
-#[test]
-fn every_c_program_passes() {
-    let word = env::var("C_TESTS").unwrap_or_default();
-    let sources: Vec<_> = fs::read_dir(Path::new(ROOT).join("c_tests"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .filter(|path| path.extension().is_some_and(|extension| extension == "c" || extension == "cpp"))
-        .filter(|path| path.file_name().unwrap().to_string_lossy().contains(&word))
-        .collect();
-    assert!(!sources.is_empty());
-    let queue = Mutex::new(sources.iter());
-    let work = || -> Vec<String> {
-        let test = |source: &PathBuf| run(&mut Command::new(compile(source)?));
-        iter::from_fn(|| queue.lock().unwrap().next()).filter_map(|source| test(source).err()).collect()
-    };
-    let failures: Vec<_> = thread::scope(|scope| {
-        let workers: Vec<_> = (0..thread::available_parallelism().unwrap().get()).map(|_| scope.spawn(work)).collect();
-        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
-    });
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+fn the_reference_agrees_with_apfloat() -> Result<(), String> {
+    let printer = compile(&Path::new(ROOT).join("c_tests/tools/print_reference.c"))?;
+    assert!(reference::check(&run(&mut Command::new(printer))?) > 1_000_000);
+    Ok(())
 }
 
-#[test]
-fn the_reference_agrees_with_apfloat() {
-    let printer = compile(&Path::new(ROOT).join("c_tests/tools/print_reference.c")).unwrap();
-    assert!(reference::check(&run(&mut Command::new(printer)).unwrap()) > 1_000_000);
+fn main() {
+    let sources = fs::read_dir(Path::new(ROOT).join("c_tests")).unwrap().map(|entry| entry.unwrap().path());
+    let mut trials: Vec<_> = sources
+        .filter(|path| path.extension().is_some_and(|extension| extension == "c" || extension == "cpp"))
+        .map(|source| {
+            let name = source.file_stem().unwrap().display().to_string();
+            Trial::test(name, move || Ok(run(&mut Command::new(compile(&source)?)).map(drop)?))
+        })
+        .collect();
+    assert!(!trials.is_empty());
+    trials.sort_by(|a, b| a.name().cmp(b.name()));
+    trials.push(Trial::test("the_reference_agrees_with_apfloat", || Ok(the_reference_agrees_with_apfloat()?)));
+    // The programs use Linux's own calls.
+    let trials = trials.into_iter().map(|trial| trial.with_ignored_flag(!cfg!(target_os = "linux")));
+    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit()
 }
