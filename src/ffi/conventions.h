@@ -1,5 +1,5 @@
 /*
- * dtypebuf: typed buffers and exact numeric conversion. SPDX-License-Identifier: MIT
+ * dtypebuf: exact numeric conversion, quantisation and typed buffers. SPDX-License-Identifier: MIT
  * Generated from src/ffi. To update it: UPDATE_HEADER=1 cargo test --test header
  *
  * These conventions hold for every function:
