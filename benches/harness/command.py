@@ -101,8 +101,47 @@ def memory(model: Path, scratch: Path, rows: re.Pattern[str]) -> report.Lines:
         yield report.row(format, *(f"{cost.peak_mib:.0f} MiB" for cost in costs))
 
 
+def write_fp8(folder: Path, layers: int = 1, groups: int = 1, shards: int = 1, dots: int = 0) -> None:
+    """A model whose tensors are tiny, so that all the work goes to their names and the config."""
+    folder.mkdir()
+    modules = [f"model.layers.{'0.' * dots}{i}.mlp.down_proj" for i in range(max(layers, groups, shards))]
+    weight_map = {}
+    for number in range(shards):
+        header, data = {}, bytearray()
+        for module in modules[number::shards]:
+            parts = ("weight", "F8_E4M3", [1, 32], b"8" * 32), ("weight_scale", "F32", [1, 1], struct.pack("<f", 1))
+            for part, dtype, shape, values in parts:
+                offsets = [len(data), len(data) + len(values)]
+                header[f"{module}.{part}"] = {"dtype": dtype, "shape": shape, "data_offsets": offsets}
+                data += values
+        text, shard = json.dumps(header).encode(), f"model-{number + 1:05}-of-{shards:05}.safetensors"
+        (folder / shard).write_bytes(struct.pack("<Q", len(text)) + text + data)
+        weight_map |= dict.fromkeys(header, shard)
+    weights = {"type": "float", "strategy": "channel"}
+    quantization = {
+        "quant_method": "compressed-tensors",
+        "format": "float-quantized",
+        "config_groups": {f"group_{i}": {"targets": [modules[i]], "weights": weights} for i in range(groups)},
+    }
+    (folder / "config.json").write_text(json.dumps({"model_type": "llama", "quantization_config": quantization}))
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": weight_map}))
+
+
+def growth(scratch: Path) -> report.Lines:
+    yield report.heading("fp8 to int4, with", "CPU time", "Memory", "Ten times as many: CPU time", "Memory")
+    cases = [("layers", "layers", 7_000), ("config groups", "groups", 1_000), ("shards", "shards", 160)]
+    for title, key, count in [*cases, ("dots in a name", "dots", 100_000)]:
+        cells = []
+        for factor in 1, 10:
+            source, output = scratch / f"{key}{factor}", scratch / "output"
+            write_fp8(source, **{key: count * factor})
+            cost = middle([measure(output, COMMAND, source, output, "int4") for _ in range(3)])
+            cells += [f"{cost.cpu_ms:.0f} ms", f"{cost.peak_mib:.0f} MiB"]
+        yield report.row(f"{count:,} {title}", *cells)
+
+
 def main() -> None:
-    parser = report.parser(__doc__, ["command", "command-memory"])
+    parser = report.parser(__doc__, ["command", "command-memory", "command-growth"])
     parser.add_argument("--rows", type=re.compile, default="", help="only the rows whose title matches this pattern")
     arguments = parser.parse_args()
     files = ["*.json", "*.txt", "model.safetensors"]
@@ -111,6 +150,7 @@ def main() -> None:
         sections = {
             "command": lambda: times(model, Path(scratch), arguments.rows),
             "command-memory": lambda: memory(model, Path(scratch), arguments.rows),
+            "command-growth": lambda: growth(Path(scratch)),
         }
         report.publish(sections, arguments.sections, arguments.record)
 

@@ -39,6 +39,7 @@ pub struct Architecture {
 }
 
 /// What becomes of the experts that have tensors of their own.
+#[derive(Clone, Copy)]
 pub struct Experts {
     pub are_any_quantized: bool,
     pub are_any_kept: bool,

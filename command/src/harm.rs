@@ -33,10 +33,14 @@ fn overflow(count: u64, target: Float) -> Option<String> {
 }
 
 /// What is wrong with a cast, and the ways out.
-pub fn of_cast(loss: &Loss, target: Float, options: &Options) -> Option<String> {
+pub fn of_cast(loss: &Loss, target: Float, is_dequantized: bool, options: &Options) -> Option<String> {
     let beyond = loss.overflowed + if target.has_infinity() { 0 } else { loss.infinities };
     let (harm, clamping) = match () {
         _ if options.cast_all || (options.saturate && loss.overflowed > 0) => return None,
+        _ if is_dequantized && loss.infinities > 0 => {
+            let values = counted(loss.infinities, "value");
+            return Some(format!("has scales that make {values} infinite: --cast-all converts it regardless"));
+        }
         _ if beyond > 0 && !options.saturate => (overflow(beyond, target)?, " --saturate to clamp,"),
         _ => (lost_norm(loss)?, ""),
     };

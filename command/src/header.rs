@@ -88,23 +88,30 @@ impl Header {
         ensure!(extra == 0, "it has {extra} bytes after its last tensor");
         Ok(())
     }
+}
 
-    /// All that comes before the data, padded so that the data is aligned.
-    pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; LENGTH_BYTES];
-        let mut json = serde_json::Serializer::new(&mut bytes);
-        let mut map = json.serialize_map(None)?;
-        if !self.metadata.is_empty() {
-            map.serialize_entry(METADATA_KEY, &self.metadata)?;
-        }
-        self.tensors.iter().try_for_each(|(name, info)| map.serialize_entry(name, info))?;
-        map.end()?;
-        bytes.resize(bytes.len().next_multiple_of(8), b' ');
-        let length = (bytes.len() - LENGTH_BYTES) as u64;
-        ensure!(length <= MAX_JSON_BYTES, "the header would take {length} bytes, and the limit is {MAX_JSON_BYTES}");
-        bytes[..LENGTH_BYTES].copy_from_slice(&length.to_le_bytes());
-        Ok(bytes)
+/// All that comes before a file's data, padded so that the data is aligned. The tensors come one at a time, since a
+/// list of them would take several times the memory of the result.
+pub fn header_bytes(
+    metadata: &Metadata,
+    tensors: impl Iterator<Item = Result<(String, TensorInfo)>>,
+) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; LENGTH_BYTES];
+    let mut json = serde_json::Serializer::new(&mut bytes);
+    let mut map = json.serialize_map(None)?;
+    if !metadata.is_empty() {
+        map.serialize_entry(METADATA_KEY, metadata)?;
     }
+    for tensor in tensors {
+        let (name, info) = tensor?;
+        map.serialize_entry(&name, &info)?;
+    }
+    map.end()?;
+    bytes.resize(bytes.len().next_multiple_of(8), b' ');
+    let length = (bytes.len() - LENGTH_BYTES) as u64;
+    ensure!(length <= MAX_JSON_BYTES, "the header would take {length} bytes, and the limit is {MAX_JSON_BYTES}");
+    bytes[..LENGTH_BYTES].copy_from_slice(&length.to_le_bytes());
+    Ok(bytes)
 }
 
 /// Reads entry by entry, so that an error names its tensor and a repeated name is not lost.

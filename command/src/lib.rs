@@ -43,6 +43,8 @@ mod arguments;
 
 mod plan;
 
+mod layout;
+
 mod harm;
 
 mod stream;

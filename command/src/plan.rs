@@ -1,23 +1,20 @@
-//! Deciding what becomes of each tensor and where it goes, before any data is read.
+//! Deciding what becomes of each tensor, before any data is read.
 
 use crate::architectures::Architecture;
 use crate::arguments::Options;
-use crate::config::{Config, QUANTIZATION_KEY};
-use crate::foreign::{check_unquantized, is_about_layers};
+use crate::config::Config;
+use crate::foreign::check_unquantized;
 use crate::format::{Float, Format, Quantization};
-use crate::header::{Header, byte_count, is_own_hash};
 use crate::ignore::ignore_list;
 use crate::input::Input;
 use crate::layers::{self, Fusion, Kept};
-use crate::model::{Model, Shard};
-use crate::names::{module_of, scaled_activation};
+use crate::model::Model;
+use crate::names::scaled_activation;
 use crate::weights::{Weights, find_weights};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use glob::Pattern;
 use safetensors::Dtype;
-use safetensors::tensor::TensorInfo;
 use serde_json::Value;
-use std::cmp::Reverse;
 use std::collections::HashSet;
 
 pub struct Plan<'a> {
@@ -43,24 +40,6 @@ pub enum Action {
     Copy,
     Cast(Float),
     Quantize(&'static Quantization),
-}
-
-/// Where a task writes in its file. Only a quantised layer has more than `values`, which are then its codes.
-#[derive(Clone, Copy, Default)]
-pub struct Places {
-    pub values: u64,
-    pub scales: u64,
-    /// The layer's shape, or its global scale.
-    pub extra: u64,
-}
-
-/// An output file, but for the tensors' data.
-pub struct Layout {
-    pub header: Vec<u8>,
-    pub names: Vec<String>,
-    /// One for each task.
-    pub places: Vec<Places>,
-    pub data_bytes: u64,
 }
 
 /// By the name of the weights or of their packed codes, with or without that of a pipeline's part.
@@ -119,11 +98,18 @@ impl<'a> Plan<'a> {
                 let experts = layers::experts(&weights, &kept);
                 let checked = verified.map_or(Ok(()), |config| architecture.check_format(config, format.name, experts));
                 checked.map_err(unverified)?;
-                quantized_type(format, input_type, &weights, &architecture)
+                let model_type = quantized_type(format, input_type, &weights, &architecture);
+                if verified.is_some() && experts.are_any_kept && model_type != input_type {
+                    let (old, new) = (input_type.dtype, model_type.dtype);
+                    let cause = anyhow!("transformers would leave the kept experts as {old}: cast it to {new} first");
+                    return Err(unverified(cause));
+                }
+                model_type
             }
         };
 
-        let names_type = model.own_config().is_some_and(|config| config.model_type().is_some());
+        let names_type =
+            model.own_config().is_some_and(|config| config.model_type().is_some() || config.dtype().is_some());
         let narrows = names_type && model_type != input_type && model_type.bits() <= input_type.bits();
         let task = |(weights, kept): (Weights<'a>, Option<Kept>)| {
             let is_wide = architecture.is_wide(weights.name)
@@ -151,72 +137,6 @@ impl<'a> Plan<'a> {
     pub fn tasks_of(&self, shard: usize) -> &[Task<'a>] {
         let first_of = |shard| self.tasks.partition_point(|task| task.weights.shard < shard);
         &self.tasks[first_of(shard)..first_of(shard + 1)]
-    }
-
-    /// The modules whose layers it quantises.
-    pub fn quantized_modules(&self) -> HashSet<&'a str> {
-        let quantized = self.tasks.iter().filter(|task| matches!(task.action, Action::Quantize(_)));
-        quantized.filter_map(|task| module_of(task.weights.name)).collect()
-    }
-
-    /// Where the model has no config, the `quantization_config` goes in the metadata.
-    pub fn lay_out(&self, shard: &Shard, tasks: &[Task], quantized: &HashSet<&str>) -> Result<Layout> {
-        let mut header = Header { metadata: shard.metadata.clone(), tensors: Vec::new() };
-        header.metadata.remove(QUANTIZATION_KEY);
-        if let Some(config) = &self.quantization_config {
-            // What it said of those layers is no longer true.
-            header.metadata.retain(|key, value| !is_about_layers(key, value, quantized));
-            if self.model.own_config().is_none() {
-                header.metadata.insert(QUANTIZATION_KEY.into(), config.to_string());
-            }
-        }
-        let mut tensors = Vec::new();
-        for (index, task) in tasks.iter().enumerate() {
-            let outputs = task.outputs(self.model_type).into_iter().enumerate();
-            tensors.extend(outputs.map(|(part, output)| (index, part, output)));
-        }
-        if tasks.len() != shard.tensors.len() || tasks.iter().any(|task| !matches!(task.action, Action::Copy)) {
-            header.metadata.retain(|key, _| !is_own_hash(key));
-            // The widest types come first, which aligns every tensor.
-            tensors.sort_by_key(|(.., (_, dtype, _))| Reverse(dtype.bitsize()));
-        }
-        let (mut starts, mut end) = (vec![[0; 3]; tasks.len()], 0usize);
-        for (index, part, (name, dtype, shape)) in tensors {
-            let start = end;
-            let checked_end = byte_count(dtype, &shape).and_then(|bytes| start.checked_add(bytes));
-            end = checked_end.with_context(|| format!("tensor {name:?} of shape {shape:?} is too large as {dtype}"))?;
-            starts[index][part] = start as u64;
-            header.tensors.push((name, TensorInfo { dtype, shape, data_offsets: (start, end) }));
-        }
-        let bytes = header.to_bytes()?;
-        let in_file = starts.into_iter().map(|starts| starts.map(|start| start + bytes.len() as u64));
-        Ok(Layout {
-            places: in_file.map(|[values, scales, extra]| Places { values, scales, extra }).collect(),
-            names: header.tensors.into_iter().map(|(name, _)| name).collect(),
-            header: bytes,
-            data_bytes: end as u64,
-        })
-    }
-}
-
-impl Task<'_> {
-    /// The name, type and shape of each tensor that it writes, in the order of [`Places`].
-    fn outputs(&self, model_type: Float) -> Vec<(String, Dtype, Vec<usize>)> {
-        let shape = self.weights.shape();
-        let tensor = |suffix, dtype, shape: &[usize]| (format!("{}{suffix}", self.weights.name), dtype, shape.to_vec());
-        let format = match self.action {
-            Action::Copy => return vec![tensor("", self.weights.stored.dtype, shape)],
-            Action::Cast(float) => return vec![tensor("", float.stored, shape)],
-            Action::Quantize(format) => format,
-        };
-        let codes = format.codes();
-        let mut outputs = vec![
-            tensor(codes.suffix, codes.stored, &[shape[0], shape[1] / codes.per_element]),
-            tensor("_scale", format.stored_scale_type(model_type), &format.scale_shape([shape[0], shape[1]])),
-        ];
-        outputs.extend(format.has_integer_codes().then(|| tensor("_shape", Dtype::I64, &[2])));
-        outputs.extend(format.has_tensor_scale().then(|| tensor("_global_scale", Dtype::F32, &[1])));
-        outputs
     }
 }
 

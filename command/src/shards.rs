@@ -3,14 +3,15 @@
 use crate::arguments::Options;
 use crate::header::is_own_hash;
 use crate::json::MAX_JSON_BYTES;
+use crate::layout::{Layout, outputs, quantized_modules};
 use crate::model::Index;
 use crate::output::{Output, OutputFile};
-use crate::plan::{Layout, Plan, Task};
+use crate::plan::{Plan, Task};
 use crate::stream::{Buffers, Outcome, Streamer, buffer_bytes};
 use anyhow::{Context, Result, ensure};
 use dtypebuf::Loss;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -52,8 +53,7 @@ impl<'a> Run<'a> {
         let (model, streamer) = (plan.model, Streamer::new(plan, self.options, &self.progress));
         let wanted = self.options.threads.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
         let threads = wanted.min(BUFFER_BUDGET / plan.tasks.iter().map(buffer_bytes).fold(1 << 20, usize::max));
-        let (mut written, quantized) = (Written::default(), plan.quantized_modules());
-        let (mut weight_map, mut data_bytes) = (Vec::new(), 0);
+        let (mut written, quantized, mut data_bytes) = (Written::default(), quantized_modules(plan), 0);
         written.losses.reserve(plan.tasks.len());
         for (index, shard) in model.shards.iter().enumerate() {
             let (tasks, place) = (plan.tasks_of(index), model.place_of(&shard.name));
@@ -61,7 +61,7 @@ impl<'a> Run<'a> {
             if tasks.is_empty() && model.index.is_some() {
                 continue;
             }
-            let layout = plan.lay_out(shard, tasks, &quantized)?;
+            let layout = Layout::new(plan, shard, tasks, &quantized)?;
             let file = self.output.map(|output| output.create_file(&place, shard.file.access())).transpose()?;
             file.iter().try_for_each(|file| file.write(0, &layout.header))?;
             for (task, outcome) in tasks.iter().zip(self.run_tasks(&streamer, tasks, &layout, file.as_ref(), threads)) {
@@ -77,14 +77,13 @@ impl<'a> Run<'a> {
             file.map_or(Ok(()), OutputFile::finish)?;
             data_bytes += layout.data_bytes;
             written.file_bytes += layout.header.len() as u64 + layout.data_bytes;
-            weight_map.extend(layout.names.into_iter().map(|name| (name, shard.name.as_path())));
         }
         // A dry run makes the texts too, since they have limits.
         let write = |place: &Path, access, text: String| {
             self.output.map_or(Ok(()), |output| output.write_text(place, access, &text))
         };
         if let Some(index) = &model.index {
-            write(&model.place_of(&index.name), index.access, converted_index(index, plan, data_bytes, weight_map)?)?;
+            write(&model.place_of(&index.name), index.access, converted_index(index, plan, data_bytes)?)?;
         }
         if let Some((config, place)) = model.own_config().zip(model.config_place()) {
             write(&place, config.access, config.converted(plan.model_type, plan.quantization_config.as_ref())?)?;
@@ -128,12 +127,25 @@ impl<'a> Run<'a> {
     }
 }
 
-fn converted_index(index: &Index, plan: &Plan, data_bytes: u64, weight_map: Vec<(String, &Path)>) -> Result<String> {
-    #[derive(Serialize)]
-    struct Converted<'a> {
-        metadata: BTreeMap<String, Box<RawValue>>,
-        weight_map: BTreeMap<String, &'a Path>,
+#[derive(Serialize)]
+struct ConvertedIndex<'a> {
+    metadata: BTreeMap<String, Box<RawValue>>,
+    weight_map: WeightMap<'a>,
+}
+
+/// The shard of each tensor that a plan writes.
+struct WeightMap<'a>(&'a Plan<'a>);
+
+impl Serialize for WeightMap<'_> {
+    fn serialize<Out: Serializer>(&self, out: Out) -> Result<Out::Ok, Out::Error> {
+        let Plan { model, tasks, model_type, .. } = self.0;
+        out.collect_map(tasks.iter().flat_map(|task| {
+            outputs(task, *model_type).into_iter().map(|output| (output.name, &model.shards[task.weights.shard].name))
+        }))
     }
+}
+
+fn converted_index(index: &Index, plan: &Plan, data_bytes: u64) -> Result<String> {
     let mut metadata = BTreeMap::new();
     for (key, value) in index.metadata.root().members().filter(|(key, _)| !is_own_hash(key)) {
         let text = if key == "dtype" { format!("\"{}\"", plan.model_type.dtype) } else { value.text().into() };
@@ -141,8 +153,7 @@ fn converted_index(index: &Index, plan: &Plan, data_bytes: u64, weight_map: Vec<
         metadata.insert(key, value);
     }
     metadata.insert("total_size".into(), to_raw_value(&data_bytes)?);
-    let text =
-        serde_json::to_string_pretty(&Converted { metadata, weight_map: weight_map.into_iter().collect() })? + "\n";
+    let text = serde_json::to_string_pretty(&ConvertedIndex { metadata, weight_map: WeightMap(plan) })? + "\n";
     let size = text.len() as u64;
     ensure!(size <= MAX_JSON_BYTES, "the index would have {size} bytes, and the limit is {MAX_JSON_BYTES}");
     Ok(text)

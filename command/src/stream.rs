@@ -7,7 +7,7 @@ use crate::harm;
 use crate::layers::Kept;
 use crate::names::split_name;
 use crate::output::OutputFile;
-use crate::plan::{Action, Places, Plan, Task};
+use crate::plan::{Action, Plan, Task};
 use crate::weights::Weights;
 use anyhow::Result;
 use dtypebuf::{ConvertOptions, DType, Loss, Overflow, Scaled, Scheme};
@@ -101,12 +101,11 @@ impl<'a> Streamer<'a> {
     pub fn run(
         &self,
         task: &Task,
-        places: Places,
+        places: [u64; 3],
         file: Option<&OutputFile>,
         buffers: &mut Buffers,
     ) -> Result<Outcome> {
-        let [values, scales, extra] =
-            [places.values, places.scales, places.extra].map(|offset| Cursor { file, offset });
+        let [values, scales, extra] = places.map(|offset| Cursor { file, offset });
         let mut outcome = match task.action {
             Action::Copy => self.copy(&task.weights, values, buffers),
             Action::Cast(target) => self.cast(task, target, values, buffers),
@@ -140,7 +139,7 @@ impl<'a> Streamer<'a> {
             self.progress.inc(count as u64);
             Ok(())
         })?;
-        Ok(Outcome { loss, harm: harm::of_cast(&loss, target, self.options) })
+        Ok(Outcome { loss, harm: harm::of_cast(&loss, target, task.weights.is_quantized(), self.options) })
     }
 
     fn quantize(

@@ -1,9 +1,10 @@
-"""architectures.py RESULTS [NAME...]: writes command/src/architectures.txt, the table of verified architectures.
+"""architectures.py OUTPUT RESULTS [NAME...]: makes the table of verified architectures, command/src/architectures.txt.
 
 Each architecture is built tiny, quantised to each format, loaded in transformers and compared with its dequantised
-copy. Where vLLM has code for it, that tells which layers are fused or take no scales. The folder RESULTS gets each row
-and its log. With no name, the rows that are not there yet are made, so a run that is cut short can go on.
-The command reads `fused` and `wide` from the table, so build it anew and remake the rows whose fields have changed.
+copy. Where vLLM loads it, that tells which layers are fused or take no scales. The folder RESULTS gets each row and
+its log. With names, those rows are made and the others copied. With none, each row is made that RESULTS lacks.
+
+The command itself reads `fused`, `keep` and `wide` from the table. Where those change, build it and make the row again.
 """
 
 import functools
@@ -42,10 +43,6 @@ HEADING = """\
 #   wide-in-f16   the same, only in a model of f16
 """
 SECONDS = 600
-# These are checked by each slow run.
-POPULAR = """llama qwen2 qwen3 mistral gemma gemma2 gemma3_text phi phi3 gpt2 bert t5 whisper vit clip mixtral
-    deepseek_v2 deepseek_v3 qwen2_moe qwen3_moe mamba mamba2 gemma3 qwen3_5 qwen2_5_vl llava roberta distilbert bart
-    dinov2 dinov2_with_registers depth_anything llama4 llama4_text diffusers"""
 USUAL_SETS = [["q_proj", "k_proj", "v_proj"], ["gate_proj", "up_proj"]]
 EXPERT = re.compile(r"\.experts\.\d+\.")
 
@@ -235,7 +232,7 @@ def warm_up():
 def make_table(results, chosen):
     results.mkdir(parents=True, exist_ok=True)
     warm_up()
-    every = dict.fromkeys([*POPULAR.split(), *tiny.auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, *tiny.CLASSES])
+    every = ["diffusers", *tiny.CLASSES]
     for name in chosen or [name for name in every if not (results / f"{name}.row").exists()]:
         with (results / f"{name}.log").open("w") as log, redirect_stdout(log), redirect_stderr(log):
             rows = rows_of(name)
@@ -247,4 +244,4 @@ def make_table(results, chosen):
 
 
 if __name__ == "__main__":
-    TABLE.write_text(make_table(Path(sys.argv[1]), sys.argv[2:]))
+    Path(sys.argv[1]).write_text(make_table(Path(sys.argv[2]), sys.argv[3:]))

@@ -1,169 +1,166 @@
-"""What dtypebuf-convert writes loads in transformers with the right weights: real models, and small random ones."""
+"""Tiny random models work after dtypebuf-convert, in transformers, diffusers and PEFT."""
 
-import functools
-import math
-from pathlib import Path
+import json
 
+import diffusers
+import peft
 import pytest
+import tiny
 import torch
-import transformers
 from compressed_tensors.compressors import BaseCompressor
 from compressed_tensors.quantization import preset_name_to_scheme
-from huggingface_hub import snapshot_download
-from models import QUANTIZED, config_of, convert, refusal, run, save_model
+from models import INDEX, QUANTIZED, config_of, convert, refusal, run, save_model
 from safetensors.torch import load_file, save_file
-from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoModelForMaskedLM, AutoTokenizer
+from transformers import AutoModel, AutoModelForCausalLM, CLIPTextModel
 
-SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
-TEXT = (
-    "The river rises in the hills to the north of the town and flows south for about forty miles before it reaches the "
-    "sea. For most of its history the town depended on it for trade, and the old warehouses can still be seen along "
-    "the east bank. When the railway arrived in the nineteenth century, the number of boats fell quickly, and many of "
-    "the families who had worked on the water moved to the cities to find other jobs. Today the river is used mainly "
-    "for fishing and sailing, and a path runs beside it from the market square to the coast. In winter, heavy rain "
-    "sometimes causes floods in the lower streets, although a new wall has made these much less common than before."
-)
-# The most that perplexity may grow.
-LIMITS = (
-    dict.fromkeys(["f32", "f16"], 1.02) | dict.fromkeys(QUANTIZED, 1.15) | {"nvfp4": 1.3, "int4": 1.5, "mxfp4": 1.7}
-)
+IDS = torch.arange(3, 35)[None]
 torch.set_grad_enabled(False)
 
 
-@functools.cache
-def download(name):
-    return Path(snapshot_download(name, allow_patterns=["*.json", "*.txt", "model.safetensors"], ignore_patterns="*/*"))
+def assert_same_weights(model, expected):
+    torch.testing.assert_close(model.state_dict(), expected.state_dict(), rtol=0, atol=0)
 
 
-def tokens(folder):
-    ids = AutoTokenizer.from_pretrained(folder)(TEXT, return_tensors="pt").input_ids[:, :128]
-    assert ids.shape == (1, 128)
-    return ids
+def quantized_and_plain(folder, architecture, format):
+    """Both are loaded, and neither has been called."""
+    convert(tiny.save(tiny.build(architecture), folder / "in"), folder / "out", format)
+    convert(folder / "out", folder / "plain", "bf16")
+    return [tiny.class_of(architecture).from_pretrained(folder / name) for name in ("out", "plain")]
 
 
-def perplexity(model, ids):
-    return math.exp(model(ids, labels=ids).loss)
-
-
-@functools.cache
-def original_perplexity(name):
-    return perplexity(AutoModelForCausalLM.from_pretrained(download(name)), tokens(download(name)))
-
-
-def load_checked(loader, folder, **inputs):
-    """Loads a quantised model, and holds its weights to those of the command's own dequantisation."""
-    plain = folder.with_name(folder.name + "-plain")
-    config = config_of(folder)
-    assert convert(folder, plain, config.get("dtype") or config["torch_dtype"])["warnings"] == []
-    assert "quantization_config" not in config_of(plain)
-    torch.manual_seed(0)
-    expected, expected_info = loader.from_pretrained(plain, output_loading_info=True)
-    model, info = loader.from_pretrained(folder, output_loading_info=True)
-    assert set(info["missing_keys"]) == set(expected_info["missing_keys"])
-    # The first call dequantises.
-    model(**inputs)
-    weights = model.state_dict()
-    for name, tensor in expected.state_dict().items():
-        if name not in info["missing_keys"]:
-            torch.testing.assert_close(weights[name].float(), tensor.float(), rtol=2**-6, atol=1e-7, msg=name)
-    return model
-
-
-@pytest.mark.parametrize("format", LIMITS)
-def test_smollm(tmp_path, format):
-    assert convert(download(SMOLLM), tmp_path / "out", format)["warnings"] == []
-    ids = tokens(tmp_path / "out")
-    model = load_checked(AutoModelForCausalLM, tmp_path / "out", input_ids=ids[:, :1])
-    ratio = perplexity(model, ids) / original_perplexity(SMOLLM)
-    print(f"\nSmolLM2 in {format}: {ratio:.3f} times the perplexity")
-    assert 0.95 < ratio < LIMITS[format]
-    if format not in QUANTIZED:
-        assert model.dtype == {"f16": torch.float16, "f32": torch.float32}[format]
-        results = load_file(tmp_path / "out/model.safetensors")
-        for name, tensor in load_file(download(SMOLLM) / "model.safetensors").items():
-            assert results[name].equal(tensor.to(model.dtype))
-
-
-def test_a_plain_8_bit_cast_loads(tmp_path):
-    convert(download(SMOLLM), tmp_path / "out", "e4m3")
-    weights = AutoModelForCausalLM.from_pretrained(tmp_path / "out").state_dict()
-    for name, tensor in load_file(download(SMOLLM) / "model.safetensors").items():
-        assert weights[name].equal(tensor.to(torch.float8_e4m3fn).bfloat16())
-
-
-def test_shards(tmp_path):
-    AutoModelForCausalLM.from_pretrained(download(SMOLLM)).save_pretrained(tmp_path / "in", max_shard_size="60MB")
-    convert(tmp_path / "in", tmp_path / "out", "int8")
-    assert len(list((tmp_path / "out").glob("*.safetensors"))) > 3
-    ids = tokens(download(SMOLLM))
-    model = load_checked(AutoModelForCausalLM, tmp_path / "out", input_ids=ids[:, :1])
-    assert perplexity(model, ids) < LIMITS["int8"] * original_perplexity(SMOLLM)
+@pytest.mark.parametrize("format", ["fp8", "int8", "int4", "mxfp4"])
+def test_a_part_of_clip_is_called_first(tmp_path, format):
+    first, second = (
+        each.get_text_features(IDS).pooler_output for each in quantized_and_plain(tmp_path, "clip", format)
+    )
+    assert first.equal(second) and first.isfinite().all()
 
 
 @pytest.mark.parametrize("format", QUANTIZED)
-def test_bert_without_a_head(tmp_path, format):
-    source = download("sentence-transformers/all-MiniLM-L6-v2")
-    assert convert(source, tmp_path / "out", format, "--keep", "*.3.output.dense.*")["warnings"] == []
-    ids = tokens(tmp_path / "out")
-    models = load_checked(AutoModel, tmp_path / "out", input_ids=ids[:, :2]), AutoModel.from_pretrained(source)
-    assert torch.cosine_similarity(*(model(ids).last_hidden_state.mean(1).float() for model in models)) > 0.9
+def test_peft_merges_an_adapter(tmp_path, format):
+    def merged(model):
+        torch.manual_seed(0)
+        adapter = peft.LoraConfig(target_modules=["q_proj", "down_proj"], init_lora_weights=False)
+        return peft.get_peft_model(model, adapter).merge_and_unload()
+
+    weights = [merged(model).state_dict() for model in quantized_and_plain(tmp_path, "llama", format)]
+    # transformers rounds NVFP4's scales to bf16 before it multiplies by them.
+    torch.testing.assert_close(*weights, rtol=0, atol=2**-8 * (format == "nvfp4"))
 
 
-@pytest.mark.parametrize("loader", [AutoModelForMaskedLM, AutoModel])
-def test_bert_with_a_tied_head(tmp_path, loader):
-    convert(download("google-bert/bert-base-uncased"), tmp_path / "out", "int4", "--keep", "*.3.output.dense.*")
-    tokenizer = AutoTokenizer.from_pretrained(tmp_path / "out")
-    inputs = tokenizer("The capital of France is [MASK].", return_tensors="pt")
-    model = load_checked(loader, tmp_path / "out", **inputs)
-    assert loader is AutoModel or tokenizer.decode(model(**inputs).logits[0, -3].argmax()) == "paris"
+def test_peft_loads_a_cast_adapter(tmp_path):
+    adapted = peft.get_peft_model(tiny.build("llama", torch.float32), peft.LoraConfig(init_lora_weights=False))
+    adapted.save_pretrained(tmp_path / "in")
+    assert convert(tmp_path / "in", tmp_path / "out", "bf16")["warnings"] == []
+    loaded = peft.PeftModel.from_pretrained(tiny.build("llama", torch.float32), tmp_path / "out")
+    expected = {name: each.bfloat16().float() for name, each in peft.get_peft_model_state_dict(adapted).items()}
+    torch.testing.assert_close(peft.get_peft_model_state_dict(loaded), expected, rtol=0, atol=0)
 
 
-def test_gpt2(tmp_path):
-    name = "openai-community/gpt2"
-    (tmp_path / "in").symlink_to(download(name))
-    assert all("Conv1D" in refusal(tmp_path / "in", format) for format in QUANTIZED)
-    assert convert(tmp_path / "in", tmp_path / "out", "f16")["warnings"] == []
-    model = AutoModelForCausalLM.from_pretrained(tmp_path / "out")
-    assert perplexity(model, tokens(tmp_path / "out")) == pytest.approx(original_perplexity(name), rel=0.02)
+def test_a_diffusers_pipeline(tmp_path):
+    blocks = {"block_out_channels": [32], "layers_per_block": 1}
+    crossed = {"down_block_types": ["CrossAttnDownBlock2D"], "up_block_types": ["CrossAttnUpBlock2D"]}
+    parts = {
+        "unet": diffusers.UNet2DConditionModel(sample_size=8, cross_attention_dim=tiny.WIDTH, **blocks, **crossed),
+        "vae": diffusers.AutoencoderKL(**blocks),
+        "text_encoder": CLIPTextModel(tiny.build("clip", torch.float32).config.text_config),
+    }
+    absent = dict.fromkeys(["tokenizer", "safety_checker", "feature_extractor"])
+    scheduler = diffusers.DDIMScheduler(steps_offset=1, clip_sample=False)
+    original = diffusers.StableDiffusionPipeline(**parts, **absent, scheduler=scheduler, requires_safety_checker=False)
+    original.save_pretrained(tmp_path / "in")
+    assert convert(tmp_path / "in", tmp_path / "out", "bf16")["warnings"] == []
+    pipeline = diffusers.DiffusionPipeline.from_pretrained(tmp_path / "out", **absent, torch_dtype=torch.bfloat16)
+    for name, part in parts.items():
+        assert_same_weights(getattr(pipeline, name), part.to(torch.bfloat16))
+    prompt = pipeline.text_encoder(IDS).last_hidden_state
+    assert pipeline(prompt_embeds=prompt, guidance_scale=1, num_inference_steps=2).images[0].size == (8, 8)
+
+    convert(tmp_path / "in/unet", tmp_path / "unet", "bf16")
+    unet = diffusers.UNet2DConditionModel.from_pretrained(tmp_path / "unet", torch_dtype=torch.bfloat16)
+    assert_same_weights(unet, parts["unet"])
 
 
-SMALL = {"hidden_size": 160, "intermediate_size": 288, "num_hidden_layers": 2, "num_attention_heads": 4}
-TEXT_MODEL = SMALL | {"vocab_size": 64, "num_key_value_heads": 4, "pad_token_id": 0}
-EXPERTS = TEXT_MODEL | {"num_experts_per_tok": 2, "moe_intermediate_size": 160}
-LATENT = {"n_routed_experts": 4, "n_group": 1, "topk_group": 1, "first_k_dense_replace": 1, "q_lora_rank": 32}
-MULTIMODAL = {"text_config": TEXT_MODEL, "vision_config": SMALL | {"image_size": 32, "patch_size": 16}}
-SMALL_MODELS = {
-    "mixtral": EXPERTS | {"num_local_experts": 4},
-    "qwen2_moe": EXPERTS | {"num_experts": 4, "shared_expert_intermediate_size": 160},
-    "deepseek_v3": EXPERTS | LATENT,
-    "gemma3": MULTIMODAL | {"mm_tokens_per_image": 4},
-    "t5": {"vocab_size": 64, "d_model": 160, "d_ff": 288, "num_layers": 2},
-    "mamba": SMALL | {"vocab_size": 64},
-    "falcon": SMALL | {"vocab_size": 64},
-    **dict.fromkeys(["phi3", "gpt_neox", "starcoder2"], TEXT_MODEL),
-}
+def test_flux_is_only_cast(tmp_path):
+    sizes = {"attention_head_dim": 16, "num_attention_heads": 2, "joint_attention_dim": 32, "pooled_projection_dim": 32}
+    flux = diffusers.FluxTransformer2DModel(num_layers=1, num_single_layers=1, axes_dims_rope=[4, 4, 8], **sizes)
+    flux.save_pretrained(tmp_path / "in")
+    assert "no model_type" in refusal(tmp_path / "in", "fp8")
+    convert(tmp_path / "in", tmp_path / "out", "f16")
+    assert_same_weights(type(flux).from_pretrained(tmp_path / "out", torch_dtype=torch.half), flux.to(torch.half))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+@pytest.mark.parametrize("formats", [["bf16"], ["f16"], ["fp8", "bf16"]])
+def test_deepseeks_router_keeps_its_bias(tmp_path, dtype, formats):
+    model, bias = tiny.build("deepseek_v3", dtype), torch.linspace(6.817, 7.063, 4)
+    model.model.layers[1].mlp.gate.e_score_correction_bias = bias
+    folder = tiny.save(model, tmp_path / "in")
+    for format in formats:
+        assert convert(folder, folder := tmp_path / format, format)["warnings"] == []
+        assert AutoModel.from_pretrained(folder).layers[1].mlp.gate.e_score_correction_bias.equal(bias)
 
 
 KEEPS = [("gemma3", "*model.layers.1.self_attn.*"), ("gemma3", "vision_tower.*"), ("qwen2_moe", "*.experts.*")]
+KEEPS += [("qwen2_moe", "*.1.mlp.experts.*"), ("vit", "*.0.attention.*"), ("dinov2", "*.query.*"), ("t5", "*.wo.*")]
 
 
 @pytest.mark.parametrize("format", QUANTIZED)
-@pytest.mark.parametrize(("architecture", "keep"), [*dict.fromkeys(SMALL_MODELS).items(), *KEEPS])
-def test_small_models_load_right_or_are_refused(tmp_path, architecture, format, keep):
-    has_experts = "num_experts_per_tok" in SMALL_MODELS[architecture]
-    config = AutoConfig.for_model(architecture, **SMALL_MODELS[architecture])
-    loader = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
-    loader.from_config(config).half().save_pretrained(tmp_path / "in")
-    done = run(tmp_path / "in", tmp_path / "out", format, *(["--keep", keep] if keep else []))
-    if done.returncode != 0:
-        assert has_experts and "expert" in done.stderr
-        return
-    if config.is_encoder_decoder:
-        loader.from_pretrained(tmp_path / "out").generate(
-            torch.tensor([[3]]), max_new_tokens=1, decoder_start_token_id=0
-        )
-    inputs = ["input_ids", "decoder_input_ids"][: 1 + config.is_encoder_decoder]
-    load_checked(loader, tmp_path / "out", **dict.fromkeys(inputs, torch.tensor([[3, 4]])))
+@pytest.mark.parametrize(("architecture", "keep"), KEEPS)
+def test_some_layers_are_kept(tmp_path, architecture, keep, format):
+    source = tiny.save(tiny.build(architecture, torch.half), tmp_path / "in")
+    done = run(source, tmp_path / "out", format, "--keep", keep)
+    if done.returncode == 0:
+        assert done.stderr == ""
+        tiny.load_checked(tiny.class_of(architecture), tmp_path / "out")
+    else:
+        assert "experts" in keep and "experts" in done.stderr
+
+
+@pytest.mark.parametrize("format", QUANTIZED)
+def test_stacked_experts_are_kept(tmp_path, format):
+    tiny.build("qwen3_moe").save_pretrained(tmp_path / "in", save_original_format=False)
+    assert "model.layers.0.mlp.experts.down_proj" in load_file(tmp_path / "in/model.safetensors")
+    convert(tmp_path / "in", tmp_path / "out", format, "--keep", "*.experts.*", *["--unverified"] * (format == "nvfp4"))
+    tiny.load_checked(AutoModelForCausalLM, tmp_path / "out")
+
+
+@pytest.mark.parametrize("format", ["int8", "int4", "mxfp4"])
+def test_a_model_that_stays_compressed_until_it_is_called(tmp_path, format):
+    """That way, transformers goes by the config's `ignore`, as engines do."""
+    convert(tiny.save(tiny.build("llama"), tmp_path / "in"), tmp_path / "out", format, "--keep", "*.1.mlp.*")
+    expected = tiny.load_checked(AutoModelForCausalLM, tmp_path / "out")(IDS).logits
+    config = config_of(tmp_path / "out")
+    del config["quantization_config"]["dequantize"]
+    (tmp_path / "out/config.json").write_text(json.dumps(config))
+    assert AutoModelForCausalLM.from_pretrained(tmp_path / "out")(IDS).logits.equal(expected)
+
+
+def test_a_name_in_two_shards(tmp_path):
+    tiny.build("llama").save_pretrained(source := tmp_path / "in", max_shard_size="200KB")
+    shards, weight_map = sorted(source.glob("*.safetensors")), json.loads((source / INDEX).read_text())["weight_map"]
+    # One copy comes before the shard that the index names, and one after.
+    for shard, other in (shards[0], shards[1]), (shards[-1], shards[-2]):
+        name = next(name for name in weight_map if weight_map[name] == other.name)
+        stale = {key: each.clone() for key, each in load_file(shard).items()} | {name: load_file(other)[name] + 1}
+        save_file(stale, shard, {"format": "pt"})
+    convert(source, tmp_path / "out", "bf16")
+    assert_same_weights(*map(AutoModelForCausalLM.from_pretrained, [tmp_path / "out", source]))
+
+
+def test_the_shards_of_a_variant(tmp_path):
+    (model := tiny.build("llama")).save_pretrained(tmp_path / "in", max_shard_size="200KB", variant="fp16")
+    convert(tmp_path / "in", tmp_path / "out", "f32")
+    assert_same_weights(AutoModelForCausalLM.from_pretrained(tmp_path / "out", variant="fp16"), model.float())
+
+
+def test_the_config_names_the_weights(tmp_path):
+    source = tiny.save(model := tiny.build("llama"), tmp_path / "in")
+    (source / "model.safetensors").rename(source / "real.safetensors")
+    save_file({"other": torch.ones(1)}, source / "model.safetensors")
+    (source / "config.json").write_text(json.dumps(config_of(source) | {"transformers_weights": "real.safetensors"}))
+    convert(source, tmp_path / "out", "f32")
+    assert_same_weights(AutoModelForCausalLM.from_pretrained(tmp_path / "out"), model.float())
 
 
 @pytest.mark.parametrize(

@@ -164,6 +164,12 @@ def test_the_router_of_an_fp8_model_stays_wide(tmp_path):
     assert_same(load(tmp_path / "out"), {WEIGHT: values.astype(BF16)} | bias)
 
 
+def test_scales_that_make_finite_codes_infinite(tmp_path):
+    source = save(tmp_path / "in", {"weight": np.full((1, 2), 448, E4M3), "weight_scale": np.float32([1e38])})
+    assert 'tensor "weight" has scales that make 2 values infinite' in refusal(source, "f32")
+    assert len(convert(source, tmp_path / "out", "f32", "--cast-all")["warnings"]) == 1
+
+
 def test_a_shard_whose_scales_are_in_the_next(tmp_path):
     parts, _ = fp8_layer((4, 6), (128, 128), "weight_scale_inv")
     source = save_layer(tmp_path / "in", parts, DEEPSEEK, shards=2)

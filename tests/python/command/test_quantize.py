@@ -234,6 +234,11 @@ def test_stacked_experts(tmp_path):
     assert all(is_ignored(tmp_path / "out", f"model.layers.0.mlp.experts{rest}") for rest in ("", ".0.gate_proj"))
 
 
+def test_kept_experts_need_the_type_of_the_model(tmp_path):
+    source = model_of(tmp_path / "in", "qwen3_moe", EXPERTS, np.float16)
+    assert "cast it to bfloat16 first" in refusal(source, "mxfp8", "--keep", "*.experts.*")
+
+
 def test_a_t5_in_f16_is_loaded_in_f32(tmp_path):
     convert(model_of(tmp_path / "in", "t5", squares("wi", "wo"), np.float16), tmp_path / "out", "int8")
     assert config_of(tmp_path / "out")["dtype"] == "float32" and quantized_in(tmp_path / "out") == {"wi", "wo"}
@@ -253,6 +258,7 @@ def remote(model_type, name):
         (remote("llama", "modeling_mine.LlamaForCausalLM"), ATTENTION, ["fp8"], "remote code"),
         ("gpt2", squares("attn.c_attn", "mlp.c_fc"), ["int8"], "vLLM takes scales for none"),
         ("mamba", squares("mixer.in_proj", "mixer.out_proj"), ["fp8"], "vLLM takes scales for none"),
+        ("bloom", squares("query_key_value", "dense"), ["int4"], 'vLLM loads a "bloom" model, but not in int4'),
         ("llama", EXPERTS, ["fp8"], "not verified with quantised experts"),
         ("qwen3_moe", EXPERTS, ["nvfp4"], "quantised experts in fp8, int8, int4, mxfp4, but not in nvfp4"),
         ("qwen3_moe", EXPERTS, ["int4", "--keep", "*experts.1*"], "experts that are kept"),
