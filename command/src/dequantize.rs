@@ -1,7 +1,7 @@
 //! One quantised layer of the input: checking its tensors against the config, and reading its values.
 
 use crate::declared::Encoding;
-use crate::format::{Float, MAX_STRIP, flip_sign_bits, little_endian};
+use crate::format::{Float, MAX_STRIP, little_endian, packed};
 use crate::model::Tensor;
 use anyhow::{Result, bail, ensure};
 use dtypebuf::{DType, Scaled, Scheme, convert_bytes};
@@ -179,15 +179,13 @@ impl Scaling<'_> {
         let ([_, columns], Encoding { code_type, block: [_, width], .. }) = (self.matrix_shape(), self.encoding);
         let row_bytes = codes.shape[codes.shape.len() - 1] * codes.dtype.bitsize() / 8;
         codes.read(rows.start * row_bytes..rows.end * row_bytes, &mut buffers.codes)?;
-        if codes.dtype == Dtype::I32 {
-            flip_sign_bits(&mut buffers.codes, code_type.bits());
-        }
+        let (scheme, are_packed) = (Scheme::new(code_type, [1, 1, width]), codes.dtype == Dtype::I32);
+        let scheme = if are_packed { packed(scheme) } else { scheme };
         let scale_rows = self.scale_row(rows.start)..self.scale_row(rows.end - 1) + 1;
         self.read_scales(scale_rows.clone(), buffers)?;
-        self.read_zero_points(scale_rows.clone(), buffers)?;
+        self.read_zero_points(scale_rows.clone(), are_packed, buffers)?;
 
         buffers.values.resize(rows.len() * columns * size_of::<f32>(), 0);
-        let scheme = Scheme::new(code_type, [1, 1, width]);
         let code_bytes = code_type.byte_count(columns)?;
         let values = buffers.values.chunks_mut(columns * size_of::<f32>());
         for ((row, codes), values) in rows.zip(buffers.codes.chunks(row_bytes)).zip(values) {
@@ -218,8 +216,8 @@ impl Scaling<'_> {
         Ok(())
     }
 
-    /// Leaves them in `buffers.zero_points`, packed as the codes are, with each row starting on a byte.
-    fn read_zero_points(&self, rows: Range<usize>, buffers: &mut ReadBuffers) -> Result<()> {
+    /// Leaves them in `buffers.zero_points`, of the type that the codes have, with each row starting on a byte.
+    fn read_zero_points(&self, rows: Range<usize>, are_codes_packed: bool, buffers: &mut ReadBuffers) -> Result<()> {
         let Some(zero_points) = self.zero_points else { return Ok(()) };
         let (columns, code_type) = (self.scale_shape()[1], self.encoding.code_type);
         let (bits, is_packed) = (code_type.bits(), zero_points.dtype == Dtype::I32);
@@ -228,18 +226,17 @@ impl Scaling<'_> {
         let stored_bytes = first * stored_row_bytes..rows.end.div_ceil(per_word) * stored_row_bytes;
         zero_points.read(stored_bytes, &mut buffers.stored)?;
 
+        // Packed integers are unsigned, and others are in two's complement.
+        let sign = u8::from(is_packed != are_codes_packed) << (bits - 1);
         let row_bytes = code_type.byte_count(columns)?;
         buffers.zero_points.clear();
         buffers.zero_points.resize(rows.len() * row_bytes, 0);
-        for (row, packed) in rows.zip(buffers.zero_points.chunks_mut(row_bytes)) {
+        for (row, results) in rows.zip(buffers.zero_points.chunks_mut(row_bytes)) {
             let (words, bit) = (&buffers.stored[(row / per_word - first) * stored_row_bytes..], row % per_word * bits);
             for column in 0..columns {
                 let code = (words[column * word_bytes + bit / 8] >> (bit % 8)) & (u8::MAX >> (8 - bits));
-                packed[column * bits / 8] |= code << (column * bits % 8);
+                results[column * bits / 8] |= (code ^ sign) << (column * bits % 8);
             }
-        }
-        if is_packed {
-            flip_sign_bits(&mut buffers.zero_points, bits);
         }
         Ok(())
     }

@@ -120,7 +120,7 @@ impl Quantization {
     /// Loaders round a float scale to the model's type, so the codes are found with scales of that type.
     pub(crate) fn scheme_for(&self, model_type: Float) -> Scheme {
         let is_of_model = !self.has_narrow_scales() && model_type.dtype != DType::F64;
-        if is_of_model { self.scheme.with_scale_type(model_type.dtype) } else { self.scheme }
+        packed(if is_of_model { self.scheme.with_scale_type(model_type.dtype) } else { self.scheme })
     }
 
     /// The rows and columns that share a scale; 0 columns are the whole row.
@@ -223,11 +223,14 @@ pub fn largest(dtype: DType) -> dtypebuf::Result<f64> {
     Ok(f64::from_le_bytes(value))
 }
 
-/// Turns two's complement codes of `bits` bits into compressed-tensors' packed ones, which count from the lowest
-/// value, and back.
-pub fn flip_sign_bits(codes: &mut [u8], bits: usize) {
-    let signs = if bits == 4 { 0x88 } else { 0x80 };
-    codes.iter_mut().for_each(|byte| *byte ^= signs);
+/// A scheme with its integer codes as compressed-tensors packs them, counted from the lowest value.
+pub fn packed(mut scheme: Scheme) -> Scheme {
+    (scheme.code_type, scheme.zero_point) = match scheme.code_type {
+        DType::I4 => (DType::U4, 8),
+        DType::I8 => (DType::U8, 128),
+        float => (float, 0),
+    };
+    scheme
 }
 
 impl FromStr for Format {

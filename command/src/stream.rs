@@ -2,7 +2,7 @@
 
 use crate::arguments::Options;
 use crate::dequantize::ReadBuffers;
-use crate::format::{Float, Quantization, flip_sign_bits, largest, little_endian};
+use crate::format::{Float, Quantization, largest, little_endian};
 use crate::harm;
 use crate::layers::Kept;
 use crate::names::split_name;
@@ -172,9 +172,6 @@ impl<'a> Streamer<'a> {
             loss += in_strip;
             if in_strip.sum_squared_source.sqrt() > safe_norm {
                 overflows |= !is_finite_in(model_type.dtype, &scheme, &shape, buffers)?;
-            }
-            if matches!(scheme.code_type, DType::I4 | DType::I8) {
-                flip_sign_bits(&mut buffers.values, scheme.code_type.bits());
             }
             if cfg!(target_endian = "big") {
                 buffers.scales.chunks_mut(scheme.scale_type.bits() / 8).for_each(<[u8]>::reverse);

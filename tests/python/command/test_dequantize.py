@@ -55,18 +55,18 @@ def test_deepseek(tmp_path, shape, block, scale_type):
 
 
 @pytest.mark.parametrize("bits", [4, 8])
-@pytest.mark.parametrize("is_packed", [False, True])
+@pytest.mark.parametrize(("is_packed", "has_packed_zeros"), [(False, False), (True, False), (True, True)])
 @pytest.mark.parametrize(("columns", "group"), [(1056, 32), (1003, -1), (999, 37)])
-def test_integers_with_zero_points(tmp_path, bits, is_packed, columns, group):
+def test_integers_with_zero_points(tmp_path, bits, is_packed, has_packed_zeros, columns, group):
     half, shape, block = 1 << bits - 1, (601, columns), (1, columns if group < 0 else group)
     codes = RANDOM.integers(-half, half, shape)
     zero_points = RANDOM.integers(-half, half, (shape[0], columns // block[1]))
     parts = {"weight_scale": RANDOM.uniform(0.01, 1, zero_points.shape).astype(np.float16)}
     if is_packed:
         parts |= {"weight_packed": pack(codes + half, bits), "weight_shape": np.int64(shape)}
-        parts["weight_zero_point"] = pack(zero_points.T + half, bits).T
     else:
-        parts |= {"weight": np.int8(codes), "weight_zero_point": np.int8(zero_points)}
+        parts["weight"] = np.int8(codes)
+    parts["weight_zero_point"] = pack(zero_points.T + half, bits).T if has_packed_zeros else np.int8(zero_points)
     weights = {"num_bits": bits, "symmetric": False, "group_size": group}
     config = compressed("pack-quantized" if is_packed else "int-quantized", weights)
     convert(save_layer(tmp_path / "in", parts, config), tmp_path / "out", "f32")

@@ -47,6 +47,15 @@ SETTINGS = {
     "gpt_neo": {"attention_types": [[["global", "local"], 1]]},
     "deepseek_v2": {"num_experts_per_tok": 2, "first_k_dense_replace": 1, "n_group": 1, "topk_group": 1},
     "deepseek_v3": {"topk_method": "noaux_tc"},
+    "dots1": {"n_routed_experts": 4, "n_shared_experts": 1, "num_experts_per_tok": 2, "first_k_dense_replace": 1},
+    "diffllama": {"num_attention_heads": 2, "num_key_value_heads": 2},
+    "lfm2_moe": {"layer_types": ["conv", "full_attention"]},
+    "gemma3n_text": {"num_kv_shared_layers": 0},
+    # vLLM reads these, which published configs have.
+    "glm4_moe": {"head_dim": WIDTH},
+    "glm4_moe_lite": {"first_k_dense_replace": 1},
+    "minimax_m2": {"rotary_dim": 64},
+    "falcon": {"num_attention_heads": 2, "num_kv_heads": 2, "multi_query": False},
     "gemma3": {"mm_tokens_per_image": 4},
     "encoder-decoder": {"encoder": BERT, "decoder": DECODER},
     "vision-encoder-decoder": {"encoder": BERT | {"model_type": "vit"}, "decoder": DECODER},
@@ -63,6 +72,11 @@ def shrink(settings):
     for key, value in settings.items():
         if key in by_layer:
             value = [value[layer] for layer in layers]
+        elif key == "per_layer_config" and value:
+            own = {int(layer): each for layer, each in value.items()}
+            value = {place: shrink(own[layer]) for place, layer in enumerate(layers) if layer in own}
+        elif key == "head_dim" and value is None:
+            value = WIDTH
         elif isinstance(value, dict) and ("model_type" in value or key.endswith("_config")):
             value = shrink(value)
         elif type(value) is int and LAYER_COUNT.fullmatch(key):
