@@ -61,6 +61,7 @@ def apart(function, *arguments):
     reading, writing = os.pipe()
     if not (child := os.fork()):
         try:
+            gc.disable()
             signal.alarm(SECONDS)
             os.write(writing, json.dumps(function(*arguments)).encode())
         except BaseException:
