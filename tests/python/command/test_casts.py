@@ -127,6 +127,15 @@ def test_a_cast_that_would_spoil_a_tensor_fails(tmp_path, tensor, format, cause)
     assert load(tmp_path / "kept")["bad"].tobytes() == tensor.tobytes()
 
 
+@pytest.mark.parametrize("values", [[1.3e30, -3.1e35], [1.3e-25, 1e-45]])
+def test_values_whose_squares_are_beyond_f32(tmp_path, values):
+    values = np.float32(values * 100)
+    report = convert(save(tmp_path / "in", {"x": values}), tmp_path / "out", "bf16")
+    exact, rounded = np.float64(values), np.float64(values.astype(BF16))
+    error = np.linalg.norm(rounded - exact) / np.linalg.norm(exact)
+    assert (report["warnings"], report["total"]["relative_error"]) == ([], pytest.approx(error, rel=1e-4))
+
+
 @pytest.mark.parametrize("value", [1e-200, 1e200])
 def test_the_error_of_an_extreme_f64_is_true(tmp_path, value):
     source = save(tmp_path / "in", {"x": np.float64([value])})
