@@ -1,6 +1,6 @@
 //! What the command can write: a float type, or one of compressed-tensors' formats.
 
-use dtypebuf::{ByteOrder, ConvertOptions, DType, Overflow, Scheme, convert_bytes};
+use dtypebuf::{ByteOrder, ConvertOptions, DType, Overflow, ScaleRule, Scheme, convert_bytes};
 use safetensors::Dtype;
 use serde_json::{Value, json};
 use std::fmt;
@@ -83,14 +83,18 @@ pub struct Quantization {
     layout: &'static str,
 }
 
+const fn searched(name: &'static str, scheme: Scheme, layout: &'static str) -> Quantization {
+    Quantization { name, scheme: scheme.with_scale_rule(ScaleRule::LeastError), layout }
+}
+
 static QUANTIZATIONS: [Quantization; 7] = [
-    Quantization { name: "fp8", scheme: Scheme::new(DType::F8E4M3Fn, [1, 1, 0]), layout: "float-quantized" },
-    Quantization { name: "fp8-block", scheme: Scheme::new(DType::F8E4M3Fn, [1, 128, 128]), layout: "float-quantized" },
-    Quantization { name: "int8", scheme: Scheme::new(DType::I8, [1, 1, 0]), layout: "pack-quantized" },
-    Quantization { name: "int4", scheme: Scheme::new(DType::I4, [1, 1, 32]), layout: "pack-quantized" },
-    Quantization { name: "mxfp8", scheme: Scheme::MXFP8, layout: "mxfp8-quantized" },
-    Quantization { name: "mxfp4", scheme: Scheme::MXFP4, layout: "mxfp4-pack-quantized" },
-    Quantization { name: "nvfp4", scheme: Scheme::NVFP4, layout: "nvfp4-pack-quantized" },
+    searched("fp8", Scheme::new(DType::F8E4M3Fn, [1, 1, 0]), "float-quantized"),
+    searched("fp8-block", Scheme::new(DType::F8E4M3Fn, [1, 128, 128]), "float-quantized"),
+    searched("int8", Scheme::new(DType::I8, [1, 1, 0]), "pack-quantized"),
+    searched("int4", Scheme::new(DType::I4, [1, 1, 32]), "pack-quantized"),
+    searched("mxfp8", Scheme::MXFP8, "mxfp8-quantized"),
+    searched("mxfp4", Scheme::MXFP4, "mxfp4-pack-quantized"),
+    searched("nvfp4", Scheme::NVFP4, "nvfp4-pack-quantized"),
 ];
 
 /// How compressed-tensors stores a layer's codes.

@@ -147,6 +147,8 @@ pub fn fit_engines(format: &Quantization, fusion: &Fusion, weights: &[Weights], 
             let is_followed = fusion.followed.contains(layer) && set_sizes[&fusion.set_of(module)] > 1;
             // No tile may span two parts of a fused layer, also where the checkpoint has them as one.
             let parts_fit = match layer {
+                // Mamba's has five parts, whose sizes its shape does not show.
+                "in_proj" => false,
                 "gate_up_proj" => rows % (2 * height) == 0,
                 "qkv" | "qkv_proj" | "Wqkv" | "c_attn" | "query_key_value" => {
                     rows % height == 0 && rows.abs_diff(columns) % (2 * height) == 0

@@ -18,6 +18,7 @@ from safetensors.torch import load_file
 from vllm import ModelRegistry, distributed
 from vllm.config import LoadConfig, ModelConfig, VllmConfig, set_current_vllm_config
 from vllm.model_executor.layers import quantization
+from vllm.model_executor.layers.fused_moe import config as moe_config
 from vllm.model_executor.layers.quantization import compressed_tensors
 from vllm.model_executor.model_loader.default_loader import DefaultModelLoader
 from vllm.model_executor.model_loader.utils import initialize_model
@@ -39,6 +40,8 @@ def replace_kernel_choices():
                 # A GPU would choose Marlin for integer experts, and only that takes a scale for each row.
                 backend = module.WNA16MoEBackend.MARLIN if "wna16" in name else MagicMock()
                 setattr(module, name, lambda *_, backend=backend, **__: (backend, MagicMock()))
+    # Experts with no gate, as Nemotron's are, have kernels only on a GPU.
+    moe_config.current_platform = MagicMock(wraps=moe_config.current_platform, is_cuda_alike=lambda: True)
     for activation in "gelu_new", "gelu_fast", "gelu_quick", "gelu_and_mul", "gelu_tanh_and_mul":
         setattr(torch.ops._C, activation, None)
 

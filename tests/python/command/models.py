@@ -146,24 +146,34 @@ def pack(codes, bits):
     return fields.sum(2, dtype=np.uint32).view(np.int32)
 
 
-def quantize(weights, format, scale_type=BF16, largest=None):
-    """A layer's tensors by suffix, and the f32 values that they stand for. `largest` sets NVFP4's global scale."""
-    x, (rows, columns) = np.float32(weights), weights.shape
+def by_block(operation, values, format):
+    """The block's shape, and the operation over each block."""
+    rows, columns = values.shape
     block = {"fp8-block": (128, 128), "fp8": (1, columns), "int8": (1, columns), "nvfp4": (1, 16)}.get(format, (1, 32))
+    by_rows = operation.reduceat(values, range(0, rows, block[0]), 0)
+    return block, operation.reduceat(by_rows, range(0, columns, block[1]), 1)
+
+
+def quantize(weights, format, scale_type=BF16, largest=None, given=None):
+    """A layer's tensors by suffix, and the f32 values that they stand for.
+
+    `largest` sets NVFP4's global scale. The scales are those `given`, or else follow from each block's maximum.
+    """
+    x = np.float32(weights)
+    block, maxima = by_block(np.maximum, np.abs(x), format)
     top = np.float32({"int8": 127, "int4": 7, "mxfp4": 6, "nvfp4": 6}.get(format, 448))
-    maxima = np.maximum.reduceat(np.abs(x), range(0, rows, block[0]), 0)
-    maxima = np.maximum.reduceat(maxima, range(0, columns, block[1]), 1)
     if format.startswith("mx"):
-        exponents = np.frexp(maxima)[1] - np.frexp(top)[1]
+        exponents = np.frexp(maxima)[1] - np.frexp(top)[1] if given is None else np.int32(given) - 127
         stored, scales = {"_scale": np.uint8(exponents + 127)}, np.exp2(exponents)
         read_scales = scales
     elif format == "nvfp4":
         global_scale = np.float32(2688) / np.float32(largest or maxima.max())
-        found = np.clip(maxima / (top * (1 / global_scale)), 2.0**-9, 448).astype(E4M3)
+        found = np.clip(maxima / (top * (1 / global_scale)), 2.0**-9, 448) if given is None else given
+        found = found.astype(E4M3)
         stored = {"_scale": found, "_global_scale": np.float32([global_scale])}
         scales, read_scales = np.float32(found) * (1 / global_scale), np.float32(found) / global_scale
     else:
-        scales = read_scales = (maxima / top).astype(scale_type)
+        scales = read_scales = (maxima / top if given is None else given).astype(scale_type)
         stored = {"_scale": scales}
     quotients = x / spread(scales, block, x.shape)
     if format.startswith("int"):

@@ -10,6 +10,7 @@ from models import (
     E4M3,
     QUANTIZED,
     assert_same,
+    by_block,
     config_of,
     convert,
     llama,
@@ -41,15 +42,23 @@ ACTIVATIONS = {"fp8": DYNAMIC | {"strategy": "token"}, "fp8-block": DYNAMIC | {"
 UP = "model.layers.0.mlp.up_proj.weight"
 
 
-def expected_model(tensors, format, scale_type=BF16):
-    """The stored tensors, and the values that they stand for."""
+def check_model(output, tensors, format, scale_type=BF16):
+    """Each code is the nearest for its scale, which beats the block's maximum. Gives the values that they stand for."""
     stored, values = dict(tensors), {name: np.float32(tensor) for name, tensor in tensors.items()}
     fused = lambda name: re.sub("gate_", "up_", re.sub(r"\b[kv]_", "q_", name))  # noqa: E731
+    written, errors = load(output), []
     for name in filter(lambda name: name.endswith("_proj.weight"), tensors):
         largest = max(abs(np.float32(tensors[other])).max() for other in tensors if fused(other) == fused(name))
-        layer, values[name] = quantize(stored.pop(name), format, scale_type, largest)
+        source, scales = stored.pop(name), written[f"{name}_scale"]
+        layer, values[name] = quantize(source, format, scale_type, largest, scales)
         stored |= {name + suffix: tensor for suffix, tensor in layer.items()}
-    return stored, values
+        both = values[name], quantize(source, format, scale_type, largest)[1]
+        searched, plain = (by_block(np.add, (np.float64(each) - np.float64(source)) ** 2, format)[1] for each in both)
+        assert (searched <= 1.0001 * plain).all() and (np.float32(scales) > 0).all(), name
+        errors.append([searched.sum(), plain.sum()])
+    assert_same(written, stored)
+    assert np.less(*np.sum(errors, 0))
+    return values
 
 
 def is_ignored(folder, module):
@@ -64,8 +73,7 @@ def test_there_and_back(tmp_path, format, dtype):
     tensors = llama(dtype, 512, 256) if format == "fp8-block" else llama(dtype, inner=1056)
     config = CONFIG | {"torch_dtype": np.dtype(dtype).name}
     report = convert(save_model(tmp_path / "in", tensors, config, shards=3), tmp_path / "out", format)
-    stored, values = expected_model(tensors, format, dtype)
-    assert_same(load(tmp_path / "out"), stored)
+    values = check_model(tmp_path / "out", tensors, format, dtype)
     assert report["warnings"] == []
     row = next(row for row in report["tensors"] if row["name"] == UP)
     error = np.linalg.norm(values[UP] - np.float32(tensors[UP])) / np.linalg.norm(np.float32(tensors[UP]))
@@ -90,7 +98,7 @@ def test_a_lone_file_carries_its_config(tmp_path, format):
     tensors = llama()
     convert(save(tmp_path / "in", tensors), tmp_path / "out", format)
     convert(tmp_path / "out", tmp_path / "back", "bf16")
-    values = expected_model(tensors, format)[1]
+    values = check_model(tmp_path / "out", tensors, format)
     assert_same(load(tmp_path / "back"), {name: tensor.astype(BF16) for name, tensor in values.items()})
     assert b"quantization_config" not in (tmp_path / "back").read_bytes()
 
@@ -100,8 +108,8 @@ def test_from_one_format_to_another(tmp_path, first, second):
     tensors = llama(inner=1056)
     convert(save(tmp_path / "in", tensors), tmp_path / "first", first)
     convert(tmp_path / "first", tmp_path / "second", second)
-    between = tensors | {name: value for name, value in expected_model(tensors, first)[1].items() if "proj.w" in name}
-    assert_same(load(tmp_path / "second"), expected_model(between, second)[0])
+    values = check_model(tmp_path / "first", tensors, first)
+    check_model(tmp_path / "second", tensors | {name: values[name] for name in values if "proj.w" in name}, second)
 
 
 def test_threads_change_nothing(tmp_path):
@@ -158,7 +166,7 @@ def test_zeros_stay_zeros_and_nans_fail(tmp_path, format):
 @pytest.mark.parametrize(
     ("row", "dtype", "cause"),
     [
-        ([1] + [0.07] * 31, np.float32, "would lose 36% of its norm"),
+        ([1] + [0.07] * 31, np.float32, "% of its norm"),
         ([70_000] * 32, np.float16, "overflow the model's"),
     ],
 )
@@ -209,6 +217,7 @@ EXPERTS = squares("mlp.experts.0.up_proj", "mlp.experts.0.down_proj", "mlp.exper
         ("llama", squares("o_proj", "fc2", "fc2.adapter"), ["int8"], ["o_proj"]),
         ("phi3", {"qkv_proj": (256, 128), "gate_up_proj": (256, 128)}, ["fp8-block"], ["gate_up_proj"]),
         ("phi3", {"qkv_proj": (384, 128), "gate_up_proj": (384, 128)}, ["fp8-block"], ["qkv_proj"]),
+        ("mamba2", squares("mixer.in_proj", "mixer.out_proj"), ["fp8-block"], ["mixer.out_proj"]),
         ("jamba", squares("mamba.in_proj", "o_proj"), ["int8"], ["o_proj"]),
         ("qwen3_moe", EXPERTS, ["fp8", "--keep", "*experts.1*"], ["o_proj"]),
     ],

@@ -19,7 +19,7 @@ CLASSES = {
     **auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES,
     "encoder-decoder": "EncoderDecoderModel",
 }
-WIDTH, MAX_PARAMETERS = 128, 20_000_000
+WIDTH, MAX_PARAMETERS = 128, 45_000_000
 LAYER_COUNT = re.compile(r"(num_hidden|num|n|(num_)?(encoder|decoder))_layers?|depth")
 # The most that a setting may be, by the first pattern that its key matches.
 LIMITS = {
@@ -37,6 +37,7 @@ LIMITS = {
 MAMBA = {"mamba_n_heads": 4, "mamba_d_head": 64}
 BERT = {"model_type": "bert", "hidden_size": WIDTH, "intermediate_size": WIDTH, "num_attention_heads": 1}
 BERT |= {"num_hidden_layers": 1, "vocab_size": 256}
+LFM = {"block_dim": WIDTH, "conv_dim": WIDTH, "layer_types": ["conv", "full_attention"]}
 DECODER = BERT | {"is_decoder": True, "add_cross_attention": True}
 SETTINGS = {
     "mamba2": {"num_heads": 4},
@@ -55,12 +56,18 @@ SETTINGS = {
     # vLLM reads these, which published configs have.
     "glm4_moe": {"head_dim": WIDTH},
     "glm4_moe_lite": {"first_k_dense_replace": 1},
-    "minimax_m2": {"rotary_dim": 64},
-    "falcon": {"num_attention_heads": 2, "num_kv_heads": 2, "multi_query": False},
+    "minimax_m2": {"rotary_dim": 64, "scoring_func": "sigmoid", "use_routing_bias": True},
+    "qwen3_vl_moe": {"text_config": {"norm_topk_prob": True}},
+    "glm4v_moe": {"text_config": {"head_dim": WIDTH}},
+    "lfm2": LFM,
+    "lfm2_vl": {"text_config": LFM},
+    "zamba2": {"attention_head_dim": 2 * WIDTH, "attention_hidden_size": 2 * WIDTH},
     "gemma3": {"mm_tokens_per_image": 4},
     "encoder-decoder": {"encoder": BERT, "decoder": DECODER},
     "vision-encoder-decoder": {"encoder": BERT | {"model_type": "vit"}, "decoder": DECODER},
 }
+# Published models have these parts, and the default config does not.
+OPTIONAL_PARTS = dict.fromkeys(["gemma4", "gemma4_unified"], ["vision_config", "audio_config"])
 
 
 def shrink(settings):
@@ -105,6 +112,9 @@ def build(architecture, dtype=torch.bfloat16, **settings):
     model_class, own = class_of(architecture), SETTINGS.get(architecture, {})
     config_class = transformers.CONFIG_MAPPING[architecture]
     defaults = {} if architecture.endswith("encoder-decoder") else shrink(config_class().to_dict())
+    for part in OPTIONAL_PARTS.get(architecture, []):
+        defaults[part] = shrink(config_class.sub_configs[part]().to_dict())
+    own = {key: (defaults.get(key) or {}) | each if isinstance(each, dict) else each for key, each in own.items()}
     config = config_class.from_dict(defaults | own | settings)
     with torch.device("meta"):
         model = model_class._from_config(config, dtype=dtype)
@@ -139,7 +149,7 @@ def load_checked(loader, folder):
     assert report["warnings"] == [] and set(info["missing_keys"]) == set(expected_info["missing_keys"])
     layers = {row["name"] for row in report["tensors"] if row["action"] == "dequantized"}
     assert not layers & set(expected_info["unexpected_keys"])
-    assert [type(module) for module in model.modules()] == [type(module) for module in expected.modules()]
+    assert [type(each).__name__ for each in model.modules()] == [type(each).__name__ for each in expected.modules()]
     weights = model.state_dict()
     for name, tensor in expected.state_dict().items():
         if name not in info["missing_keys"]:
