@@ -41,3 +41,9 @@ need_language_models() {
     PYTHON=$TOOLS/language-models/bin/python
     once language-models/pip "$PYTHON" -m pip install -q --no-compile 'transformers>=5'
 }
+
+# Sets LLAMA to the folder of llama.cpp's programs.
+need_llama() {
+    need_conda llama 'llama.cpp=*=cpu*'
+    export LLAMA=$TOOLS/llama/bin
+}

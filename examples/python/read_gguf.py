@@ -6,36 +6,27 @@ Usage: python read_gguf.py MODEL.gguf
 import sys
 from typing import Any
 
+import dtypebuf
 import numpy as np
-from binding import Error, check, dtype_from_name, lib
 from gguf import GGUFReader, ReaderTensor
-from numpy.typing import DTypeLike, NDArray
-
-# GGUF's types that are not made of blocks.
-PLAIN = {"F16", "BF16", "F32", "F64", "I8", "I16", "I32", "I64"}
 
 
-def read(tensor: ReaderTensor, dtype: DTypeLike = np.float32) -> NDArray[Any]:
-    # GGUF lists the innermost axis first.
-    values = np.empty(tensor.shape[::-1], np.dtype(dtype).newbyteorder("="))
-    if tensor.tensor_type.name in PLAIN:
-        decode, src_type = lib.dtb_convert, dtype_from_name(tensor.tensor_type.name)
-    else:
-        decode, src_type = lib.dtb_ggml_dequantize, tensor.tensor_type
-    dst_type = dtype_from_name(values.dtype.name)
-    check(decode(tensor.data.ctypes.data, src_type, values.size, values.ctypes.data, dst_type, None))
-    return values
+def read(tensor: ReaderTensor, dtype: Any = "float32") -> Any:
+    # The reader gives plain numbers in their own type, and blocks as bytes.
+    if tensor.data.dtype != np.uint8:
+        return dtypebuf.astype(tensor.data, dtype)
+    return dtypebuf.ggml.dequantize(tensor.data, tensor.tensor_type, dtype)
 
 
 def main(path: str) -> None:
     reader = GGUFReader(path)
-    if reader.endianess.name != "LITTLE" or sys.byteorder != "little":
-        sys.exit(f"{path}: this example takes little-endian files on little-endian machines")
+    if reader.endianess.name != "LITTLE":
+        sys.exit(f"{path}: dtypebuf's blocks are little-endian, and this file is not")
     for tensor in reader.tensors:
         try:
             values = read(tensor)
             print(f"{tensor.name}: {tensor.tensor_type.name} {values.shape}, up to {np.abs(values).max(initial=0):.3g}")
-        except Error as error:
+        except ValueError as error:
             print(f"{tensor.name}: {error}")
 
 

@@ -1,51 +1,47 @@
-"""Converts a Dask array inside its workers, with the result that one process would give."""
+"""Converts and quantises a Dask array inside its workers, with the bits that one call on the whole would give."""
 
 import math
-from ctypes import byref, sizeof
 from typing import Any
 
 import dask
 import dask.array as da
-import ml_dtypes
+import dtypebuf
 import numpy as np
-from binding import DTB_ROUND_STOCHASTIC, ConvertOptions, Loss, check, dtype_from_name, lib
 from distributed import Client, LocalCluster
-from numpy.typing import DTypeLike, NDArray
-
-Report = dict[str, float]
 
 
-def convert(
-    values: NDArray[Any], dtype: DTypeLike, rounding: int, seed: int, first_index: int = 0
-) -> tuple[NDArray[Any], Report]:
-    """Converts one shard, whose first element is at `first_index` in the whole array, in row-major order."""
-    values = np.asarray(values, values.dtype.newbyteorder("="), order="C")
-    result = np.empty(values.shape, np.dtype(dtype).newbyteorder("="))
-    options = ConvertOptions(sizeof(ConvertOptions), rounding=rounding, seed=seed, first_index=first_index)
-    loss = Loss(sizeof(Loss))
-    src, src_type = values.ctypes.data, dtype_from_name(values.dtype.name)
-    dst, dst_type = result.ctypes.data, dtype_from_name(result.dtype.name)
-    check(lib.dtb_convert_with_loss(src, src_type, values.size, dst, dst_type, byref(options), byref(loss)))
-    return result, {field[0]: getattr(loss, field[0]) for field in Loss._fields_[1:]}
+def astype(array: Any, dtype: Any, **options: Any) -> Any:
+    """As dtypebuf.astype, lazily."""
+
+    def convert(shard: Any, block_info: Any) -> Any:
+        first_row = block_info[0]["array-location"][0][0]
+        return dtypebuf.astype(shard, dtype, first_index=first_row * row_length, threads=1, **options)
+
+    # Stochastic rounding numbers one unbroken run of elements, so a shard holds whole rows.
+    array, row_length = array.rechunk({axis: -1 for axis in range(1, array.ndim)}), math.prod(array.shape[1:])
+    return array.map_blocks(convert, meta=dtypebuf.astype(np.empty((0,) * array.ndim), dtype))
 
 
-def add_up(reports: list[Report]) -> Report:
-    totals = {name: sum(report[name] for report in reports) for name in reports[0]}
-    return totals | {"max_error": max(report["max_error"] for report in reports)}
+def quantize(matrix: Any, format: str) -> Any:
+    """Gives lazy codes and scales, and their scheme. Compute the two together, so that each shard is quantised once."""
+    scheme, columns = dtypebuf.Scheme.named(format), matrix.shape[1]
+    if scheme.tensor_scale == "auto":
+        # It depends on the largest finite magnitude alone.
+        peak = da.where(da.isfinite(matrix), abs(matrix), 0).max().compute()
+        scheme = dtypebuf.quantize(peak, scheme).scheme
+    like = dtypebuf.quantize(np.empty((0, columns)), scheme)
+    if like.codes.ndim != 2:
+        raise ValueError(f"a row of {columns} {scheme.code_type} ends inside a byte, so shards cannot be joined")
 
-
-def convert_sharded(array: Any, dtype: DTypeLike, rounding: int, seed: int) -> tuple[Any, Any]:
-    """Gives the converted array and its loss report, both lazy. Compute them together, so that each shard runs once."""
-    # Shards of whole rows, because first_index describes one unbroken run of elements.
-    array = array.rechunk({axis: -1 for axis in range(1, array.ndim)})
-    shards, reports, first_index = [], [], 0
-    for rows, block in zip(array.chunks[0], array.to_delayed().flat, strict=True):
-        shape = (rows, *array.shape[1:])
-        shard, report = dask.delayed(convert, nout=2)(block, dtype, rounding, seed, first_index)
-        shards.append(da.from_delayed(shard, shape, dtype))
-        reports.append(report)
-        first_index += math.prod(shape)
-    return da.concatenate(shards), dask.delayed(add_up)(reports)
+    # A shard holds whole rows of blocks.
+    height = scheme.block[1]
+    matrix = matrix.rechunk((max(math.prod(matrix.chunksize) // (columns * height), 1) * height, -1))
+    codes, scales = [], []
+    for rows, shard in zip(matrix.chunks[0], matrix.to_delayed().flat, strict=True):
+        q = dask.delayed(dtypebuf.quantize)(shard, scheme, threads=1)
+        codes.append(da.from_delayed(q.codes, (rows, like.codes.shape[1]), like.codes.dtype))
+        scales.append(da.from_delayed(q.scales, (-(-rows // height), like.scales.shape[1]), like.scales.dtype))
+    return da.concatenate(codes), da.concatenate(scales), scheme
 
 
 def local_cluster() -> Any:
@@ -54,11 +50,15 @@ def local_cluster() -> Any:
 
 def main() -> None:
     with local_cluster() as cluster, Client(cluster):
-        weights = da.random.default_rng(1).standard_normal((2000, 1000), dtype=np.float32, chunks=(300, 1000))
-        sharded, report = dask.compute(*convert_sharded(weights, ml_dtypes.bfloat16, DTB_ROUND_STOCHASTIC, seed=7))
-        whole, _ = convert(weights.compute(), ml_dtypes.bfloat16, DTB_ROUND_STOCHASTIC, seed=7)
-    print(f"{report['inexact']} of {report['count']} values were rounded, by at most {report['max_error']:.3g}")
-    print("The same bits as in one process:", sharded.tobytes() == whole.tobytes())
+        weights = da.random.default_rng(1).standard_normal((2000, 1024), dtype=np.float32, chunks=(300, 512))
+        codes, scales, scheme = quantize(weights, "nvfp4")
+        halves = astype(weights, "bfloat16", rounding="stochastic", seed=7)
+        weights, halves, codes, scales = dask.compute(weights, halves, codes, scales)
+
+    whole = dtypebuf.astype(weights, "bfloat16", rounding="stochastic", seed=7)
+    print("bfloat16 has the bits of one call:", halves.tobytes() == whole.tobytes())
+    joined, whole = dtypebuf.Quantized(codes, scales, weights.shape, scheme), dtypebuf.quantize(weights, "nvfp4")
+    print("nvfp4 has the bits of one call:", np.array_equal(dtypebuf.dequantize(joined), dtypebuf.dequantize(whole)))
 
 
 if __name__ == "__main__":

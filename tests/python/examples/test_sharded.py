@@ -2,14 +2,13 @@ import os
 
 import dask
 import dask.array as da
-import ml_dtypes
+import dtypebuf
 import numpy as np
 import pytest
 import sharded
-from binding import DTB_ROUND_DEFAULT, DTB_ROUND_STOCHASTIC
 from distributed import Client
 
-VALUES = np.random.default_rng(0).standard_normal((301, 7, 59)) * np.logspace(-6, 3, 59)
+VALUES = np.random.default_rng(0).standard_normal((301, 7, 58)) * np.logspace(-6, 3, 58)
 VALUES[::50, 0, :2] = np.nan, np.inf
 
 
@@ -20,33 +19,37 @@ def client():
         yield client
 
 
-@pytest.mark.parametrize("chunks", [(37, 7, 59), (100, 3, 20)])
-@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn])
-def test_stochastic_shards_equal_one_process(client, dtype, chunks):
-    array = da.from_array(VALUES, chunks)
-    result, report = dask.compute(*sharded.convert_sharded(array, dtype, DTB_ROUND_STOCHASTIC, 5), scheduler=client)
-    whole, whole_report = sharded.convert(VALUES, dtype, DTB_ROUND_STOCHASTIC, 5)
+@pytest.mark.parametrize("chunks", [(37, 7, 58), (100, 3, 20)])
+@pytest.mark.parametrize("dtype", ["bfloat16", "float8_e4m3fn", "float4_e2m1fn"])
+def test_stochastic_shards_equal_one_call(client, dtype, chunks):
+    result = client.compute(
+        sharded.astype(da.from_array(VALUES, chunks), dtype, rounding="stochastic", seed=5)
+    ).result()
+    whole = dtypebuf.astype(VALUES, dtype, rounding="stochastic", seed=5)
     assert (result.shape, result.dtype, result.tobytes()) == (VALUES.shape, dtype, whole.tobytes())
-    assert report == pytest.approx(whole_report, rel=1e-9)
-
-
-def test_first_index_is_what_makes_them_equal():
-    whole, _ = sharded.convert(VALUES, np.float16, DTB_ROUND_STOCHASTIC, 5)
-    unplaced, _ = sharded.convert(VALUES[1:], np.float16, DTB_ROUND_STOCHASTIC, 5)
-    assert unplaced.tobytes() != whole[1:].tobytes()
 
 
 def test_shards_in_any_byte_order_and_layout_equal_numpy(client):
-    array = da.from_array(np.asfortranarray(VALUES.astype(">f8")), (64, 7, 59))
-    result, report = dask.compute(*sharded.convert_sharded(array, np.float16, DTB_ROUND_DEFAULT, 0), scheduler=client)
-    expected, finite = VALUES.astype(np.float16), np.isfinite(VALUES)
-    assert result.tobytes() == expected.tobytes()
-    errors = np.abs(expected[finite] - VALUES[finite])
-    assert (report["count"], report["nans"], report["infinities"]) == (VALUES.size, 7, 7)
-    assert (report["inexact"], report["max_error"]) == (np.count_nonzero(errors), errors.max())
-    assert report["sum_squared_error"] == pytest.approx(np.sum(errors**2))
+    array = da.from_array(np.asfortranarray(VALUES.astype(">f8")), (64, 7, 58))
+    assert sharded.astype(array, np.float16).compute(scheduler=client).tobytes() == VALUES.astype(np.float16).tobytes()
+
+
+@pytest.mark.parametrize("format", ["fp8", "fp8-block", "int8", "int4", "mxfp8", "mxfp4", "nvfp4"])
+def test_quantized_shards_equal_one_call(client, format):
+    matrix = VALUES.reshape(301, -1)
+    lazy_codes, lazy_scales, scheme = sharded.quantize(da.from_array(matrix, (100, 150)), format)
+    codes, scales = dask.compute(lazy_codes, lazy_scales, scheduler=client)
+    whole = dtypebuf.quantize(matrix, format)
+    assert scheme == whole.scheme and lazy_codes.npartitions > 2
+    for lazy, ours, wanted in [(lazy_codes, codes, whole.codes), (lazy_scales, scales, whole.scales)]:
+        assert (lazy.shape, lazy.dtype, ours.tobytes()) == (wanted.shape, wanted.dtype, wanted.tobytes())
+
+
+def test_rows_that_end_inside_a_byte_are_refused():
+    with pytest.raises(ValueError, match="inside a byte"):
+        sharded.quantize(da.ones((4, 33)), "int4")
 
 
 def test_the_example(capsys):
     sharded.main()
-    assert capsys.readouterr().out.endswith("The same bits as in one process: True\n")
+    assert capsys.readouterr().out == "bfloat16 has the bits of one call: True\nnvfp4 has the bits of one call: True\n"

@@ -1,4 +1,4 @@
-"""Hands a buffer to numpy, PyTorch and ONNX Runtime and back through DLPack, with no copy."""
+"""Python's DLPack protocol over the C calls, so that numpy, PyTorch and ONNX Runtime can test them."""
 
 import weakref
 from ctypes import CFUNCTYPE, Structure, c_char_p, c_uint32, c_uint64, c_void_p, py_object, pythonapi
@@ -93,20 +93,3 @@ class Buffer:
         if copy and is_versioned:
             ManagedTensor.from_address(tensor.value or 0).flags |= FLAG_IS_COPIED
         return new_capsule(tensor, is_versioned)
-
-
-def main() -> None:
-    import torch
-
-    array = np.array([[1.0, 3.14159265], [-0.1, 70000.0]])
-    tensor = torch.from_dlpack(Buffer.from_dlpack(array.T).to("bfloat16"))
-    print(tensor.dtype, tensor.tolist())
-
-    widened = Buffer.from_dlpack(tensor).to("float32")
-    for_numpy, for_torch = np.from_dlpack(widened), torch.from_dlpack(widened)
-    for_torch[0, 0] = 42  # They share the buffer's memory, so numpy sees this.
-    print(for_numpy.dtype, for_numpy.tolist())
-
-
-if __name__ == "__main__":
-    main()

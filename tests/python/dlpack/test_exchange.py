@@ -3,7 +3,6 @@ import ctypes
 import gc
 import weakref
 
-import exchange
 import ml_dtypes
 import numpy as np
 import onnxruntime
@@ -233,11 +232,3 @@ def test_a_shallow_copy_keeps_the_buffer():
     assert incoming.deletions == 0 and np.from_dlpack(kept).tolist() == [0, 1]
     del kept
     assert incoming.deletions == 1
-
-
-def test_the_example(capsys):
-    exchange.main()
-    assert capsys.readouterr().out.splitlines() == [
-        "torch.bfloat16 [[1.0, -0.10009765625], [3.140625, 70144.0]]",
-        "float32 [[42.0, -0.10009765625], [3.140625, 70144.0]]",
-    ]
