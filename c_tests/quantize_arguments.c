@@ -120,6 +120,8 @@ static void integer_fields(void) {
     EXPECT_OF_SCHEME(a.scheme.zero_point = -9, INVALID, "zero_point");
     EXPECT_OF_SCHEME((a.scheme.zero_point = -8, a.scheme.narrow_range = 1), INVALID, "zero_point");
     EXPECT_OF_ALL(a.scheme.zero_point = 7, call == FIND ? INVALID : ACCEPTED, "zero_point");
+    EXPECT_OF_ALL(a.scheme.zero_point = -8, call == FIND ? INVALID : ACCEPTED, "ABS_MAX");
+    EXPECT_OF_SCHEME((a.scheme.zero_point = -8, a.scheme.scale_rule = DTB_SCALE_ABS_MAX), ACCEPTED, "zero_point");
     EXPECT_OF_SCHEME((a.scheme.code_type = DTB_U4, a.scheme.zero_point = 8), ACCEPTED, "zero_point");
     EXPECT_OF_SCHEME((a.scheme.code_type = DTB_F4_E2M1, a.scheme.zero_point = 1), INVALID, "zero_point");
     EXPECT_OF_SCHEME((a.scheme.code_type = DTB_F4_E2M1, a.scheme.narrow_range = 1), INVALID, "narrow_range");
@@ -134,6 +136,16 @@ static void integer_fields(void) {
     const dtb_scheme searched = DTB_SCHEME(DTB_I4, DTB_F32, least, 1, 1, 0, 0);
     const dtb_convert_options up = {.struct_size = sizeof up, .rounding = DTB_ROUND_UP};
     EXPECT(dtb_quantize(memory, DTB_F32, MATRIX, 2, &searched, memory + 300, memory + 500, NULL, &up, NULL), INVALID, "rounding");
+
+    /* However near an end the zero point is, the default rule clamps nothing. */
+    for (int32_t zero_point = 1; zero_point < 15; zero_point++) {
+        dtb_scheme scheme = DTB_SCHEME_BY_ROW(DTB_U4);
+        scheme.zero_point = zero_point;
+        float pair[] = {-420, 420}, scale;
+        CHECK_OK(dtb_quantize(pair, DTB_F32, (size_t[]){2}, 1, &scheme, memory, &scale, NULL, NULL, NULL));
+        CHECK_OK(dtb_dequantize(memory, &scale, NULL, &scheme, (size_t[]){2}, 1, pair, DTB_F32, NULL));
+        CHECK(pair[0] == -420 && pair[1] == 420);
+    }
 
     /* The struct of the first release ends before these fields. */
     const size_t first_size = offsetof(dtb_scheme, zero_point);

@@ -80,8 +80,7 @@ class Race:
 
     def ratio(self, names: Iterable[str], base: str) -> float:
         """The time of the fastest of `names` that took part, in units of the time of `base`."""
-        present = [name for name in names if name in self]
-        return statistics.median(min(run[name] for name in present) / run[base] for run in self.runs)
+        return min(self.seconds(name) for name in names if name in self) / self.seconds(base)
 
     def subtract(self, overhead: str, name: str) -> None:
         for run in self.runs:

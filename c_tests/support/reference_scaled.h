@@ -120,9 +120,11 @@ typedef struct {
     bool has_special;
 } extremes;
 
-/* The largest code - zero_point under the symmetric rules. */
+/* What the symmetric rules make of a block's largest magnitude. The default rule keeps it on either side. */
 static inline float highest_level_of(const dtb_scheme *scheme) {
-    return highest_of(scheme->code_type) - (float)scheme->zero_point;
+    float above = highest_of(scheme->code_type) - (float)scheme->zero_point;
+    bool is_default = scheme->scale_rule == DTB_SCALE_DEFAULT || scheme->scale_rule == DTB_SCALE_LEAST_ERROR;
+    return is_default && scheme->zero_point ? fminf(above, (float)scheme->zero_point - lowest_code_of(scheme)) : above;
 }
 
 /* A double holds the powers of two that a float does not. */

@@ -1,7 +1,7 @@
 //! The unquantised side of a codec that computes in f32: a matrix of any numeric type, a strip of f32 at a time.
 
 use super::conversion::Conversion;
-use super::options::{ByteOrder, ConvertOptions, Nan, Overflow};
+use super::options::{ByteOrder, ConvertOptions, Overflow};
 use super::window::Sides;
 use crate::cpu::Scratch;
 use crate::cpu::memory::Upcoming;
@@ -23,11 +23,10 @@ pub(crate) fn reads_f32(dtype: DType, options: &ConvertOptions) -> bool {
     dtype == DType::F32 && !options.src_byte_order.is_foreign()
 }
 
-/// Whether f32 results are stored as they are.
+/// Whether f32 results are stored as they are. A codec's NaNs are canonical already.
 #[inline(always)]
 pub(crate) fn writes_f32(dtype: DType, options: &ConvertOptions) -> bool {
-    let changes_f32 = options.overflow == Overflow::Saturate || options.nan == Nan::Canonical;
-    dtype == DType::F32 && !changes_f32 && !options.dst_byte_order.is_foreign()
+    dtype == DType::F32 && options.overflow != Overflow::Saturate && !options.dst_byte_order.is_foreign()
 }
 
 /// A matrix that is read as f32, by the default rules.

@@ -6,7 +6,7 @@ pub(crate) mod floats;
 mod lane_map;
 mod options;
 mod own;
-mod packing;
+pub(crate) mod packing;
 mod pipeline;
 pub(crate) mod plain;
 mod route;

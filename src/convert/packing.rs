@@ -104,9 +104,24 @@ fn unpack_sixes<C: Vectors>(cpu: C, packed: &[u8; SIXES]) -> Lanes<u8> {
     // The second half of the vector ends with the array, so its bytes start four lanes in.
     let spread = each_at([(); LANES], |(), lane| (lane % HALF / 4 * 3 + (lane % 4).min(2) + lane / HALF * 4) as u8);
     let bytes = u8x16::from_slice(cpu, &packed[..HALF]).combine(u8x16::from_slice(cpu, &packed[SIXES - HALF..]));
-    let words = little_endian::<C>(bytes.swizzle_dyn_within_blocks(spread).bitcast());
+    spread_sixes::<C>(bytes.swizzle_dyn_within_blocks(spread).bitcast()).to_bytes().to_array()
+}
+
+/// Gives a byte to each of the four codes in the first three bytes of a word.
+#[inline(always)]
+pub(crate) fn spread_sixes<C: Vectors>(triples: u32x8<C>) -> u32x8<C> {
+    let words = little_endian(triples);
     let pairs = words & 0xfff | words << 4 & 0x0fff_0000;
-    little_endian(pairs & 0x003f_003f | pairs << 2 & 0x3f00_3f00).to_bytes().to_array()
+    little_endian(pairs & 0x003f_003f | pairs << 2 & 0x3f00_3f00)
+}
+
+/// The packed codes of each half of a vector, at the start of that half.
+#[inline(always)]
+pub(crate) fn squeeze_sixes<C: Vectors>(codes: u8x32<C>) -> u8x32<C> {
+    let words = little_endian::<C>(codes.bitcast());
+    let pairs = words & 0x003f_003f | words >> 2 & 0x0fc0_0fc0;
+    let squeeze = each_at([(); LANES], |(), lane| ((lane % HALF / 3 * 4 + lane % HALF % 3) % HALF) as u8);
+    little_endian(pairs & 0xfff | pairs >> 4 & 0xff_f000).to_bytes().swizzle_dyn_within_blocks(squeeze)
 }
 
 pub(super) struct PackSixes;
@@ -132,11 +147,7 @@ unsafe impl<C: Vectors> Loop<C> for PackSixes {
 
 #[inline(always)]
 fn pack_sixes<C: Vectors>(cpu: C, codes: Lanes<u8>, room: &mut [MaybeUninit<u8>; SIXES]) {
-    let words = little_endian::<C>(u8x32::load_array(cpu, codes).bitcast());
-    let pairs = words & 0x003f_003f | words >> 2 & 0x0fc0_0fc0;
-    let squeeze = each_at([(); LANES], |(), lane| ((lane % HALF / 3 * 4 + lane % HALF % 3) % HALF) as u8);
-    let triples = little_endian(pairs & 0xfff | pairs >> 4 & 0xff_f000).to_bytes();
-    let (first, second) = triples.swizzle_dyn_within_blocks(squeeze).split();
+    let (first, second) = squeeze_sixes(u8x32::load_array(cpu, codes)).split();
     room[..HALF].write_copy_of_slice(&first.to_array());
     room[SIXES / 2..].write_copy_of_slice(&second.to_array()[..SIXES / 2]);
 }

@@ -3,7 +3,7 @@
 use super::conversion::Conversion;
 use super::pipeline::Form;
 use crate::cpu::memory::LINE;
-use crate::cpu::{Room, Scratch};
+use crate::cpu::{DefaultFloatEnv, Room, Scratch};
 use crate::dtype::DType;
 use crate::execute::{ALWAYS_CACHED, Access, Matrix, Order, SHIFTED_RUN, ShiftScratch, Window, Work};
 use crate::scalar::Rounding;
@@ -56,6 +56,8 @@ impl Conversion {
             (sides, window) =
                 (self.sides_of_array(src.as_ptr(), dst.as_mut_ptr().cast()), Window::whole(1, window.len() - head));
         }
+        // The kernel for long runs may need the default controls where the usual one does not.
+        let _env = is_long.then(DefaultFloatEnv::enter);
         let conversion = if is_long { conversion.for_long_run() } else { conversion };
         // Beyond the cache, short parts keep memory busiest. A chain needs longer ones, to repay its calls.
         let is_wide = self.src_type().bits().max(self.dst_type().bits()) > 16;

@@ -52,6 +52,13 @@ impl Matrix {
         Self { origin: self.position(window).wrapping_neg(), ..self }
     }
 
+    /// The same matrix, with the size of its elements as the caller's constant.
+    #[inline(always)]
+    pub fn with_element_bits(self, element_bits: usize) -> Self {
+        debug_assert_eq!(element_bits, self.element_bits());
+        Self { element_bits: element_bits as u64, ..self }
+    }
+
     #[inline(always)]
     pub fn is_missing(self) -> bool {
         self.start.is_null()

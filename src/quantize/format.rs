@@ -44,6 +44,8 @@ pub(crate) struct Format {
     /// The lowest and the highest integer code that is written; 0 for float codes.
     pub lowest_code: i32,
     pub highest_code: i32,
+    /// The level that a block's largest magnitude gets under the symmetric rules; 0 for float codes.
+    pub peak_level: i32,
     /// The columns of a block.
     pub block_len: usize,
 }
@@ -96,12 +98,19 @@ impl Format {
             finds_zero_points: scale_rule == ScaleRule::Range || (scale_rule == ScaleRule::Default && is_unsigned),
             rounding: if rounding == Rounding::Default { Rounding::NearestEven } else { rounding },
             tensor_scale: tensor_bits.map_or(1.0, f32::from_bits),
-            has_plain_scales: scale_type == DType::F32 && tensor_bits.is_none(),
+            has_plain_scales: scale_type == DType::F32 && tensor_bits.is_none_or(|bits| bits == 1f32.to_bits()),
             is_nearest_abs_max: matches!(scale_rule, ScaleRule::Default | ScaleRule::AbsMax | ScaleRule::AbsMaxUp)
                 && matches!(rounding, Rounding::Default | Rounding::NearestEven),
             zero_point,
             lowest_code,
             highest_code,
+            // Other libraries' rules take the highest level, even where that clamps most negative values.
+            peak_level: match scale_rule {
+                ScaleRule::Default | ScaleRule::LeastError if zero_point != 0 => {
+                    (highest_code - zero_point).min(zero_point - lowest_code)
+                }
+                _ => highest_code - zero_point,
+            },
             block_len,
         })
     }
@@ -166,13 +175,18 @@ impl Format {
         );
         ensure!(
             direction != Direction::Find
-                || self.zero_point != self.highest_code
+                || self.peak_level > 0
                 || self.zero_point == 0
                 || self.rule == ScaleRule::SignedPeak,
             InvalidArgument,
-            "zero_point is {}, which leaves no {} code for a positive value",
+            "zero_point is {}, which leaves no {} code for a {}",
             { self.zero_point },
-            { code_type }
+            { code_type },
+            if self.zero_point == self.highest_code {
+                "positive value"
+            } else {
+                "negative value; for data that has none, use the ABS_MAX rule"
+            }
         );
         Ok(())
     }

@@ -2,15 +2,14 @@
 
 #![forbid(unsafe_code)]
 
+use crate::convert::packing::{spread_sixes, squeeze_sixes};
 use crate::convert::tiny_floats::{attach_signs, round_magnitudes, shortfall, widen_finite};
 use crate::cpu::Vectors;
 use crate::quantize::format::Format;
 use crate::scalar::float::{Float, normal_to_f32};
 use bytemuck::{Pod, must_cast as cast};
 use fearless_simd::prelude::*;
-use fearless_simd::{
-    f32x16, i8x16, i8x32, i16x16, i32x8, i32x16, mask32x16, u8x16, u8x32, u16x16, u32x4, u32x8, u64x2,
-};
+use fearless_simd::{f32x16, i8x16, i8x32, i16x16, i32x8, i32x16, mask32x16, u8x16, u8x32, u16x16, u32x4, u64x2};
 use std::marker::PhantomData;
 
 /// Sixteen elements on their way to codes.
@@ -28,10 +27,10 @@ pub(super) trait Encode {
 
     fn encode<C: Vectors>(cpu: C, halves: [Quotients<C>; 2], format: &Format) -> [Self::Packed; 2];
 
-    /// The largest `code - zero_point`.
+    /// What a block's largest magnitude becomes.
     #[inline(always)]
-    fn highest_level(format: &Format) -> f32 {
-        (format.highest_code - format.zero_point) as f32
+    fn peak_level(format: &Format) -> f32 {
+        format.peak_level as f32
     }
 
     /// Which are out of the codes' range after rounding.
@@ -178,7 +177,7 @@ impl<F: Float, P: Packing> Encode for Floats<F, P> {
     }
 
     #[inline(always)]
-    fn highest_level(_: &Format) -> f32 {
+    fn peak_level(_: &Format) -> f32 {
         const { f32::from_bits(normal_to_f32(F::FORMAT, F::FORMAT.max_finite() as u32)) }
     }
 
@@ -234,7 +233,8 @@ impl Packing for [u8; 16] {
 impl Packing for [u8; 8] {
     #[inline(always)]
     fn pack<C: Vectors>(_: C, codes: u8x32<C>) -> [Self; 2] {
-        let pairs = little_endian::<C, u16x16<C>>(codes.bitcast());
+        let pairs: u16x16<C> = codes.bitcast();
+        let pairs = if cfg!(target_endian = "big") { pairs.swap_bytes() } else { pairs };
         let (low, high) = (pairs | pairs >> 4).split();
         cast(low.narrow(high).to_array())
     }
@@ -249,12 +249,8 @@ impl Packing for [u8; 8] {
 /// Each three bytes hold four codes.
 impl Packing for [u8; 12] {
     #[inline(always)]
-    fn pack<C: Vectors>(cpu: C, codes: u8x32<C>) -> [Self; 2] {
-        let words = little_endian::<C, u32x8<C>>(codes.bitcast());
-        let pairs = words & 0x003f_003f | words >> 2 & 0x0fc0_0fc0;
-        let triples: u8x32<C> = little_endian(pairs & 0xfff | pairs >> 4 & 0xff_f000).bitcast();
-        let order = u8x32::block_splat([0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0].simd_into(cpu));
-        let [[a, b, c, _], [d, e, f, _]]: [[u32; 4]; 2] = cast(triples.swizzle_dyn_within_blocks(order).to_array());
+    fn pack<C: Vectors>(_: C, codes: u8x32<C>) -> [Self; 2] {
+        let [[a, b, c, _], [d, e, f, _]]: [[u32; 4]; 2] = cast(squeeze_sixes(codes).to_array());
         cast([a, b, c, d, e, f])
     }
 
@@ -262,14 +258,7 @@ impl Packing for [u8; 12] {
     fn unpack<C: Vectors>(self, cpu: C) -> u8x16<C> {
         let [a, b, c]: [u32; 3] = cast(self);
         let bytes: u8x16<C> = u32x4::load_array(cpu, [a, b, c, 0]).bitcast();
-        let order = [0, 1, 2, 2, 3, 4, 5, 5, 6, 7, 8, 8, 9, 10, 11, 11];
-        let words = little_endian::<C, u32x4<C>>(bytes.swizzle_dyn_within_blocks(order).bitcast());
-        let pairs = words & 0xfff | words << 4 & 0x0fff_0000;
-        little_endian(pairs & 0x003f_003f | pairs << 2 & 0x3f00_3f00).bitcast()
+        let triples = bytes.swizzle_dyn_within_blocks([0, 1, 2, 2, 3, 4, 5, 5, 6, 7, 8, 8, 9, 10, 11, 11]);
+        spread_sixes::<C>(triples.combine(triples).bitcast()).to_bytes().split().0
     }
-}
-
-#[inline(always)]
-fn little_endian<C: Vectors, V: SimdInt<C>>(lanes: V) -> V {
-    if cfg!(target_endian = "big") { lanes.swap_bytes() } else { lanes }
 }

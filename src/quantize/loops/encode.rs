@@ -123,7 +123,7 @@ unsafe impl<C: Vectors, K: Encode> Loop<C, Blockwise> for FindAndEncode<K> {
         const ORDINARY: Range<u32> = power_of_two(-40).to_bits()..power_of_two(60).to_bits();
         let run = Run { upcoming: Upcoming::NONE, checks: Checks::None, ..*run };
         let mut encoder = Encoder::<C, K>::new(cpu, values, codes, run);
-        let (format, highest, mut column, mut block) = (encoder.format, K::highest_level(run.format), 0, 0);
+        let (format, highest, mut column, mut block) = (encoder.format, K::peak_level(run.format), 0, 0);
         loop {
             let end = encoder.columns.min(column + format.block_len);
             // SAFETY: the promise of `Run::with`.

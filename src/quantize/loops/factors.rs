@@ -153,33 +153,52 @@ unsafe impl<C: Vectors> Loop<C, Self> for LoadFactors {
         &(format, scales, zero_points): &'a (&'a Format, Matrix, Matrix),
         _: u64,
     ) {
-        let cells = factors.cells;
-        let is_gapless = scales.is_gapless(cells) && (!factors.has_zero_points || zero_points.is_gapless(cells));
-        let (runs, len) = if is_gapless { (1, cells.len()) } else { (cells.rows, cells.columns) };
-        let mut are_ordinary = mask32x8::splat(cpu, true);
-        for run in 0..runs {
-            for first in (0..len).step_by(BATCH) {
-                let batch = Window {
-                    row: cells.row + run,
-                    rows: 1,
-                    column: cells.column + first,
-                    columns: BATCH.min(len - first),
-                };
-                // SAFETY: the promise of `Factors::load`.
-                let (codes, zero_points) = unsafe {
-                    let own = if factors.has_zero_points {
-                        Some(zero_points_of(cpu, zero_points, batch, format.code_type))
-                    } else {
-                        None
-                    };
-                    (codes_of(cpu, scales, batch), own.unwrap_or(i32x8::splat(cpu, format.zero_point)))
-                };
-                let scales = values(cpu, format.scale_type, codes) * format.tensor_scale;
-                are_ordinary &= factors.put(run * len + first, scales, zero_points, format);
-            }
+        // The usual formats get a copy of the loop with their scale type as a constant.
+        macro_rules! load_as {
+            ($($usual:ident)+) => {
+                match (format.scale_type, factors.has_zero_points) {
+                    $((DType::$usual, false) => load(cpu, factors, format, (scales, DType::$usual), None),)+
+                    (scale_type, has_own) => load(cpu, factors, format, (scales, scale_type), has_own.then_some(zero_points)),
+                }
+            };
         }
-        factors.are_ordinary = are_ordinary.all_true();
+        // SAFETY: the promise of `Factors::load`.
+        unsafe { load_as!(F32 F16 F8E4M3Fn F8E8M0) }
     }
+}
+
+#[inline(always)]
+unsafe fn load<C: Vectors>(
+    cpu: C,
+    factors: &mut Factors,
+    &format: &Format,
+    (scales, scale_type): (Matrix, DType),
+    zero_points: Option<Matrix>,
+) {
+    let (cells, scales) = (factors.cells, scales.with_element_bits(scale_type.bits()));
+    let is_gapless = scales.is_gapless(cells) && zero_points.is_none_or(|own| own.is_gapless(cells));
+    let (runs, len) = if is_gapless { (1, cells.len()) } else { (cells.rows, cells.columns) };
+    let mut are_ordinary = mask32x8::splat(cpu, true);
+    for run in 0..runs {
+        for number in 0..len.div_ceil(BATCH) {
+            let first = number * BATCH;
+            let batch =
+                Window { row: cells.row + run, rows: 1, column: cells.column + first, columns: BATCH.min(len - first) };
+            // SAFETY: the promise of `Factors::load`.
+            let (codes, zero_points) = unsafe {
+                (
+                    codes_of(cpu, scales, batch),
+                    match zero_points {
+                        Some(own) => zero_points_of(cpu, own, batch, format.code_type),
+                        None => i32x8::splat(cpu, format.zero_point),
+                    },
+                )
+            };
+            let scales = values(cpu, scale_type, codes) * format.tensor_scale;
+            are_ordinary &= factors.put(run * len + first, scales, zero_points, &format);
+        }
+    }
+    factors.are_ordinary = are_ordinary.all_true();
 }
 
 /// The codes of a batch of cells, with no sign extension. The last fills any lanes that are left.

@@ -37,21 +37,24 @@ pub(super) struct Finder<'f> {
     rule: ScaleRule,
     /// What a block's span is divided by.
     divisor: f32,
-    /// The lowest and the largest level.
+    /// The lowest level, and the largest that a value is meant to get.
     levels: (f32, f32),
 }
 
 impl<'f> Finder<'f> {
     #[inline(always)]
     pub fn new(format: &'f Format, rule: ScaleRule) -> Self {
-        let levels @ (lowest, max) = format.levels(rule);
+        let (lowest, mut max) = format.levels(rule);
+        if format.has_integer_codes() && rule != ScaleRule::Range {
+            max = format.peak_level as f32;
+        }
         let steps = match rule {
             ScaleRule::Mx => 1.0,
             ScaleRule::Range => max - lowest,
             ScaleRule::SignedPeak => -lowest,
             _ => max,
         };
-        Self { format, rule, divisor: steps * format.tensor_scale, levels }
+        Self { format, rule, divisor: steps * format.tensor_scale, levels: (lowest, max) }
     }
 
     /// Under [`ScaleRule::SignedPeak`], only the side of the peak has a reach.
