@@ -108,7 +108,15 @@ unsafe impl<C: Vectors, K: Encode> Loop<C, Blockwise> for EncodeBlocks<K> {
         const LARGEST_SQUARE: f32 = (1u64 << 45) as f32;
         let mut encoder = Encoder::<C, K>::new(cpu, values, codes, run);
         // SAFETY: the promise of `Run::with`.
-        unsafe { if run.format.block_len == 1 { encoder.by_column() } else { encoder.by_block() } };
+        unsafe {
+            match (run.format.block_len, run.checks) {
+                (1, _) => encoder.by_column(),
+                // With no checks in it, the loop over the usual short blocks keeps its vectors in registers.
+                (16, Checks::None) if encoder.columns.is_multiple_of(32) => encoder.by_short_block::<16>(),
+                (32, Checks::None) if encoder.columns.is_multiple_of(32) => encoder.by_short_block::<32>(),
+                _ => encoder.by_block(),
+            }
+        }
         (run.checks == Checks::None || encoder.squares.simd_lt(LARGEST_SQUARE).all_true()).then_some(encoder.overflows)
     }
 }
@@ -182,6 +190,20 @@ impl<C: Vectors, K: Encode> Encoder<C, K> {
         }
     }
 
+    /// Each step has one block or two.
+    #[inline(always)]
+    unsafe fn by_short_block<const LEN: usize>(&mut self) {
+        let last_of_step = usize::from(LEN == VECTOR_LEN);
+        for step in 0..self.columns / (2 * VECTOR_LEN) {
+            let block = step << last_of_step;
+            // SAFETY: the step and its blocks lie within the run.
+            unsafe {
+                let divisors = [self.of_block(block), self.of_block(block + last_of_step)];
+                self.step_together(step * 2 * VECTOR_LEN, divisors);
+            }
+        }
+    }
+
     #[inline(always)]
     unsafe fn by_block(&mut self) {
         let (len, mut column, mut block) = (self.format.block_len, 0, 0);
@@ -191,10 +213,6 @@ impl<C: Vectors, K: Encode> Encoder<C, K> {
                 let divisors = [self.of_block(block), self.of_block(block + 1)];
                 self.step_together(column, divisors);
                 (column, block) = (column + 2 * VECTOR_LEN, block + 2);
-            }
-            while len == 2 * VECTOR_LEN && column + len <= self.columns {
-                self.step_together(column, [self.of_block(block); 2]);
-                (column, block) = (column + len, block + 1);
             }
             while column < self.columns {
                 let end = self.columns.min(column + len);

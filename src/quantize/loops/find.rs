@@ -160,9 +160,10 @@ struct FindScales<const TWO_SIDED: bool>;
 // SAFETY: it is given no room.
 unsafe impl<C: Vectors, const TWO_SIDED: bool> Loop<C, Blocks> for FindScales<TWO_SIDED> {
     #[inline(always)]
-    fn run<'a>(cpu: C, _: &[u8], factors: &mut Factors, (format, blocks): &'a (&'a Format, Blocks), first_cell: u64) {
+    fn run<'a>(cpu: C, _: &[u8], factors: &mut Factors, &(&format, blocks): &'a (&'a Format, Blocks), first_cell: u64) {
         let rule = if TWO_SIDED && factors.has_zero_points { ScaleRule::Range } else { format.rule };
-        let (mut first, mut are_ordinary) = (0, mask32x8::splat(cpu, true));
+        let (format, mut are_bounded) = (&format, true);
+        let (finder, mut first, mut are_ordinary) = (Finder::new(format, rule), 0, mask32x8::splat(cpu, true));
         while first < blocks.count {
             let count = BATCH.min(blocks.count - first);
             // SAFETY: the promise of `Blocks::find`.
@@ -171,13 +172,13 @@ unsafe impl<C: Vectors, const TWO_SIDED: bool> Loop<C, Blocks> for FindScales<TW
                 if TWO_SIDED && rule == ScaleRule::SignedPeak {
                     reach = blocks.keep_peaks(reach, first, count);
                 }
-                let found = Finder::new(format, rule).find::<C, TWO_SIDED>(cpu, reach);
+                let found = finder.find::<C, TWO_SIDED>(cpu, reach);
                 are_ordinary &= factors.put(first_cell as usize + first, found.scales, found.zero_points, format);
-                factors.are_ordinary &= found.are_bounded;
+                are_bounded &= found.are_bounded;
                 blocks.store(found.codes, format.scale_type.size(), first, count);
             }
             first += BATCH;
         }
-        factors.are_ordinary &= are_ordinary.all_true();
+        factors.are_ordinary &= are_bounded && are_ordinary.all_true();
     }
 }
