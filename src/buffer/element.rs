@@ -5,6 +5,7 @@ use crate::cpu::with_default_float_env;
 use crate::dtype::{DType, Element, Kind, dtypes};
 use crate::error::Result;
 use crate::scalar::Rules;
+use crate::scalar::cast::Cast;
 use crate::scalar::float::F64_NAN;
 use crate::scalar::single::convert_value;
 use crate::strided::BitPointer;
@@ -112,6 +113,12 @@ impl Buffer {
             let value = match dtype.kind() {
                 Kind::Signed => load::<i64>(element, dtype).into(),
                 Kind::Unsigned => load::<u64>(element, dtype).into(),
+                // The CPU's own conversions are quicker than `load` and `store`.
+                _ if dtype == DType::F32 => {
+                    let (element, widen) = (element.byte.cast::<f32>(), Cast::<f64>::cast::<true>);
+                    return element
+                        .write_unaligned(portable_sum(widen(element.read_unaligned()), delta).cast::<true>());
+                }
                 _ => return store(element, dtype, portable_sum(load(element, dtype), delta)),
             };
             let (lowest, max) = dtype.integer_range();

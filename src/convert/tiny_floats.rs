@@ -3,10 +3,9 @@
 #![forbid(unsafe_code)]
 
 use super::lane_map::{ByLanes, LaneMap};
-use crate::cpu::{Lanes, Vectors, each};
-use crate::dtype::Specials;
+use crate::cpu::{Lanes, Vectors, each, inlined};
 use crate::scalar::decode::decode;
-use crate::scalar::float::{Carrier, F32_INFINITY, Float, normal_to_f32};
+use crate::scalar::float::{Carrier, F32_INFINITY, F32_NAN, F32_SIGN, Float, normal_to_f32};
 use crate::scalar::{Rounding, Rules};
 use bytemuck::must_cast as cast;
 use fearless_simd::prelude::*;
@@ -29,23 +28,22 @@ impl<C: Vectors, F: Float<Code = u8>> LaneMap<C> for Decoding<F> {
     #[inline(always)]
     fn convert(cpu: C, lanes: Lanes<u8>, _: &Rules) -> Lanes<u32> {
         let (format, codes) = (F::FORMAT, u8x32::load_array(cpu, lanes));
-        let has_specials = match format.specials {
-            // The f16 instruction sees the same infinities and NaNs.
-            Specials::Ieee if C::WIDENS_F16 => false,
-            Specials::Ieee | Specials::NanOnly => {
-                (codes & 0x7f).cast_signed().simd_gt(format.max_finite() as i8).any_true()
-            }
-            Specials::NanAtNegativeZero => codes.simd_eq(0x80).any_true(),
-            Specials::None | Specials::Unsigned => false,
-        };
-        if has_specials {
+        if format.has_infinity() && !C::WIDENS_F16 {
             return each(lanes, decode::<F>);
         }
-        let ((low, high), scale) = (codes.split(), shortfall::<F, C>());
-        cast([
-            (widen_finite::<F, C>(cpu, low) * scale).to_array(),
-            (widen_finite::<F, C>(cpu, high) * scale).to_array(),
-        ])
+        // The f16 instruction knows IEEE's infinities and NaNs. The other formats have one magnitude that is NaN.
+        let (nan, nan_bits) = (format.nan() as u8, if format.has_negative_zero() { 0x7f } else { 0xff });
+        let has_nan = format.has_nan() && !format.has_infinity() && (codes & nan_bits).simd_eq(nan).any_true();
+        let widen = inlined!(|codes| widen_finite::<F, C>(cpu, codes) * shortfall::<F, C>());
+        let ((low, high), sign) = (codes.split(), if format.has_negative_zero() { F32_SIGN } else { 0 });
+        let mut values = [widen(low).to_bits(), widen(high).to_bits()];
+        if has_nan {
+            for (values, codes) in values.iter_mut().zip([low, high]) {
+                let is_nan = cpu.widen_u8(codes & nan_bits).simd_eq(i32::from(nan));
+                *values = is_nan.select(*values & sign | F32_NAN, *values);
+            }
+        }
+        cast([values[0].to_array(), values[1].to_array()])
     }
 }
 

@@ -85,13 +85,29 @@ impl Run {
 
     /// # Safety
     /// The source is readable and the destination writable, and they are apart or the same.
-    pub unsafe fn convert(self, conversion: &Conversion, access: Access, mut tally: Option<&mut Tally>) {
+    #[inline(always)]
+    pub unsafe fn convert(self, conversion: &Conversion, access: Access, tally: Option<&mut Tally>) {
+        let (from, to) = (conversion.src_type(), conversion.dst_type());
+        let has_whole_bytes = self.src.bit | self.dst.bit == 0 && self.count.wrapping_mul(to.bits()).is_multiple_of(8);
+        // SAFETY: the caller's promise.
+        unsafe {
+            if tally.is_some() || access != Access::Cached || !has_whole_bytes || self.src == self.dst {
+                return self.convert_as_window(conversion, access, tally);
+            }
+            let src = slice::from_raw_parts(self.src.byte, from.bytes_of(self.count));
+            let dst = slice::from_raw_parts_mut(self.dst.byte.cast(), to.bytes_of(self.count));
+            conversion.convert(src, dst, self.count, self.position as u64);
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn convert_as_window(self, conversion: &Conversion, access: Access, mut tally: Option<&mut Tally>) {
         let matrix = |at: BitPointer, dtype: DType| Matrix::row(at.byte, at.bit, dtype.bits());
         let (src, dst) = (matrix(self.src, conversion.src_type()), matrix(self.dst, conversion.dst_type()));
         // Every row of these lies at the same address, so the row's number can serve as the position.
         let (sides, run) =
             (Sides { src, dst, columns: 1 }, Window { row: self.position, ..Window::whole(1, self.count) });
-        // SAFETY: the caller's promise.
+        // SAFETY: as for `convert`.
         unsafe {
             if tally.is_some() || self.src == self.dst {
                 return conversion.convert_through_stack(sides, run, |strip, sources, results| {
