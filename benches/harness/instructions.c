@@ -3,7 +3,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#ifdef UNDER_QEMU /* It prints the names, and qemu_counter.c the counts. */
+#include "qemu_counter.h"
+#include <unistd.h>
+#define CALLGRIND_ZERO_STATS syscall(START_COUNTING)
+#define CALLGRIND_DUMP_STATS_AT(name) (syscall(PRINT_COUNT), puts(name))
+#else
 #include <valgrind/callgrind.h>
+#endif
 
 static const struct mode {
     const char *name;
