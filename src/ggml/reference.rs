@@ -183,6 +183,7 @@ fn signed_peak<C: Vectors>(cpu: C, tiles: &[Tile; 8]) -> f32 {
 }
 
 #[cold]
+#[inline(never)]
 pub(super) fn count_finite(floats: &[u8]) -> usize {
     floats.as_chunks().0.iter().filter(|&&bits| u32::from_ne_bytes(bits) & F32_INFINITY != F32_INFINITY).count()
 }
