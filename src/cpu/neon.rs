@@ -1,4 +1,4 @@
-//! NEON, which every aarch64 CPU has. The portable path vectorises with it too, but leaves these conversions unused.
+//! NEON, which every aarch64 CPU has. The portable path uses it too, but not for plain casts to and from f16 and bf16.
 
 use super::lanes::{Cpu, Lanes, each, each_at};
 use super::vectors::Vectors;

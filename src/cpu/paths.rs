@@ -57,17 +57,18 @@ macro_rules! instruction_sets {
 }
 
 /// Defines the sets that a family of loops is compiled for, the best first, and the function that chooses among them.
+/// Every CPU of the target has the last one, whose proof is given.
 macro_rules! builds {
-    ($bound:ident, $choose:ident: $($set:ty),*) => {
-        pub(crate) trait $bound<S: Signature>: $(Loop<$set, S> +)* Loop<Portable, S> {}
-        impl<S: Signature, L: $(Loop<$set, S> +)* Loop<Portable, S>> $bound<S> for L {}
+    ($bound:ident, $choose:ident: $($set:ty),*; $last:ty = $proof:expr) => {
+        pub(crate) trait $bound<S: Signature>: $(Loop<$set, S> +)* Loop<$last, S> {}
+        impl<S: Signature, L: $(Loop<$set, S> +)* Loop<$last, S>> $bound<S> for L {}
 
         #[inline]
         pub(crate) fn $choose<L: $bound<S>, S: Signature>() -> Option<Kernel<S>> {
             $(if let Some(cpu) = <$set>::active() {
                 return build::<_, L, S>(cpu);
             })*
-            build::<_, L, S>(PORTABLE)
+            build::<$last, L, S>($proof)
         }
     };
 }
@@ -102,8 +103,8 @@ mod target {
             ["avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl", "bmi1", "bmi2", "avx512bf16", "avx512fp16"];
     }
     pub(super) const AVX512_NUMBER: usize = 2;
-    builds!(ForEveryCpu, plain_kernel: Avx512, Avx2);
-    builds!(ForEveryVector, vector_kernel: IceLake, Avx2);
+    builds!(ForEveryCpu, plain_kernel: Avx512, Avx2; Portable = PORTABLE);
+    builds!(ForEveryVector, vector_kernel: IceLake, Avx2; Portable = PORTABLE);
 }
 
 #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
@@ -117,8 +118,10 @@ mod target {
         Neon, c"neon", Neon::assume_supported(), ["neon"];
         NeonBf16, c"neon-bf16", NeonBf16::assume_supported(), ["neon", "bf16"];
     }
-    builds!(ForEveryCpu, plain_kernel: Neon);
-    builds!(ForEveryVector, vector_kernel: Neon);
+    builds!(ForEveryCpu, plain_kernel: Neon; Portable = PORTABLE);
+    // Without NEON these loops would double the time of a build, and no CPU would need them.
+    // SAFETY: every aarch64 CPU has NEON.
+    builds!(ForEveryVector, vector_kernel:; Neon = unsafe { Neon::assume_supported() });
 }
 
 #[cfg(not(any(target_arch = "x86_64", all(target_arch = "aarch64", target_endian = "little"))))]
@@ -129,8 +132,8 @@ mod target {
         none;
         Portable, c"portable", PORTABLE, [];
     }
-    builds!(ForEveryCpu, plain_kernel:);
-    builds!(ForEveryVector, vector_kernel:);
+    builds!(ForEveryCpu, plain_kernel:; Portable = PORTABLE);
+    builds!(ForEveryVector, vector_kernel:; Portable = PORTABLE);
 }
 
 pub(crate) use target::{ForEveryCpu, ForEveryVector, plain_kernel, vector_kernel};
