@@ -27,7 +27,10 @@ class Job:
         self.numbers.reshape(-1, PERIOD)[:] = normal().astype(self.numbers.dtype)
         period = self.numbers[:PERIOD].astype(np.float32)
         blocks = np.empty(2 * PERIOD, np.uint8)
-        blocks = blocks[: call(reference().ggml_quantize_chunk, self.type, period, blocks, 0, 1, PERIOD, 0)]
+        call(reference()[f"quantize_row_{suffix(name)}_ref"], period, blocks, PERIOD)
+        byte_count = ctypes.c_size_t()
+        library.check(library.c.dtb_ggml_byte_count, self.type, PERIOD, byte_count)
+        blocks = blocks[: byte_count.value]
         self.blocks = empty(count // PERIOD * blocks.size, "u8", SKEW)
         self.blocks.reshape(-1, blocks.size)[:] = blocks
         call(reference()[f"dequantize_row_{suffix(name)}"], blocks, period, PERIOD)
