@@ -15,7 +15,7 @@ RoundTrip = Callable[[Floats, Floats], Floats]
 
 # Chapters of Python's reference manual, which is prose that every machine has.
 MEASURED, CALIBRATING = ["execmodel", "objects", "exceptions"], ["types"]
-TOKENS = 512
+TOKENS = 256
 
 
 class LanguageModel:

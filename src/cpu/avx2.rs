@@ -4,7 +4,7 @@ use super::lanes::{Cpu, Lanes, each};
 use super::vectors::{Vectors, inlined, unrolled};
 use bytemuck::must_cast as cast;
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, f32x16, i8x16, i8x32, i16x32, i32x8, i32x16, u8x16, u16x16};
+use fearless_simd::{f32x8, f32x16, i8x16, i8x32, i8x64, i16x32, i32x8, i32x16, u8x16, u16x16};
 use std::arch::asm;
 use std::arch::x86_64::*;
 
@@ -66,6 +66,24 @@ impl Vectors for Avx2 {
         // SAFETY: as above.
         cast::<_, [i16; 32]>(unsafe { [_mm256_mulhrs_epi16(a_low, b_low), _mm256_mulhrs_epi16(a_high, b_high)] })
             .simd_into(self)
+    }
+
+    #[inline(always)]
+    fn through_bytes(self, [a, b]: [i16x32<Self>; 2], map: impl Fn(i8x64<Self>) -> i8x64<Self>) -> [i16x32<Self>; 2] {
+        let [a, b, c, d] = cast([a.to_array(), b.to_array()]);
+        // SAFETY: as above.
+        let [first, second]: [[i16; 32]; 2] = unsafe {
+            let bytes: [i8; 64] = cast([_mm256_packs_epi16(a, b), _mm256_packs_epi16(c, d)]);
+            let [ab, cd] = cast(map(bytes.simd_into(self)).to_array());
+            let zeros = _mm256_setzero_si256();
+            cast([
+                _mm256_unpacklo_epi8(zeros, ab),
+                _mm256_unpackhi_epi8(zeros, ab),
+                _mm256_unpacklo_epi8(zeros, cd),
+                _mm256_unpackhi_epi8(zeros, cd),
+            ])
+        };
+        [i16x32::load_array(self, first) >> 8, i16x32::load_array(self, second) >> 8]
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@ use super::lanes::{Cpu, LANES, Lanes, each};
 use super::vectors::{Vectors, unrolled};
 use bytemuck::must_cast as cast;
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, f32x16, i8x16, i8x32, i16x32, i32x8, i32x16, u8x16, u16x16};
+use fearless_simd::{f32x8, f32x16, i8x16, i8x32, i8x64, i16x32, i32x8, i32x16, u8x16, u16x16};
 use std::arch::asm;
 use std::arch::x86_64::*;
 
@@ -91,6 +91,17 @@ impl Vectors for IceLake {
     fn multiply_fractions(self, a: i16x32<Self>, b: i16x32<Self>) -> i16x32<Self> {
         // SAFETY: as above.
         unsafe { _mm512_mulhrs_epi16(a.into(), b.into()) }.simd_into(self)
+    }
+
+    #[inline(always)]
+    fn through_bytes(self, [a, b]: [i16x32<Self>; 2], map: impl Fn(i8x64<Self>) -> i8x64<Self>) -> [i16x32<Self>; 2] {
+        // SAFETY: as above.
+        let [first, second]: [i16x32<Self>; 2] = unsafe {
+            let (zeros, bytes) =
+                (_mm512_setzero_si512(), map(_mm512_packs_epi16(a.into(), b.into()).simd_into(self)).into());
+            [_mm512_unpacklo_epi8(zeros, bytes).simd_into(self), _mm512_unpackhi_epi8(zeros, bytes).simd_into(self)]
+        };
+        [first >> 8, second >> 8]
     }
 
     #[inline(always)]

@@ -13,7 +13,7 @@ use crate::scalar::float::F16;
 use crate::scalar::scale::WHOLE;
 use crate::scalar::{decode, encode};
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, f32x16, i8x16, i8x32, i16x16, i16x32, i32x8, i32x16, u8x16, u16x16};
+use fearless_simd::{f32x8, f32x16, i8x16, i8x32, i8x64, i16x16, i16x32, i32x8, i32x16, u8x16, u16x16};
 
 /// An array of eight. Unlike a loop, it is sure to leave each index a constant.
 macro_rules! unrolled {
@@ -95,6 +95,12 @@ pub(crate) trait Vectors: Simd + InstructionSet {
     fn multiply_fractions(self, a: i16x32<Self>, b: i16x32<Self>) -> i16x32<Self> {
         let (low, high) = self.widening_mul_i16x32(a, b);
         ((low + 0x4000) >> 15).saturating_narrow((high + 0x4000) >> 15)
+    }
+
+    /// Narrows with saturation, maps each byte by itself, and widens again. `map` may get them in any order.
+    #[inline(always)]
+    fn through_bytes(self, [a, b]: [i16x32<Self>; 2], map: impl Fn(i8x64<Self>) -> i8x64<Self>) -> [i16x32<Self>; 2] {
+        map(a.saturating_narrow(b)).widen().into()
     }
 
     #[inline(always)]

@@ -3,7 +3,7 @@
 use super::layouts::Block;
 use crate::cpu::memory::Upcoming;
 use crate::cpu::unaligned::{Unaligned, slots};
-use crate::cpu::{LANES, Lanes, Loop, Room, Signature, Vectors, each};
+use crate::cpu::{LANES, Lanes, Loop, Room, Signature, Vectors, each, inlined};
 use crate::scalar::scale::with_canonical_nan;
 use bytemuck::must_cast as cast;
 use fearless_simd::prelude::*;
@@ -36,15 +36,18 @@ unsafe impl<C: Vectors, B: Decode> Loop<C, Decoding> for Decoder<B> {
         let room = &mut slots::<Lanes<f32>>(dst)[..blocks.len() * (B::LEN / LANES)];
         // A NaN needs a scale that is not finite, and that leaves no value of its block finite.
         let mut zero_if_finite = f32x8::splat(cpu, 0.0);
-        for (block, tiles) in blocks.iter().zip(room.chunks_mut(B::LEN / LANES)) {
-            let (values, mut last) = (block.tiles(cpu), zero_if_finite);
-            for (tile, slot) in tiles.iter_mut().enumerate() {
-                upcoming.prefetch_next();
-                let [low, high] = values(tile);
-                slot.write(Unaligned(cast([low.to_array(), high.to_array()])));
-                last = high.split().1;
+        let Some(mut values) = blocks.first().map(inlined!(|block| B::tiles(block, cpu))) else { return 0 };
+        // In one loop over all the tiles, a block's unpacked fields stay in memory. They are widened and broadcast
+        // faster from there than from registers.
+        for (number, slot) in room.iter_mut().enumerate() {
+            let (block, tile) = (number / (B::LEN / LANES), number % (B::LEN / LANES));
+            if tile == 0 {
+                values = blocks[block].tiles(cpu);
             }
-            zero_if_finite = last.mul_add(0.0, zero_if_finite);
+            upcoming.prefetch_next();
+            let [low, high] = values(tile);
+            slot.write(Unaligned(cast([low.to_array(), high.to_array()])));
+            zero_if_finite = high.split().1.mul_add(0.0, zero_if_finite);
         }
         if zero_if_finite.is_nan().any_true() {
             // SAFETY: as above.

@@ -64,6 +64,7 @@ impl Fit {
 }
 
 /// What the blocks of a batch need besides their values.
+#[derive(Clone, Copy)]
 struct Factors {
     d: [f32; 8],
     reciprocals: [f32; 8],
@@ -80,6 +81,14 @@ impl Factors {
         // Where the range overflows, so might the distance from `m`.
         let origins = reciprocals.simd_eq(0.0).select(zero, m);
         Self { d: *d, reciprocals: *reciprocals, origins: *origins, stored: *cpu.narrow_to_f16(d.combine(m)) }
+    }
+
+    #[inline(always)]
+    fn write<B: Simple, C: Vectors>(&self, cpu: C, tiles: &[Tile], params: &mut EncodeParams, blocks: &mut Blocks<B>) {
+        for (number, tile) in (0..8).zip(tiles) {
+            params.upcoming.prefetch_next();
+            blocks.push(self.block(cpu, number, tile, params));
+        }
     }
 
     /// The block of the batch's tile with this number.
@@ -118,17 +127,22 @@ impl<B: Simple> Encode for Reference<B> {
 
     #[inline(always)]
     fn encode<C: Vectors>(cpu: C, src: &[u8], mut params: EncodeParams, blocks: &mut Blocks<B>) {
-        let mut tiles: &[Tile] = src.as_chunks().0;
-        while let Some(first) = tiles.first() {
-            let (factors, count) = match tiles.first_chunk::<8>() {
-                Some(eight) => (Factors::new(cpu, B::FIT, Batch(eight.each_ref())), 8),
-                None => (Factors::new(cpu, B::FIT, Batch([first, tiles.get(1).unwrap_or(first)])), tiles.len().min(2)),
+        let (mut rest, mut ready): (&[Tile], Option<(Factors, &[Tile])>) = (src.as_chunks().0, None);
+        loop {
+            // The next batch's divisions run while this one's codes are made.
+            let next = match (rest.first_chunk::<8>(), rest) {
+                (Some(eight), _) => Some((Factors::new(cpu, B::FIT, Batch(eight.each_ref())), &rest[..8])),
+                (None, [first, ..]) => {
+                    let few = &rest[..rest.len().min(2)];
+                    Some((Factors::new(cpu, B::FIT, Batch([first, &few[few.len() - 1]])), few))
+                }
+                (None, []) => None,
             };
-            for (number, tile) in tiles[..count].iter().enumerate() {
-                params.upcoming.prefetch_next();
-                blocks.push(factors.block(cpu, number, tile, &params));
+            if let Some((factors, tiles)) = &ready {
+                factors.write(cpu, tiles, &mut params, blocks);
             }
-            tiles = &tiles[count..];
+            let Some((_, tiles)) = next else { return };
+            (rest, ready) = (&rest[tiles.len()..], next);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::cpu::{Vectors, inlined};
 use fearless_simd::prelude::*;
-use fearless_simd::{i8x32, i16x32, u8x16, u8x64};
+use fearless_simd::{i8x32, i8x64, i16x32, u8x16, u8x64};
 
 pub(crate) const IQ4_LEVELS: [i8; 16] = [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113];
 
@@ -64,10 +64,13 @@ const IQ4_CORRECTIONS: [u8; 16] = {
 
 /// Two table look-ups in place of 15 comparisons. Close to a midpoint, it may give the other level.
 #[inline(always)]
-pub(super) fn nearly_nearest_iq4<C: Vectors>(cpu: C, [first, second]: [i16x32<C>; 2]) -> [i16x32<C>; 2] {
+pub(super) fn nearly_nearest_iq4<C: Vectors>(cpu: C, stretched: [i16x32<C>; 2]) -> [i16x32<C>; 2] {
     let corrections = u8x64::block_splat(u8x16::load_array(cpu, IQ4_CORRECTIONS));
     let levels = u8x64::block_splat(u8x16::load_array(cpu, bytemuck::must_cast(IQ4_LEVELS)));
-    let bytes = first.saturating_narrow(second).cast_unsigned();
-    let numbers = (bytes + corrections.swizzle_dyn_within_blocks(bytes >> 4)) >> 4;
-    levels.swizzle_dyn_within_blocks(numbers).cast_signed().widen().into()
+    let look_up = inlined!(|bytes: i8x64<C>| {
+        let bytes = bytes.cast_unsigned();
+        let numbers = (bytes + corrections.swizzle_dyn_within_blocks(bytes >> 4)) >> 4;
+        levels.swizzle_dyn_within_blocks(numbers).cast_signed()
+    });
+    cpu.through_bytes(stretched, look_up)
 }

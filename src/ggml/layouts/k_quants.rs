@@ -12,16 +12,16 @@ use crate::ggml::searched::{FoundBlock, Method, Searchable};
 use crate::search::{Levels, Multiples, Shape, candidates};
 use bytemuck::must_cast as cast;
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, u8x16};
+use fearless_simd::u8x16;
 
 impl Decode for Q2_K {
     #[inline(always)]
     fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
         let (scales, mins) = split_nibbles(cpu, self.scales_and_mins).split();
-        let scales = by_tile(to_floats(scales) * widen(cpu, self.d));
-        let offsets = by_tile(to_floats(mins) * -widen(cpu, self.dmin));
+        let scales = to_floats(scales) * widen(cpu, self.d);
+        let offsets = to_floats(mins) * -widen(cpu, self.dmin);
         let codes = unrolled!(|tile| field::<2, C>(cpu, &self.pairs[tile / 4], tile % 4));
-        inlined!(|tile: usize| scaled_and_shifted(codes[tile], scales[tile], offsets[tile]))
+        inlined!(|tile: usize| scaled_and_shifted(codes[tile], of_tile(&scales, tile), of_tile(&offsets, tile)))
     }
 }
 
@@ -45,11 +45,11 @@ impl Decode for Q3_K {
         let scales = each_at([first, second, first >> 4, second >> 4], |nibbles, quarter| {
             nibbles & in_each_byte(15) | (pairs >> (2 * quarter) & in_each_byte(3)) << 4
         });
-        let scales = by_tile(to_floats(u8x16::load_array(cpu, cast(scales)) - 32) * widen(cpu, self.d));
+        let scales = to_floats(u8x16::load_array(cpu, cast(scales)) - 32) * widen(cpu, self.d);
         let codes = unrolled!(|tile| {
             (field::<2, C>(cpu, &self.pairs[tile / 4], tile % 4) | field::<1, C>(cpu, &self.third_bits, tile) << 2) - 4
         });
-        inlined!(|tile: usize| scaled(codes[tile], scales[tile]))
+        inlined!(|tile: usize| scaled(codes[tile], of_tile(&scales, tile)))
     }
 }
 
@@ -117,13 +117,13 @@ impl Searchable for Q5_K {
 impl Decode for Q6_K {
     #[inline(always)]
     fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
-        let scales = by_tile(to_floats(self.scales.simd_into(cpu)) * widen(cpu, self.d));
+        let scales = to_floats(self.scales.simd_into(cpu)) * widen(cpu, self.d);
         let codes = unrolled!(|tile| {
             let (run, place) = (tile / 4, tile % 4);
             let low = field::<4, C>(cpu, &self.nibbles[run][place % 2], place / 2);
             (low | field::<2, C>(cpu, &self.pairs[run], place) << 4) - 32
         });
-        inlined!(|tile: usize| scaled(codes[tile], scales[tile]))
+        inlined!(|tile: usize| scaled(codes[tile], of_tile(&scales, tile)))
     }
 }
 
@@ -183,8 +183,8 @@ fn pack_six_bits(found: FoundBlock) -> [[u8; 4]; 3] {
 }
 
 #[inline(always)]
-fn by_tile<C: Vectors>(factors: f32x16<C>) -> [[f32; 2]; 8] {
-    cast(factors.to_array())
+fn of_tile(factors: &[f32; 16], tile: usize) -> [f32; 2] {
+    [factors[2 * tile], factors[2 * tile + 1]]
 }
 
 /// The scales and the offsets of Q4_K and Q5_K.

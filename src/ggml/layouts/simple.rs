@@ -2,7 +2,9 @@
 
 #![forbid(unsafe_code)]
 
-use super::fields::{join_nibbles, scaled, scaled_and_shifted, split_bits, split_nibbles, wide_nibbles, widen};
+use super::fields::{
+    join_nibbles, scaled, scaled_and_shifted, split_bits, split_nibbles, to_floats, wide_nibbles, widen,
+};
 use super::{Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, Q8_1, Q8_K};
 use crate::cpu::{Lanes, Vectors, inlined};
 use crate::ggml::decode::{Decode, Values};
@@ -10,7 +12,7 @@ use crate::ggml::reference::{Fit, Simple};
 use crate::ggml::searched::{FoundBlock, Method, Searchable};
 use crate::search::{Levels, Multiples, Shape, candidates};
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, u8x32};
+use fearless_simd::{f32x16, u8x16, u8x32};
 
 impl Decode for Q4_0 {
     #[inline(always)]
@@ -109,7 +111,7 @@ searchable! {
 impl Decode for Q8_0 {
     #[inline(always)]
     fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
-        inlined!(|_| scaled(self.codes.simd_into(cpu), [widen(cpu, self.d); 2]))
+        inlined!(|_| scaled_bytes(&self.codes, widen(cpu, self.d)))
     }
 }
 
@@ -125,7 +127,7 @@ impl Simple for Q8_0 {
 impl Decode for Q8_1 {
     #[inline(always)]
     fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
-        inlined!(|_| scaled(self.codes.simd_into(cpu), [widen(cpu, self.d); 2]))
+        inlined!(|_| scaled_bytes(&self.codes, widen(cpu, self.d)))
     }
 }
 
@@ -141,7 +143,7 @@ impl Simple for Q8_1 {
 impl Decode for Q8_K {
     #[inline(always)]
     fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
-        inlined!(|tile: usize| scaled(self.codes[tile].simd_into(cpu), [f32::from_le_bytes(self.d); 2]))
+        inlined!(|tile: usize| scaled_bytes(&self.codes[tile], f32x16::splat(cpu, f32::from_le_bytes(self.d))))
     }
 }
 
@@ -161,4 +163,11 @@ fn five_bit_codes<C: Vectors>(cpu: C, fifth_bits: [u8; 4], nibbles: [u8; 16]) ->
 #[inline(always)]
 fn fifth_bits<C: Vectors>(codes: u8x32<C>) -> [u8; 4] {
     (codes.cast_signed().simd_gt(15).to_bitmask() as u32).to_le_bytes()
+}
+
+/// Bytes are widened fastest straight from memory.
+#[inline(always)]
+fn scaled_bytes<C: Vectors>(codes: &Lanes<u8>, d: f32x16<C>) -> Values<C> {
+    let halves = codes.as_chunks().0;
+    [to_floats(u8x16::load_array_ref(d.simd, &halves[0])) * d, to_floats(u8x16::load_array_ref(d.simd, &halves[1])) * d]
 }
