@@ -121,6 +121,25 @@ static void check_importance(const block_type *t, float least) {
     if (errors[1] > 0.97 * errors[0]) FAIL("%s: importance leaves %g of the error", t->name, errors[1] / errors[0]);
 }
 
+/* Uneven levels are found by tables, and no other code is nearer. A block's codes start at `byte`. */
+static void check_nearest(dtb_ggml_type type, size_t byte) {
+    const block_type *t = find_type(type);
+    for (size_t i = 0; i < MOST; i++) x[i] = roll_weight();
+    encode(t, plain(DTB_F32, DTB_F32), x, MOST, NULL, block_pages.start);
+    for (size_t start = 0; start < MOST; start += 32) {
+        uint8_t *block = block_pages.start + start / 32 * t->bytes;
+        for (size_t i = 0; i < 32; i++) {
+            const uint8_t kept = block[byte + i % 16];
+            const float error = fabsf(result_at(t, block, i) - x[start + i]);
+            for (int code = 0; code < 16; code++) {
+                block[byte + i % 16] = (uint8_t)(17 * code);
+                CHECK(error <= 1.001f * fabsf(result_at(t, block, i) - x[start + i]));
+            }
+            block[byte + i % 16] = kept;
+        }
+    }
+}
+
 /* A block of zeros is the same after others, on any thread. */
 static void check_threads(const block_type *t) {
     enum { COUNT = 1 << 18 };
@@ -139,7 +158,9 @@ static void test(void) {
     source_pages = new_fenced(8 * MOST), block_pages = new_fenced(MOST);
     run_rounds(one_round, 1000);
     dice = 0;
-    for (const block_type *t = BLOCK_TYPES; t < BLOCK_TYPES + COUNT_OF(BLOCK_TYPES) && thinning(2) == 1; t++) {
+    if (thinning(2) > 1) return;
+    check_nearest(DTB_GGML_IQ4_NL, 2), check_nearest(DTB_GGML_MXFP4, 1);
+    for (const block_type *t = BLOCK_TYPES; t < BLOCK_TYPES + COUNT_OF(BLOCK_TYPES); t++) {
         if (t->writer < SEARCHED_IF_WEIGHTED) continue;
         check_sizes(t, memset(importance, 0, sizeof importance));
         check_importance(t, 0), check_importance(t, 1e-30f);

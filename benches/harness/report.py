@@ -18,7 +18,7 @@ def parser(description: str | None, sections: Iterable[str]) -> argparse.Argumen
     parser = argparse.ArgumentParser(prog=f"benches/{Path(sys.argv[0]).stem.replace('_', '-')}")
     parser.description = description
     parser.add_argument("sections", nargs="*", choices=list(sections), help="the tables to measure; all by default")
-    parser.add_argument("--record", action="store_true", help="rewrite those tables in docs/performance.md")
+    parser.add_argument("--record", action="store_true", help="rewrite those tables in the manual")
     return parser
 
 
@@ -51,18 +51,18 @@ def times(ratio: float) -> str:
     return f"{figure(ratio)}x"
 
 
-def publish(sections: Mapping[str, Callable[[], Lines]], chosen: list[str], record: bool) -> None:
+def publish(sections: Mapping[str, Callable[[], Lines]], chosen: list[str], record: bool, page: Path = PAGE) -> None:
     """Prints the sections. Recording puts each between its markers, whose name ends with the CPU cap if one is set."""
     cap = os.environ.get("DTYPEBUF_CPU")
     for section in chosen or sections:
         name = f"{section}, {cap}" if cap else section
         block = re.compile(f"(<!-- {re.escape(name)} -->\n).*?(<!-- end -->)", re.S)
-        if record and not block.search(PAGE.read_text()):
-            sys.exit(f"{PAGE} has no <!-- {name} --> marker")
+        if record and not block.search(page.read_text()):
+            sys.exit(f"{page} has no <!-- {name} --> marker")
         print(f"\n## {name}\n")
         lines = ""
         for line in sections[section]():
             print(line, flush=True)
             lines += line + "\n"
         if record:
-            PAGE.write_text(block.sub(rf"\1\n{lines}\n\2", PAGE.read_text()))
+            page.write_text(block.sub(rf"\1\n{lines}\n\2", page.read_text()))

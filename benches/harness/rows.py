@@ -111,7 +111,10 @@ class Tables:
             return ""
         job = Job(self.library, name, shape, encodes)
         # ggml's vector code rounds ties to even, where its reference rounds them away.
-        contenders = {"ours": job.checked(ours(job)), "peer": job.checked(job.by_peer(), 1 if name in FORMATS else 0.98)}
+        contenders = {
+            "ours": job.checked(ours(job)),
+            "peer": job.checked(job.by_peer(), 1 if name in FORMATS else 0.98),
+        }
         return times(Race(contenders, self.arguments.runs, 0.05).ratio(["peer"], "ours"))
 
     def plans(self) -> Lines:

@@ -9,7 +9,7 @@ import numpy as np
 import report
 from ggml_peer import SEARCHED, WEIGHTED
 from language_model import LanguageModel
-from native import Library
+from native import ROOT, Library
 from quantizers import SCHEMES, Floats, pair
 from race import c_timer
 from report import Lines, figure, heading, row, times
@@ -87,7 +87,7 @@ def main() -> None:
     arguments = parser.parse_args()
     tables = Tables(arguments)
     sections = {section: getattr(tables, method) for section, method in methods.items()}
-    report.publish(sections, arguments.sections, arguments.record)
+    report.publish(sections, arguments.sections, arguments.record, ROOT / "docs/formats.md")
     if tables.failures:
         sys.exit(f"the search gives a worse model for {', '.join(tables.failures)}")
 

@@ -3,7 +3,7 @@
 use crate::cpu::path_name;
 use std::ffi::c_char;
 
-/// The library's version, such as "1.1.0". The string is static.
+/// The library's version, such as "1.2.0". The string is static.
 #[unsafe(no_mangle)]
 pub extern "C" fn dtb_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()

@@ -14,6 +14,7 @@ use super::rows::{Extremes, Rows};
 use super::segments::Pieces;
 use super::sums::{Candidate, FULL_SCALE, FixedPoint, Sums};
 use crate::cpu::{Vectors, inlined};
+use crate::scalar::float::F32_NAN;
 use crate::scalar::scale::WHOLE;
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, mask32x16};
@@ -123,7 +124,7 @@ impl<C: Vectors> LeastSquares<C> {
             }
             Some(offsets) => self.fit_with_offsets(extremes, shares, (shape, offsets), candidates),
         };
-        [Factor { base: are_finite.select(scale.base, f32x16::splat(cpu, f32::NAN)), ..scale }, offset]
+        [Factor { base: are_finite.select(scale.base, f32x16::splat(cpu, f32::from_bits(F32_NAN))), ..scale }, offset]
     }
 
     /// Sets the weights within each block, and gives how much each block counts within its group.

@@ -68,7 +68,7 @@ impl<C: Vectors> FixedPoint<C> {
         }
     }
 
-    /// The weights are at most 1. None counts for nothing, so every value comes back about right.
+    /// The weights are at most 1. Even a zero counts for a little, so that every value comes back about right.
     #[inline(always)]
     pub fn set_weights(&mut self, weights: Option<&Rows<C>>, levels: Levels) {
         self.is_weighted = weights.is_some();
@@ -110,10 +110,8 @@ impl<C: Vectors> FixedPoint<C> {
         let Candidate { offset, factor } = candidate;
         if let (Levels::Iq4, false) = (levels, HAS_OFFSET) {
             let factor = i16x32::splat(cpu, factor * IQ4_STRETCH.0 / IQ4_STRETCH.1);
-            let round = inlined!(|[a, b]: [i16x32<C>; 2]| nearly_nearest_iq4(
-                cpu,
-                [cpu.multiply_fractions(a, factor), cpu.multiply_fractions(b, factor)]
-            ));
+            let stretch = inlined!(|x| cpu.multiply_fractions(x, factor));
+            let round = inlined!(|[a, b]: [i16x32<C>; 2]| nearly_nearest_iq4(cpu, [stretch(a), stretch(b)]));
             return self.sums_by::<false, true>(cpu, round);
         }
         let ((lowest, highest), factor) = (levels.ends(), i16x32::splat(cpu, factor));
