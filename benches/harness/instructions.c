@@ -91,6 +91,32 @@ static void measure_ggml(void) {
     }
 }
 
+/* Rows of 128, a call each, where the checks and the dispatch are much of the cost. */
+static void measure_short_calls(void) {
+    enum { ROW = 128 };
+    const size_t shape[] = {1, ROW};
+    const dtb_convert_options options = {.struct_size = sizeof options};
+    const dtb_scheme scheme = DTB_SCHEME_BY_ROW(DTB_I8);
+    const dtb_window window = {.rows = 1, .columns = ROW};
+    float scale;
+    dtb_plan *plan;
+    check(dtb_plan_new_scaled(DTB_F32, &scheme, ROW, NULL, &plan));
+    check(dtb_convert(values, DTB_F64, COUNT, src, DTB_F32, NULL));
+#define MEASURE_ROWS(name, call)                                                                                       \
+    CALLGRIND_ZERO_STATS;                                                                                              \
+    for (size_t row = 0; row < COUNT / ROW; row++) check(call);                                                        \
+    CALLGRIND_DUMP_STATS_AT("short-call float32 " name)
+    MEASURE_ROWS("converter", convert_f32_to_f16((const float *)src, ROW, (uint16_t *)dst));
+    MEASURE_ROWS("convert", dtb_convert(src, DTB_F32, ROW, dst, DTB_F16, &options));
+    MEASURE_ROWS("quantize", dtb_quantize(src, DTB_F32, shape, 2, &scheme, dst, &scale, NULL, NULL, NULL));
+    MEASURE_ROWS("dequantize", dtb_dequantize(dst, &scale, NULL, &scheme, shape, 2, returned, DTB_F32, NULL));
+    MEASURE_ROWS("encode", dtb_plan_encode(plan, src, 0, dst, &scale, NULL, &window));
+    MEASURE_ROWS("decode", dtb_plan_decode(plan, dst, &scale, NULL, returned, 0, &window));
+    MEASURE_ROWS("to-q8_0", dtb_ggml_quantize(src, DTB_F32, ROW, dst, DTB_GGML_Q8_0, NULL, NULL));
+    MEASURE_ROWS("from-q8_0", dtb_ggml_dequantize(dst, DTB_GGML_Q8_0, ROW, returned, DTB_F32, NULL));
+    dtb_plan_free(plan);
+}
+
 int main(void) {
     puts(dtb_cpu_path());
     for (size_t i = 0; i < COUNT; i++) values[i] = 1 + 5.0 * rand() / RAND_MAX; /* Every type's range holds these. */
@@ -111,5 +137,6 @@ int main(void) {
     }
     measure_scaled("search", 32, DTB_F32, DTB_F32, DTB_SCALE_LEAST_ERROR);
     measure_ggml();
+    measure_short_calls();
     return 0;
 }

@@ -96,7 +96,7 @@ impl Matrix {
     #[inline(always)]
     pub fn has_whole_bytes(self, window: Window) -> bool {
         let stride = if window.rows == 1 { 0 } else { self.stride };
-        (self.position(window) | window.columns as u64 * self.element_bits | stride).is_multiple_of(8)
+        (self.position(window) | (window.columns as u64 * self.element_bits) | stride).is_multiple_of(8)
     }
 
     /// Whether no byte holds both an element of `window` and one of `other_window` in `other`.
@@ -151,9 +151,10 @@ impl Matrix {
     /// The elements of a gapless window, as an array of their own.
     ///
     /// # Safety
-    /// They are readable, and nothing writes them during `'a`. They fill whole bytes, or are at most [`SHIFTED_RUN`].
+    /// They are readable, and nothing writes them while the result lives. They fill whole bytes, or are at most
+    /// [`SHIFTED_RUN`].
     #[inline(always)]
-    pub unsafe fn read<'a>(self, run: Window, scratch: &'a mut ShiftScratch) -> &'a [u8] {
+    pub unsafe fn read(self, run: Window, scratch: &mut ShiftScratch) -> &[u8] {
         let (shift, bits) = (self.position(run) % 8, self.bits_in(run));
         // SAFETY: the caller's promise.
         unsafe {
@@ -227,8 +228,8 @@ unsafe fn read_bits(src: *mut u8, shift: usize, count: usize, room: &mut Room) -
     let join = |low: u8, high: u8| (u16::from_le_bytes([low, high]) >> shift) as u8;
     // SAFETY: the bytes up to `last` hold the caller's elements, and only the two at the ends hold any others.
     unsafe {
-        for at in 1..last.saturating_sub(1) {
-            room[at].write(join(*src.add(at), *src.add(at + 1)));
+        for (at, byte) in room[..last.saturating_sub(1)].iter_mut().enumerate().skip(1) {
+            byte.write(join(*src.add(at), *src.add(at + 1)));
         }
         for at in [0, last.saturating_sub(1), room.len() - 1] {
             room[at].write(join(read_shared(src.add(at)), read_shared(src.add(last.min(at + 1)))));

@@ -6,6 +6,7 @@ use super::loss::{add_loss, dtb_loss};
 use super::options::{dtb_convert_options, read_convert_options, threads_if_default};
 use super::status::dtb_status;
 use crate::convert::{Conversion, ConvertOptions, convert_element};
+use crate::cpu::inlined;
 use crate::dtype::{DType, Element};
 use crate::error::{Result, ensure};
 use half::{bf16, f16};
@@ -163,10 +164,8 @@ pub unsafe extern "C" fn dtb_convert(
         if count == 1 {
             return out_of_line(move || convert_one((src, from), (dst, to), read_convert_options("options", options)?));
         }
-        let usual = match threads_if_default(options) {
-            Some(_) => Some(Conversion::numeric(from, to, &ConvertOptions::default())),
-            None => None,
-        };
+        let usual =
+            threads_if_default(options).map(inlined!(|_| Conversion::numeric(from, to, &ConvertOptions::default())));
         let prepare = move || Ok(Conversion::numeric(from, to, &read_convert_options("options", options)?));
         convert((src, from), count, (dst, to), usual, prepare)
     })

@@ -102,7 +102,7 @@ impl Geometry {
         let count = shape.iter().try_fold(1usize, |count, &len| count.checked_mul(len));
         let count = match count.filter(|count| (1..=isize::MAX as usize).contains(count)) {
             Some(count) => count,
-            None if shape.iter().any(|&len| len == 0) => 0,
+            None if shape.contains(&0) => 0,
             None => return Err(error!(OutOfRange, "the size of shape overflows: it is {:?}", { shape })),
         };
         let lens = match *shape {
