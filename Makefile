@@ -80,7 +80,7 @@ install-command: $(LINKED)/$(COMMAND)
 check-%: .ci/slow/%
 	$<
 
-bench-%: benches/%
-	$<
+bench-%:
+	benches/run $*
 
 include armnn/rules.mk packaging/dist.mk

@@ -11,7 +11,7 @@ mapfile -t SMALL_TESTS < <(names c_tests/*.c* | grep -v '^huge_')
 # These programs replace malloc, as a sanitizer does.
 mapfile -t SANITIZED_TESTS < <(grep -L 'support/allocations.h' c_tests/*.c* | sed 's|.*/||; s/\..*//; /^huge_/d')
 KERNEL_TESTS=(convert_values convert_layout convert_stochastic convert_streaming convert_reports convert_packed all_floats
-    quantize_model quantize_examples)
+    quantize_model quantize_examples plan_windows)
 # These print a digest of their results as their last line.
 mapfile -t DIGEST_TESTS < <(grep -l report_digest c_tests/*.c | sed 's|.*/||; s/\..*//')
 # Emulators get one in so many of the bulk cases, and all of the special ones.

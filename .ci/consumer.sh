@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Sourced by the checks that build the programs of tests/consumer as a user would. $SCRATCH is an empty folder.
+# Sourced by the checks that build the programs of c_tests/consumer as a user would. $SCRATCH is an empty folder.
 # shellcheck source=.ci/c_tests.sh
 source "$(dirname "${BASH_SOURCE[0]}")/c_tests.sh"
 
@@ -34,8 +34,8 @@ run_consumer() {
 
 without_returns() { "$@" | tr -d '\r'; }
 
-# build_consumer FOLDER CMAKE_ARGUMENT...: builds tests/consumer there.
+# build_consumer FOLDER CMAKE_ARGUMENT...: builds c_tests/consumer there.
 build_consumer() {
-    cmake -Werror=dev -S tests/consumer -B "$1" "${@:2}" >/dev/null
+    cmake -Werror=dev -S c_tests/consumer -B "$1" "${@:2}" >/dev/null
     cmake --build "$1" -j 2 >/dev/null
 }

@@ -79,6 +79,18 @@ need_zig() {
     ZIG="env PYTHONPATH=$ZIG_HOME $ZIG_HOME/bin/cargo-zigbuild zig"
 }
 
+# run_parts "PART..." [PART...]: runs the functions that the user named, or else all, each in a shell of its own.
+run_parts() {
+    local part
+    for part in ${2:+"${@:2}"}; do
+        [[ " $1 " == *" $part "* ]] || { echo "\"$part\" is not one of: $1" >&2 && exit 2; }
+    done
+    for part in $(if (($# > 1)); then echo "${@:2}"; else echo "$1"; fi); do
+        echo "-- $part, at ${SECONDS}s"
+        ("$part")
+    done
+}
+
 # expect TEXT COMMAND...: the command succeeds, and prints that text and nothing else.
 expect() {
     local printed

@@ -1,6 +1,6 @@
 /*
  * Random calls against the model: any type, length, alignment and options, with guard pages beside the arrays.
- * .ci/slow/fuzz-blocks runs it for longer.
+ * .ci/slow/fuzz runs it for longer.
  */
 #define _GNU_SOURCE
 #include "support/conversion.h"

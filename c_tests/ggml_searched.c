@@ -1,6 +1,6 @@
 /*
  * The types whose scales are searched, with and without importance. Any input gives sound blocks, which depend on
- * nothing but their own values and weights. .ci/quick/ggml compares their error with ggml's.
+ * nothing but their own values and weights. .ci/quick/peers compares their error with ggml's.
  */
 #define _GNU_SOURCE
 #include "support/conversion.h"

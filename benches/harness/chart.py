@@ -1,37 +1,37 @@
-"""Draws throughput by size."""
+"""Draws error against speed."""
 
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import matplotlib
 from matplotlib.figure import Figure
-from race import Race
 
-STYLES: dict[str, dict[str, Any]] = {
-    "dtypebuf": {"color": "#d55e00", "linewidth": 2.4, "zorder": 3},
-    "Highway": {"color": "#0072b2"},
-    "NumKong": {"color": "#009e73"},
-    "PyTorch": {"color": "#cc79a7"},
-    "memcpy": {"color": "#888888", "linestyle": ":"},
-}
+COLOURS = {"dtypebuf, searched": "#d55e00", "dtypebuf, default rule": "#009e73", "ggml": "#0072b2"}
 
 
-def draw(panels: dict[str, dict[int, Race]], path: Path) -> None:
+class Point(NamedTuple):
+    maker: str
+    speed: float
+    error: float
+
+
+def draw(formats: dict[str, tuple[Point, Point]], path: Path) -> None:
+    """A line joins each format's two points, and its name stands beside the first."""
     # Text stays text and the ids stay the same, so that the file is small and changes only with the figures.
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9})
-    figure = Figure(figsize=(2.5 * len(panels), 3), layout="constrained")
-    row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
-    for axes, (title, races) in zip(row, panels.items(), strict=True):
-        for name, style in STYLES.items():
-            speeds = {count: count / race.seconds(name) / 1e9 for count, race in races.items() if name in race}
-            axes.loglog(list(speeds), list(speeds.values()), label=name, **style)
-        axes.set(title=title, xlabel="Elements")
-        axes.minorticks_off()
-        axes.set_xticks([1 << 10, 1 << 14, 1 << 18, 1 << 22, 1 << 26], ["1K", "16K", "256K", "4M", "64M"])
-        axes.yaxis.set_major_locator(matplotlib.ticker.LogLocator(subs=(1, 2, 5)))
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.grid(axis="y", color="#e5e5e5")
-        axes.spines[["top", "right"]].set_visible(False)
-    row[0].set_ylabel("Elements per ns")
-    figure.legend(*row[0].get_legend_handles_labels(), loc="outside lower center", ncols=len(STYLES), frameon=False)
+    figure = Figure(figsize=(7.5, 4.2), layout="constrained")
+    axes = figure.subplots()
+    for name, points in formats.items():
+        axes.plot([p.speed for p in points], [p.error for p in points], color="#bbbbbb", linewidth=1)
+        axes.annotate(name, (points[0].speed, points[0].error), (7, -5), textcoords="offset points")
+    for maker, colour in COLOURS.items():
+        made = [point for points in formats.values() for point in points if point.maker == maker]
+        axes.scatter([p.speed for p in made], [p.error for p in made], color=colour, label=maker, zorder=3)
+    axes.set(xscale="log", xlabel="Million weights a second, on one core", ylabel="Error (less is better)")
+    axes.xaxis.set_major_formatter("{x:,g}")
+    axes.yaxis.set_major_formatter("{x:.0%}")
+    axes.yaxis.set_major_locator(matplotlib.ticker.MultipleLocator(0.01))
+    axes.grid(color="#eeeeee")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
     figure.savefig(path, metadata={"Date": None, "Creator": None})

@@ -13,18 +13,15 @@ import one_element
 import report
 from arrays import DTYPES, PERIOD, Array, K, M, normal, smallest_normal
 from contenders import CONVERTERS, Job, describe_peers, memcpy
-from native import CONSTANTS, ROOT, TARGET, Library
+from native import CONSTANTS, Library
 from race import Race
 from report import Lines, figure, heading, row, size, times
 
 Pair = tuple[str, str]
 PEERS = ["Highway", "NumKong", "PyTorch"]
 NARROWING = [("f32", "bf16"), ("f32", "f16"), ("f32", "e4m3fn")]
-CACHED, UNCACHED = (4 * K, 64 * K, M), 64 * M
-SIZES = {
-    **dict.fromkeys([*CONVERTERS, ("f32", "e4m3fn"), ("e4m3fn", "f32")], (*CACHED, UNCACHED)),
-    **dict.fromkeys([("f64", "f16"), ("f64", "bf16")], (64 * K, UNCACHED)),
-}
+CACHED, UNCACHED = 64 * K, 64 * M
+PAIRS = [*CONVERTERS, ("f32", "e4m3fn"), ("e4m3fn", "f32"), ("f64", "f16"), ("f64", "bf16")]
 MODES = {
     **{
         mode.lower().replace("_", " "): {"rounding": CONSTANTS[f"ROUND_{mode}"]}
@@ -54,7 +51,6 @@ class Tables:
         self.library = Library(arguments.library)
         self.builds = {"dtypebuf": self.library} | {str(path): Library(path) for path in arguments.against}
         self.race = functools.partial(Race, runs=arguments.runs)
-        self.race_peers = functools.cache(self.race_peers_afresh)
 
     def pairs(self, pairs: list[Pair]) -> list[Pair]:
         return [pair for pair in self.arguments.pairs or pairs if self.arguments.rows.search(" to ".join(pair))]
@@ -62,7 +58,7 @@ class Tables:
     def cells(self, pairs: list[Pair], *sizes: int) -> Iterator[tuple[Pair, int]]:
         return itertools.product(self.pairs(pairs), self.arguments.sizes or sizes)
 
-    def race_peers_afresh(self, pair: Pair, count: int) -> Race:
+    def race_peers(self, pair: Pair, count: int) -> Race:
         job = Job(*pair, count)
         builds = {name: job.dtypebuf(library) for name, library in self.builds.items()}
         return self.race(builds | job.peers() | {"memcpy": memcpy(job.src, job.dst)})
@@ -75,16 +71,15 @@ class Tables:
     def peers(self) -> Lines:
         names = [*self.builds, *PEERS, "memcpy"]
         yield heading("Elements per ns", "Elements", *names, "Ratio")
-        for pair in self.pairs(list(SIZES)):
-            for count in self.arguments.sizes or SIZES.get(pair, [64 * K]):
-                race = self.race_peers(pair, count)
-                speeds = (figure(race.speed(name, count)) if name in race else "" for name in names)
-                yield row(" to ".join(pair), size(count), *speeds, times(race.ratio(PEERS, "dtypebuf")))
+        for pair, count in self.cells(PAIRS, CACHED, UNCACHED):
+            race = self.race_peers(pair, count)
+            speeds = (figure(race.speed(name, count)) if name in race else "" for name in names)
+            yield row(" to ".join(pair), size(count), *speeds, times(race.ratio(PEERS, "dtypebuf")))
 
     def calls(self) -> Lines:
         names = [*self.builds, *PEERS]
         yield heading("ns per call", "Elements", *names, "Against Highway", "Against NumKong")
-        for pair, count in self.cells(CONVERTERS, 1, 64):
+        for pair, count in self.cells(CONVERTERS, 64):
             race = self.race_peers(pair, count)
             durations = (figure(race.seconds(name) * 1e9) if name in race else "" for name in names)
             ratios = (times(race.ratio([peer], "dtypebuf")) if peer in race else "" for peer in PEERS[:2])
@@ -95,14 +90,14 @@ class Tables:
 
     def modes(self) -> Lines:
         yield heading("Time over the default's", "Elements", *(mode.capitalize() for mode in MODES))
-        for pair, count in self.cells(NARROWING, 64 * K):
+        for pair, count in self.cells(NARROWING, CACHED):
             job = Job(*pair, count)
             race = self.race({name: job.dtypebuf(self.library, **MODES.get(name, {})) for name in ["default", *MODES]})
             yield row(" to ".join(pair), size(count), *(times(race.ratio([mode], "default")) for mode in MODES))
 
     def loss(self) -> Lines:
         yield heading("Elements per ns", "Elements", "Plain", "With the loss report", "Time")
-        for pair, count in self.cells(NARROWING, 4 * K, 64 * K, UNCACHED):
+        for pair, count in self.cells(NARROWING, 4 * K, CACHED, UNCACHED):
             job = Job(*pair, count)
             race = self.race({"plain": job.dtypebuf(self.library), "loss": job.dtypebuf_with_loss(self.library)})
             speeds = (figure(race.speed(name, count)) for name in ("plain", "loss"))
@@ -118,7 +113,7 @@ class Tables:
 
     def data(self) -> Lines:
         yield heading("Time over ordinary data's", "Elements", *awkward_data("f32", "f32"))
-        for pair, count in self.cells(list(SIZES), 64 * K):
+        for pair, count in self.cells(PAIRS, CACHED):
             kinds = awkward_data(*pair)
             jobs = {kind: Job(*pair, count, values) for kind, values in {"ordinary": normal(), **kinds}.items()}
             race = self.race({kind: job.dtypebuf(self.library) for kind, job in jobs.items()})
@@ -130,16 +125,6 @@ class Tables:
         for pair in self.pairs([("f32", "bf16"), ("bf16", "f32"), ("f32", "e4m3fn")]):
             race = self.race({size(count): Job(*pair, count).dtypebuf(self.library) for count in counts})
             yield row(" to ".join(pair), *(figure(race.speed(size(count), count)) for count in counts))
-
-    def chart(self) -> Lines:
-        import chart  # Loading matplotlib takes longer than measuring a cell.
-
-        panels: dict[str, dict[int, Race]] = {}
-        for pair, count in self.cells([*NARROWING, ("bf16", "f32")], *(4**n * K for n in range(9))):
-            panels.setdefault(" to ".join(pair), {})[count] = self.race_peers(pair, count)
-        path = ROOT / "docs/throughput.svg" if self.arguments.record else TARGET / "bench/throughput.svg"
-        chart.draw(panels, path)
-        yield f"![Throughput by size, against the peers]({os.path.relpath(path, ROOT / 'docs')})"
 
 
 def parse_pair(text: str) -> Pair:
@@ -154,7 +139,7 @@ def parse_size(text: str) -> int:
 
 
 def main() -> None:
-    names = ["machine", "peers", "calls", "one-element", "modes", "loss", "threads", "data", "scaling", "chart"]
+    names = ["machine", "peers", "calls", "one-element", "modes", "loss", "threads", "data", "scaling"]
     parser = report.race_parser(__doc__, names)
     parser.add_argument("--pairs", nargs="+", type=parse_pair, help="such as f32:bf16, in place of a table's own")
     parser.add_argument("--sizes", nargs="+", type=parse_size, help="such as 4096 64K 1M, in place of a table's own")

@@ -9,13 +9,12 @@ from pathlib import Path
 
 from native import ROOT
 
-PAGE = ROOT / "docs/performance.md"
 # A section yields its lines as it measures them.
 Lines = Iterator[str]
 
 
 def parser(description: str | None, sections: Iterable[str]) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog=f"benches/{Path(sys.argv[0]).stem.replace('_', '-')}")
+    parser = argparse.ArgumentParser(prog="benches/run NAME")
     parser.description = description
     parser.add_argument("sections", nargs="*", choices=list(sections), help="the tables to measure; all by default")
     parser.add_argument("--record", action="store_true", help="rewrite those tables in the manual")
@@ -51,18 +50,19 @@ def times(ratio: float) -> str:
     return f"{figure(ratio)}x"
 
 
-def publish(sections: Mapping[str, Callable[[], Lines]], chosen: list[str], record: bool, page: Path = PAGE) -> None:
+def publish(sections: Mapping[str, Callable[[], Lines]], chosen: list[str], record: bool) -> None:
     """Prints the sections. Recording puts each between its markers, whose name ends with the CPU cap if one is set."""
     cap = os.environ.get("DTYPEBUF_CPU")
     for section in chosen or sections:
         name = f"{section}, {cap}" if cap else section
         block = re.compile(f"(<!-- {re.escape(name)} -->\n).*?(<!-- end -->)", re.S)
-        if record and not block.search(page.read_text()):
-            sys.exit(f"{page} has no <!-- {name} --> marker")
+        pages = [page for page in (ROOT / "docs").glob("*.md") if record and block.search(page.read_text())]
+        if record and not pages:
+            sys.exit(f"no page of the manual has a <!-- {name} --> marker")
         print(f"\n## {name}\n")
         lines = ""
         for line in sections[section]():
             print(line, flush=True)
             lines += line + "\n"
-        if record:
+        for page in pages:
             page.write_text(block.sub(rf"\1\n{lines}\n\2", page.read_text()))

@@ -121,15 +121,15 @@ class Tables:
         shapes = [(1, 64), (1, 576), (8, 96), (1, 1536)]
         return self.table("A plan", [*FORMATS, *GGML_TYPES], shapes, lambda job: job.by_plan(job.encodes))
 
-    def calls(self) -> Lines:
+    def one_call(self) -> Lines:
         names = [name for name, (_, block) in FORMATS.items() if block is not None]
         return self.table("One call", names, [(1, 1536), (16, 96), (256, 256)], Job.by_call)
 
 
 def main() -> None:
-    arguments = report.race_parser(__doc__, ["plans", "calls"]).parse_args()
+    arguments = report.race_parser(__doc__, ["plans", "one-call"]).parse_args()
     tables = Tables(arguments)
-    report.publish({"plans": tables.plans, "calls": tables.calls}, arguments.sections, arguments.record)
+    report.publish({"plans": tables.plans, "one-call": tables.one_call}, arguments.sections, arguments.record)
 
 
 if __name__ == "__main__":

@@ -2,14 +2,16 @@
 
 import argparse
 import functools
+import os
 import statistics
 import sys
 
+import chart
 import numpy as np
 import report
 from ggml_peer import SEARCHED, WEIGHTED
 from language_model import LanguageModel
-from native import ROOT, Library
+from native import ROOT, TARGET, Library
 from quantizers import SCHEMES, Floats, pair
 from race import c_timer
 from report import Lines, figure, heading, row, times
@@ -26,12 +28,13 @@ class Tables:
     def __init__(self, arguments: argparse.Namespace) -> None:
         self.arguments, self.library = arguments, Library(arguments.library)
         self.model = functools.cache(LanguageModel)
+        self.compare = functools.cache(self.compare_afresh)
         self.failures: list[str] = []
 
     def chosen(self, names: list[str]) -> list[str]:
         return [name for name in names if self.arguments.rows.search(name)]
 
-    def compare(self, name: str, is_weighted: bool) -> tuple[list[float], list[float]]:
+    def compare_afresh(self, name: str, is_weighted: bool) -> tuple[list[float], list[float]]:
         """The relative RMS errors and the nanoseconds for an element, ours and then the peer's."""
         errors, seconds, power, count = np.zeros(2), np.zeros(2), 0.0, 0
         for matrix, importance in self.model(MODELS["SmolLM2"]).layers[::THINNING]:
@@ -59,6 +62,17 @@ class Tables:
         yield ""
         yield from self.error_and_speed("With importance", list(SCHEMES), "the default rule's", True)
 
+    def four_bit_chart(self) -> Lines:
+        formats = {}
+        for name in "Q4_K", "IQ4_NL", "IQ4_XS", "NVFP4", "MXFP4", "int4 by 32":
+            makers = "dtypebuf, searched", "dtypebuf, default rule" if name in SCHEMES else "ggml"
+            errors, nanoseconds = self.compare(name, False)
+            ours, peers = (chart.Point(makers[side], 1000 / nanoseconds[side], errors[side]) for side in (0, 1))
+            formats[name] = ours, peers
+        path = ROOT / "docs/four-bits.svg" if self.arguments.record else TARGET / "bench/four-bits.svg"
+        chart.draw(formats, path)
+        yield f"![Error against speed, for the 4-bit types]({os.path.relpath(path, ROOT / 'docs')})"
+
     def divergence_cells(self, title: str, name: str, is_weighted: bool) -> list[str]:
         def round_trip(side: int, matrix: Floats, importance: Floats) -> Floats:
             return pair(self.library, name, matrix, importance if is_weighted else None)[side].round_trip()
@@ -81,13 +95,13 @@ class Tables:
 
 
 def main() -> None:
-    methods = {"search-ggml": "ggml", "search-schemes": "schemes", "divergence": "divergence"}
+    methods = {"search-ggml": "ggml", "search-schemes": "schemes", "chart": "four_bit_chart", "divergence": "divergence"}
     parser = report.race_parser(__doc__, methods)
     parser.add_argument("--draws", type=int, choices=range(2, 100), default=3, metavar="N", help="for each divergence")
     arguments = parser.parse_args()
     tables = Tables(arguments)
     sections = {section: getattr(tables, method) for section, method in methods.items()}
-    report.publish(sections, arguments.sections, arguments.record, ROOT / "docs/formats.md")
+    report.publish(sections, arguments.sections, arguments.record)
     if tables.failures:
         sys.exit(f"the search gives a worse model for {', '.join(tables.failures)}")
 

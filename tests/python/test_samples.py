@@ -19,7 +19,7 @@ BUILD = quote(os.environ["BUILD"])
 BLOCK = re.compile(r"^(?P<indent> *)```(?P<language>[\w+]*)\n(?P<code>.*?)^ *```$", re.MULTILINE | re.DOTALL)
 FLAGS = "-Wall -Wextra -pedantic -Werror -o app $(pkg-config --cflags --libs dtypebuf) -lm -pthread"
 RUST_FLAGS = f"--edition 2024 -D warnings --extern dtypebuf={BUILD}/libdtypebuf.rlib -L dependency={BUILD}/deps"
-C_PROGRAM = quote(str(ROOT / "tests/consumer/main.c"))
+C_PROGRAM = quote(str(ROOT / "c_tests/consumer/main.c"))
 
 # Each language's file, and the command that builds and runs it.
 PROGRAMS = {

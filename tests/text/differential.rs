@@ -100,7 +100,7 @@ fn the_parser_agrees_with_others() {
 }
 
 #[test]
-#[ignore = "takes minutes; `make check-fuzz-text` runs it"]
+#[ignore = "takes minutes; `.ci/slow/fuzz text` runs it"]
 fn fuzz() {
     const BATCH: u32 = 10_000;
     let seconds = env::var("FUZZ_SECONDS").map_or(300, |seconds| seconds.parse().unwrap());

@@ -1,4 +1,4 @@
-"""These tests run through .ci/quick/examples, which builds the examples and says where they are."""
+"""These tests run through .ci/quick/manual, which builds the examples and says where they are."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The examples that read and quantise GGUF files. .ci/slow/python has llama.cpp run a whole model."""
+"""The examples that read and quantise GGUF files. .ci/slow/models has llama.cpp run a whole model."""
 
 import gguf
 import ml_dtypes

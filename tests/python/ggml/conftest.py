@@ -1,4 +1,4 @@
-"""These tests run through .ci/quick/ggml, which installs the library and ggml."""
+"""These tests run through .ci/quick/peers, which installs the library and ggml."""
 
 import numpy as np
 import pytest

@@ -4,7 +4,7 @@
 #define require(condition, label) never compiled
 #include <dtypebuf.hpp>
 
-#include "../../c_tests/check.h"
+#include "../check.h"
 
 static int byte_count(dtb::DType, size_t) { return -1; }
 static int widen(dtb::float16) { return -1; }

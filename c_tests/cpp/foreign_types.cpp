@@ -5,7 +5,7 @@
 #include <stdfloat>
 #endif
 
-#include "../../c_tests/check.h"
+#include "../check.h"
 
 template <>
 struct dtb::ElementTraits<Eigen::half> {

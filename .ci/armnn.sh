@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Sourced by the ArmNN checks and benchmark. It builds $REPLACEMENT, and leaves $WORK as a scratch folder.
 # shellcheck source=.ci/tools.sh
-source "$(dirname "${BASH_SOURCE[0]}")/../../.ci/tools.sh"
+source "$(dirname "${BASH_SOURCE[0]}")/tools.sh"
 
 need_debian build-essential libarmnn-dev libarmnn-cpuref-backend22
 make -s armnn

@@ -5,7 +5,7 @@
 #include <csignal>
 #include <dtypebuf.hpp>
 
-#include "../../c_tests/check.h"
+#include "../check.h"
 
 using dtb::Buffer;
 using dtb::DType;
