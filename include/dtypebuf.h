@@ -1530,7 +1530,7 @@ dtb_status dtb_buffer_from_dlpack_unversioned(struct DLManagedTensor *tensor, st
 
 /* ==== Facts about the library itself ============================================================================== */
 
-/** The library's version, such as "1.1.0". The string is static. */
+/** The library's version, such as "1.2.0". The string is static. */
 const char *dtb_version(void);
 
 /**

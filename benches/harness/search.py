@@ -95,7 +95,12 @@ class Tables:
 
 
 def main() -> None:
-    methods = {"search-ggml": "ggml", "search-schemes": "schemes", "chart": "four_bit_chart", "divergence": "divergence"}
+    methods = {
+        "search-ggml": "ggml",
+        "search-schemes": "schemes",
+        "chart": "four_bit_chart",
+        "divergence": "divergence",
+    }
     parser = report.race_parser(__doc__, methods)
     parser.add_argument("--draws", type=int, choices=range(2, 100), default=3, metavar="N", help="for each divergence")
     arguments = parser.parse_args()
