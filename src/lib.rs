@@ -1,10 +1,11 @@
 //! Numeric conversion, quantisation and typed buffers: rounded once, with the same bits on every CPU.
 //!
 //! [`convert()`] converts one slice into another. A [`Scheme`] quantises an array with a scale for each block, and a
-//! [`GgmlType`] reads and writes the blocks of GGUF files. A [`Plan`] does any of these for rows and windows of a matrix.
+//! [`GgmlType`] reads and writes the blocks of GGUF files. A [`Plan`] does any of these for rows and windows of a
+//! matrix.
 //!
-//! A [`Buffer`] adds a shape, views, and a type chosen at run time. [`View`] and [`ViewMut`] give the same to a borrowed
-//! slice, and a [`Workspace`] recycles the memory of buffers.
+//! A [`Buffer`] adds a shape, views, and a type chosen at run time. [`View`] and [`ViewMut`] give the same to a
+//! borrowed slice, and a [`Workspace`] recycles the memory of buffers.
 //!
 //! ```
 //! use dtypebuf::{Buffer, ConvertOptions, DType};

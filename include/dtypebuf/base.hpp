@@ -22,6 +22,7 @@
 #define DTB_DETAIL_COLD
 #endif
 
-// `dtb::detail` has the types behind public aliases. Helpers are in `dtb::impl`, where an unqualified call never looks.
+// `dtb::detail` has the types behind public aliases. Helpers are in `dtb::impl`, out of reach of argument-dependent
+// lookup.
 
 #endif

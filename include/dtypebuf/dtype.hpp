@@ -49,7 +49,7 @@ inline DType dtype_from_name(const std::string &name) {
     return static_cast<DType>(impl::output<dtb_dtype>(dtb_dtype_from_name, text));
 }
 
-// These two are objects, which unlike functions cannot clash with a user's function of the same name.
+// These two are lambdas, so argument-dependent lookup cannot make them clash with a user's function of the same name.
 
 /// Whether elements share bytes.
 inline constexpr auto is_packed = [](DType dtype) noexcept {

@@ -7,8 +7,8 @@
 
 #include "values.hpp"
 
-// Each base supplies what is not listed, such as has_denorm, which C++23 warns of naming. The brackets around min and
-// max keep off the macros of <windows.h>.
+// The base class supplies what is not listed, such as has_denorm, which C++23 deprecates. The parentheses around min
+// and max keep the macros of <windows.h> from expanding.
 
 template <dtb::DType dtype, class Bits>
 class std::numeric_limits<dtb::detail::SmallFloat<dtype, Bits>>

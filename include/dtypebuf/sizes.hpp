@@ -59,7 +59,7 @@ public:
     std::size_t size() const noexcept { return size_; }
     std::size_t operator[](std::size_t axis) const noexcept { return values_[axis]; }
 
-    /// One that wraps around is harmless, because the library refuses that shape.
+    /// The product of the sizes. It may wrap around, which is harmless because the library refuses such a shape.
     std::size_t product() const noexcept {
         std::size_t count = 1;
         for (std::size_t axis = 0; axis < size_; axis++) count *= values_[axis];

@@ -1,4 +1,4 @@
-// Ranges. One is anything with std::data and std::size, or an AnySpan. SPDX-License-Identifier: MIT
+// A range is anything with std::data and std::size, or an AnySpan. SPDX-License-Identifier: MIT
 #ifndef DTYPEBUF_SPAN_HPP
 #define DTYPEBUF_SPAN_HPP
 

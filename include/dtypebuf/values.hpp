@@ -69,7 +69,7 @@ private:
     Bits bits_;
 };
 
-/// An integer of four bits. It wraps an int explicitly, and becomes one by itself.
+/// An integer of four bits. It is made explicitly from any integer, which wraps, and converts implicitly to int.
 template <bool is_signed>
 class Nibble {
 public:

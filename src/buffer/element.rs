@@ -209,7 +209,7 @@ fn split_sum(value: f64, delta: i64) -> (f64, f64) {
     (sum, if sum.is_finite() { odd_sum(error, rest) } else { 0.0 })
 }
 
-/// The sum, with its last bit set unless it is exact. A later rounding to fewer bits is then the only one that counts.
+/// The sum, rounded to odd. A later rounding to fewer bits then acts as if on the exact sum.
 fn odd_sum(a: f64, b: f64) -> f64 {
     match two_sum(a, b) {
         (sum, error) if sum.to_bits() & 1 == 0 && error > 0.0 => sum.next_up(),
@@ -218,7 +218,7 @@ fn odd_sum(a: f64, b: f64) -> f64 {
     }
 }
 
-/// The rounded sum, and exactly what it lacks.
+/// Knuth's TwoSum: the rounded sum, and its exact rounding error.
 fn two_sum(a: f64, b: f64) -> (f64, f64) {
     let sum = a + b;
     let b_part = sum - a;

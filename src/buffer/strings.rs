@@ -11,7 +11,8 @@ use std::slice;
 /// The packed layout starts with `count + 1` offsets of this size, and they count from their own end.
 const OFFSET_SIZE: usize = size_of::<i64>();
 
-/// Sizing so many strings takes long enough that a result which cannot fit should be refused first.
+/// Above this count, sizing the strings is slow. A trial allocation of the slots first refuses a result that cannot
+/// fit.
 const MANY: usize = 1 << 20;
 
 impl Buffer {

@@ -41,7 +41,7 @@ impl Buffer {
         ensure!(step != 0, InvalidArgument, "step is 0, but it must be positive or negative");
         let count = len.div_ceil(step.unsigned_abs());
         let first = if step < 0 { (len as isize - 1).wrapping_mul(stride) } else { 0 };
-        // A step that is never taken may be too long to count.
+        // With one index the stride is never used, and multiplying it by a huge step could overflow.
         let stride = if count > 1 { stride.wrapping_mul(step) } else { stride };
         // SAFETY: the steps stay within the axis.
         unsafe { self.derive(first, self.dtype, self.layout.with_axis(axis, count, stride)) }

@@ -11,7 +11,7 @@ use crate::scalar::Rules;
 use crate::scalar::single::convert_value;
 use std::slice;
 
-/// So many elements stay in the cache, whatever their types.
+/// A job of up to this many elements fits the cache, whatever its types.
 const CACHED: usize = ALWAYS_CACHED / 16;
 
 impl Conversion {

@@ -49,7 +49,8 @@ impl Conversion {
         Self::by_default(src, dst, stage, kernel)
     }
 
-    /// The same, once that has been called. It calls nothing, so its caller need not save registers.
+    /// As [`Conversion::converter`], or `None` before the first call of that. It makes no calls, so its caller need not
+    /// save registers.
     #[inline(always)]
     pub fn known_converter(src: DType, dst: DType) -> Option<Self> {
         let (stage, cell) = converter_stage(src, dst);

@@ -8,8 +8,8 @@ use crate::cpu::memory::Upcoming;
 use crate::dtype::DType;
 use crate::execute::{Access, Matrix, Window};
 
-/// The most elements that are converted from or to f32 at a time. It is the row of most language models, and half of a
-/// first-level cache.
+/// The most elements that are converted from or to f32 at a time. That is a whole row in many language models, and
+/// fills half of a first-level cache.
 pub(crate) const FLOAT_STRIP: usize = 4096;
 
 pub(crate) type FloatScratch = Scratch<{ 4 * FLOAT_STRIP }>;
@@ -71,7 +71,7 @@ impl Source {
         upcoming(self.matrix, strip, distance, window)
     }
 
-    /// Announces the read of a strip that is one of a run going up through memory.
+    /// Prefetches beyond `strip`, if `access` prefetches. The caller is reading in ascending order.
     ///
     /// # Safety
     /// The strip is readable.
@@ -114,7 +114,8 @@ impl Sink {
     pub unsafe fn write(&self, strip: Window, window: Window, access: Access, fill: impl FnOnce(Matrix, Upcoming)) {
         const DISTANCE: usize = 512;
         let is_streamed = access.is_streamed() && self.matrix.is_gapless(strip);
-        // Lines that go past the cache must not be fetched. A burst as long as a strip would stall the loop.
+        // A destination that gets streaming stores must not be prefetched. Otherwise `fill` prefetches as it goes,
+        // because prefetching a whole strip at once would stall it.
         let upcoming =
             if access == Access::Prefetched { upcoming(self.matrix, strip, DISTANCE, window) } else { Upcoming::NONE };
         let mut scratch = Scratch::<{ 4 * STREAMED_STRIP }>::new();
@@ -158,7 +159,7 @@ unsafe fn convert_strip(conversion: &Conversion, sides: Sides, strip: Window, ac
 #[inline(always)]
 fn upcoming(matrix: Matrix, strip: Window, distance: usize, window: Window) -> Upcoming {
     let done = (strip.row - window.row) * window.columns + (strip.column - window.column);
-    // A tile is followed by the one beside it.
+    // After a strip whose rows have gaps between them, the next is the one to its right.
     let distance = if matrix.is_gapless(strip) { distance } else { strip.columns };
     if done + distance >= window.len() {
         return Upcoming::NONE;

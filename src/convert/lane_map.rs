@@ -68,8 +68,8 @@ unsafe fn copy<T>(src: *const T, dst: *mut T, count: usize) {
     unsafe { dst.cast::<u8>().copy_from_nonoverlapping(src.cast(), count * size_of::<T>()) }
 }
 
-/// Covers 1 to 31 elements with two pieces of one length, which may overlap: 11 elements are 0..8 and 3..11. `copy` gets
-/// a piece's first element, its first lane and its length. The last two are constants, so a copy is a move or two.
+/// Covers 1 to 31 elements with two pieces of one length, which may overlap: 11 elements are 0..8 and 3..11. `copy`
+/// gets a piece's first element, its first lane and its length. The last two are constants, so a copy is a move or two.
 #[inline(always)]
 fn for_two_pieces(count: usize, copy: impl Fn(usize, usize, usize)) {
     macro_rules! try_lengths {

@@ -77,7 +77,8 @@ unsafe impl<C: Cpu> Loop<C> for PackFours {
     }
 }
 
-/// The bytes that `LANES` six-bit elements take. Each three of them hold four elements, and move to a word of their own.
+/// The bytes that `LANES` six-bit elements take. Each three of them hold four elements, and move to a word of their
+/// own.
 const SIXES: usize = LANES / 4 * 3;
 const HALF: usize = LANES / 2;
 

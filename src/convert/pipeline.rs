@@ -87,7 +87,7 @@ impl Pipeline {
         unsafe { dst.get_unchecked_mut(..written).assume_init_mut() }
     }
 
-    /// Not inlined, so that only those who need the stack room pay for probing it.
+    /// Not inlined, so that only chains pay for the stack probes of its scratch.
     #[inline(never)]
     fn run_chain(self, from: DType, mut src: &[u8], dst: &mut Room, count: usize, rules: &Rules, index: u64) -> usize {
         let (mut first, mut second) = (Scratch::<{ 8 * STRIP }>::new(), Scratch::<{ 8 * STRIP }>::new());
@@ -103,7 +103,7 @@ impl Pipeline {
             let (length, index) = (STRIP.min(count - done), index.wrapping_add(done as u64));
             let mut input;
             (input, src) = src.split_at(from.bytes_of(length));
-            // What is unpacked from the spare bits of the last byte goes no further.
+            // Unpacking also decodes the spare bits of the last byte. `most` drops those elements.
             let mut most = if from.is_packed() { length } else { usize::MAX };
             let mut kernel = self.first;
             for next in self.later.iter().map_while(KernelCell::get).chain(self.last) {

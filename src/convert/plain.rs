@@ -138,7 +138,7 @@ unsafe impl<C: Cpu, W: Word> Loop<C> for ReplaceSpecials<W> {
     }
 }
 
-/// To the f32 that stands in for a wider value when it rounds to nearest.
+/// To f32 by rounding to odd, so that a later rounding to nearest acts as if on the source.
 pub(crate) struct ToOdd<S>(PhantomData<S>);
 
 // SAFETY: `map` counts what it writes.

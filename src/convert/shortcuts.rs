@@ -30,8 +30,9 @@ unsafe impl<C: Cpu, H: Float<Code = u16>, T: Float<Code = u8>> Loop<C> for Narro
     }
 }
 
-/// A normal code widens by a shift and a change of bias, a byte at a time. The others are the highest and the lowest
-/// magnitudes, which are neighbours when they wrap round, so one table of 16 corrects them all.
+/// Widens a normal code by a shift and a change of bias, computing the low and the high byte separately. The other
+/// codes are zero, subnormals, infinities and NaNs. Adding `NOT_FINITE` wraps their magnitudes into one short range
+/// from 0, so a table of 16 entries corrects them all.
 pub(crate) struct Widen<T, H>(PhantomData<(T, H)>);
 
 impl<T: Float<Code = u8>, H: Float<Code = u16>> Widen<T, H> {

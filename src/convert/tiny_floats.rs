@@ -77,7 +77,8 @@ impl<C: Vectors, F: Float<Code = u8>, const ADJUSTS: bool> LaneMap<C> for Encodi
             }
         }
 
-        // Where NaN is the code of negative zero, it is one more than a signed byte holds.
+        // In the fnuz formats the overflow code is 128, which the signed pack would saturate. So 1 is subtracted before
+        // the pack and added back after it.
         let excess = i32::from(format.overflow() > 127);
         let low = round_magnitudes::<F, C>(cpu, magnitudes[0].bitcast()) - excess;
         let high = round_magnitudes::<F, C>(cpu, magnitudes[1].bitcast()) - excess;

@@ -8,7 +8,7 @@ use crate::dtype::DType;
 use crate::execute::{ALWAYS_CACHED, Access, Matrix, Order, SHIFTED_RUN, ShiftScratch, Window, Work};
 use crate::scalar::Rounding;
 
-/// Longer runs gain more from starting on a cache line than a second call of the kernel costs.
+/// A longer run is split so that most of it starts on a cache line, which repays the second call of the kernel.
 pub(super) const SHORT: usize = 1023;
 
 /// The two sides of a conversion.
@@ -62,7 +62,7 @@ impl Conversion {
         // Beyond the cache, short parts keep memory busiest. A chain needs longer ones, to repay its calls.
         let is_wide = self.src_type().bits().max(self.dst_type().bits()) > 16;
         let part_cells = (if is_wide { 128 } else { 256 }) << u32::from(self.pipeline.form == Form::Chain);
-        // The C library's copy knows the machine at least as well.
+        // A plain copy goes to `memcpy` in long runs, since the C library is already tuned for the machine.
         let order = if self.is_copy() { Order::Ascending } else { Order::Any };
         // SAFETY: the caller's promise, and parts are apart.
         unsafe {
@@ -74,7 +74,8 @@ impl Conversion {
         }
     }
 
-    /// Vectors should not straddle the wider side's cache lines.
+    /// Converts a run that fits the cache. A long one is first aligned on its wider side, so that vectors there do not
+    /// straddle cache lines.
     #[inline(always)]
     pub(super) fn run_cached(&self, src: &[u8], dst: &mut Room, count: usize, position: u64) {
         let head = match count {

@@ -135,7 +135,8 @@ impl Cpu for Avx2 {
 #[target_feature(enable = "avx2,f16c")]
 fn round_to_f16(floats: __m256) -> __m128i {
     let codes;
-    // From the intrinsic, the compiler folds the store into the instruction, which AMD's cores run at half the speed.
+    // This is assembly because, given the intrinsic, the compiler folds the store into the instruction. AMD's cores run
+    // that form at half the speed.
     // SAFETY: the instruction touches only the registers named.
     unsafe {
         asm!(
@@ -175,7 +176,7 @@ fn round_to_bf16(a: __m256, b: __m256) -> __m256 {
     // The average is (lower + 0x7fff + odd) / 2, whose top bit is the carry into the upper half.
     // SAFETY: the instructions touch only the registers named.
     unsafe {
-        // From intrinsics, the compiler makes twice as many instructions.
+        // This is assembly because the same code in intrinsics compiles to twice as many instructions.
         asm!(
             "vpshufb {a}, {a}, {by_half}",
             "vpshufb {b}, {b}, {by_half}",

@@ -152,7 +152,8 @@ impl Cpu for Avx512 {
 #[target_feature(enable = "avx512f")]
 fn narrow_to_f16(floats: __m512) -> __m256i {
     let codes;
-    // From the intrinsic, the compiler folds the store into the instruction, which then cannot be `sae`.
+    // This is assembly because, given the intrinsic, the compiler folds the store into the instruction. That form
+    // cannot suppress exceptions (`sae`).
     // SAFETY: the instruction touches only the registers named.
     unsafe {
         asm!(

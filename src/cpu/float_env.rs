@@ -30,7 +30,7 @@ impl Drop for DefaultFloatEnv {
 #[inline]
 pub(crate) fn with_default_float_env<R>(body: impl FnOnce() -> R) -> R {
     let _env = DefaultFloatEnv::enter();
-    // Hiding the inputs and the result pins the arithmetic between the two changes.
+    // `black_box` is a compiler barrier here. It keeps the arithmetic between setting and restoring the controls.
     black_box(black_box(body)())
 }
 
@@ -103,7 +103,7 @@ mod controls {
     }
 }
 
-/// `c_tests/tools/libc_assumptions.c` holds these declarations to the headers of each C library.
+/// `c_tests/tools/libc_assumptions.c` checks these declarations against the headers of each C library.
 #[cfg(any(target_os = "linux", target_os = "android"))]
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod controls {
@@ -144,7 +144,7 @@ mod controls {
         saved
     }
 
-    /// The layout is the C library's secret.
+    /// `fenv_t` is opaque, so the controls are always reset.
     pub fn is_default(_: &Saved) -> bool {
         false
     }

@@ -31,7 +31,7 @@ impl Signature for Converting {
 /// # Safety
 /// A loop that is given [`Room`] and returns a `usize` has written that many bytes from its start.
 pub(crate) unsafe trait Loop<C, S: Signature = Converting> {
-    /// For a loop that its caller can do without: whether it beats the other way on this instruction set.
+    /// Whether this loop beats its caller's fallback on this instruction set. If not, it is not compiled.
     const PAYS: bool = true;
 
     fn run<'a>(cpu: C, src: &[u8], dst: &mut S::Dst, params: &'a S::Params<'a>, index: u64) -> S::Output;

@@ -5,7 +5,7 @@
 use std::arch::x86_64::{__cpuid, __cpuid_count, CpuidResult};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// Cascade Lake and Cooper Lake are the same model.
+/// Cascade Lake and Cooper Lake count too, since they report Skylake-SP's model number.
 pub(crate) fn is_skylake_server() -> bool {
     static MODEL: AtomicUsize = AtomicUsize::new(0);
     remembered(&MODEL, || __cpuid(1).eax as usize & 0xfff_0ff0) == 0x5_0650
@@ -21,7 +21,7 @@ pub(crate) fn last_level_cache_bytes() -> usize {
     remembered(&BYTES, largest_cache_bytes)
 }
 
-/// CPUID takes microseconds under a hypervisor. Racing threads agree.
+/// Caches the result, because CPUID takes microseconds under a hypervisor. Racing threads store the same value.
 fn remembered(cell: &AtomicUsize, find: fn() -> usize) -> usize {
     if cell.load(Relaxed) == 0 {
         cell.store(find(), Relaxed);

@@ -38,8 +38,8 @@ pub(crate) fn prefetch_after(start: *const u8, byte_count: usize) {
     prefetch(start.wrapping_add(PREFETCH_DISTANCE), byte_count);
 }
 
-/// Elements that will be needed soon. A loop with much to compute prefetches [`LANES`] of them at each turn, so that
-/// memory is never idle and never flooded.
+/// A prefetch cursor over elements that will be needed soon. A loop with much to compute prefetches [`LANES`] of them
+/// in each iteration, which keeps memory busy without filling the CPU's queue of cache misses.
 #[derive(Clone, Copy)]
 pub(crate) struct Upcoming {
     next: *const u8,
@@ -68,7 +68,8 @@ impl Upcoming {
 
     #[inline(always)]
     pub(crate) fn prefetch_next(&mut self) {
-        // Asking for some idle line instead would walk the page tables each time, since no load maps its page.
+        // The branch is cheaper than prefetching a dummy address, which would miss the TLB every time because no load
+        // touches its page.
         if !self.is_none() {
             prefetch(self.next, size_of::<Lanes<f32>>());
             self.next = self.next.wrapping_add(self.step);
@@ -76,7 +77,7 @@ impl Upcoming {
     }
 }
 
-/// Copies the whole cache lines of `dst` past the cache, which saves reading them first.
+/// Copies `src` to `dst`. Whole cache lines get non-temporal stores, which save reading them first.
 ///
 /// # Safety
 /// Nothing touches `dst` again until this thread has called [`finish_streaming`].
@@ -108,7 +109,8 @@ mod hardware {
         unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) };
     }
 
-    /// Wider stores leave more of the CPU's queue to the loop that makes the results.
+    /// Uses AVX where the CPU has it. Fewer, wider stores leave more of the store buffer to the loop that computes the
+    /// results.
     ///
     /// # Safety
     /// As for [`super::stream`], and `dst` starts on a line.

@@ -1,7 +1,8 @@
 //! What the CPU offers: its instruction sets, vectors, floating-point controls and caches.
 //!
 //! A loop is written once and compiled for each instruction set. One over [`Vectors`] names the vector operations that
-//! it means. One over [`Cpu`] is plain code that the compiler vectorises, around the CPU's own f16 and bf16 instructions.
+//! it means. One over [`Cpu`] is plain code that the compiler vectorises, around the CPU's own f16 and bf16
+//! instructions.
 
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod avx2;

@@ -1,4 +1,4 @@
-//! NEON, which every aarch64 CPU has. The portable path uses it too, but not for plain casts to and from f16 and bf16.
+//! NEON, which every aarch64 CPU has. The loops over `Vectors` use it even on the portable path.
 
 use super::lanes::{Cpu, Lanes, each, each_at};
 use super::vectors::Vectors;
@@ -22,8 +22,8 @@ impl NeonBf16 {
     }
 }
 
-/// Eight floats to 16-bit codes by an instruction and its twin for the upper half. Rust has no intrinsic for BFCVTN, and
-/// its f16 vector helpers ask for an extension that FCVTN and FCVTL do not need, which turns them into calls.
+/// Eight floats to 16-bit codes by an instruction and its twin for the upper half. Rust has no intrinsic for BFCVTN,
+/// and its f16 vector helpers ask for an extension that FCVTN and FCVTL do not need, which turns them into calls.
 macro_rules! narrow {
     ($instruction:literal, $floats:expr) => {{
         let [low, high]: [std::arch::aarch64::float32x4_t; 2] = $floats;

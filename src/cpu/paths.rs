@@ -73,7 +73,7 @@ macro_rules! builds {
     };
 }
 
-/// A loop that does not pay is not even compiled.
+/// The constant condition keeps a loop whose [`Loop::PAYS`] is false from being compiled.
 #[inline(always)]
 fn build<C: InstructionSet, L: Loop<C, S>, S: Signature>(cpu: C) -> Option<Kernel<S>> {
     if const { L::PAYS } { Some(Kernel::new::<C, L>(cpu)) } else { None }
@@ -119,7 +119,7 @@ mod target {
         NeonBf16, c"neon-bf16", NeonBf16::assume_supported(), ["neon", "bf16"];
     }
     builds!(ForEveryCpu, plain_kernel: Neon; Portable = PORTABLE);
-    // Without NEON these loops would double the time of a build, and no CPU would need them.
+    // These loops have no portable build on aarch64. No CPU would need it, and it would double the compile time.
     // SAFETY: every aarch64 CPU has NEON.
     builds!(ForEveryVector, vector_kernel:; Neon = unsafe { Neon::assume_supported() });
 }

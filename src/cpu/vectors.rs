@@ -15,7 +15,7 @@ use crate::scalar::{decode, encode};
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, f32x16, i8x16, i8x32, i8x64, i16x16, i16x32, i32x8, i32x16, u8x16, u16x16};
 
-/// An array of eight. Unlike a loop, it is sure to leave each index a constant.
+/// Builds an array of eight by repeating the expression. Unlike in a loop, each index is sure to be a constant.
 macro_rules! unrolled {
     (|$index:ident| $item:expr) => { unrolled!($index, $item, 0 1 2 3 4 5 6 7) };
     ($index:ident, $item:expr, $($number:literal)+) => { [$({ let $index: usize = $number; $item }),+] };

@@ -1,4 +1,4 @@
-//! The structs and codes of `dlpack.h`. `c_tests/dlpack.c` holds them to the official header.
+//! The structs and codes of `dlpack.h`. `c_tests/dlpack.c` checks them against the official header.
 
 use crate::dtype::DType;
 use std::ffi::c_void;

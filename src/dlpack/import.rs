@@ -94,7 +94,7 @@ fn split_pairs(shape: &mut [usize], strides: Option<&mut [isize]>) -> Result<()>
     if let Some(strides) = strides {
         let has_no_gaps = strides[last] == 1 || shape[last] == 1 || shape.contains(&0);
         ensure!(has_no_gaps, Unsupported, "tensor's strides are {strides:?}, but a packed buffer has no gaps");
-        // What saturates is too large for any layout, unless its axis has one index.
+        // A stride that saturates is refused later as too large, unless its axis has length 1 and never uses it.
         strides.iter_mut().for_each(|stride| *stride = stride.saturating_mul(2));
         strides[last] = 1;
     }

@@ -23,7 +23,8 @@ pub(crate) struct FloatFormat {
     pub mantissa_bits: u32,
     pub bias: u32,
     pub specials: Specials,
-    /// These two follow from the rest. They are kept for code that learns the format at run time.
+    /// `sign_mask` and `max_finite` follow from the other fields. They are stored so that code which learns the format
+    /// at run time need not compute them.
     sign_mask: u64,
     max_finite: u64,
 }
@@ -109,7 +110,7 @@ impl FloatFormat {
         (significand, field as i32 - (self.bias + self.mantissa_bits) as i32)
     }
 
-    /// The code in the `wider` format, which holds every value of this one, of a positive code. A NaN becomes quiet.
+    /// Converts a positive code to the `wider` format, which holds every value of this one. A NaN becomes quiet.
     pub const fn widen(self, code: u64, wider: Self) -> u64 {
         let shift = wider.mantissa_bits - self.mantissa_bits;
         if code > self.max_finite {
@@ -117,7 +118,8 @@ impl FloatFormat {
             let payload = if self.has_infinity() { (code & self.mantissa_mask()) << shift } else { 0 };
             return payload | if is_infinite { wider.overflow() } else { wider.nan() };
         }
-        // A subnormal moves up, as far as it must or can, and its exponent down.
+        // Normalise a subnormal: shift it left and lower the exponent, until it is normal or the wider format has no
+        // lower exponent.
         let (mut code, mut exponent) = (code, wider.bias.saturating_sub(self.bias) as u64);
         while code <= self.mantissa_mask() && exponent > 0 {
             (code, exponent) = (code << 1, exponent - 1);

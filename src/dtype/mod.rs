@@ -39,7 +39,7 @@ struct Row {
     c_name: &'static CStr,
     /// By [`CodeSystem`]: libnd4j, Paddle, ONNX.
     codes: [i8; 3],
-    /// Other spellings, in lower case and apart by commas.
+    /// Other spellings, in lower case and separated by commas.
     aliases: &'static str,
 }
 
@@ -91,7 +91,7 @@ macro_rules! by_dtype {
 }
 pub(crate) use by_dtype;
 
-// Packing and the loops know these widths alone.
+// Packing and the loops support only these widths.
 const _: [(); DType::COUNT] = by_dtype!(|dtype| assert!(matches!(dtype.bits(), 0 | 4 | 6 | 8 | 16 | 32 | 64)));
 
 impl DType {
@@ -135,7 +135,7 @@ impl DType {
     /// The width of one element in bits; 0 for [`DType::Utf8`].
     #[inline]
     pub const fn bits(self) -> usize {
-        // A table of its own is one load, where a row takes a multiplication too.
+        // A separate byte table takes one load. Indexing the rows of `TABLE` would take a multiplication too.
         const BITS: [u8; DType::COUNT] = by_dtype!(|dtype| dtype.row().bits as u8);
         BITS[self.row_number()] as usize
     }

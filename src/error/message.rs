@@ -1,6 +1,7 @@
 //! The text of an error, kept aside so that the error itself fits in two registers.
 //!
-//! Nothing here can panic. One index that might would link 300 kB of Rust's runtime into any static program.
+//! Nothing here can panic, because a single bounds check would link 300 kB of Rust's panic runtime into every static
+//! program.
 
 use std::alloc::{Layout, alloc, dealloc};
 use std::cell::UnsafeCell;

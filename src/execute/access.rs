@@ -1,4 +1,4 @@
-//! How a job reaches memory, so that it need not know whether the cache holds it.
+//! Whether a job prefetches and uses non-temporal (*streaming*) stores. The driver chooses, from the job's size.
 
 use crate::cpu::memory::{prefetch_after, stream};
 use crate::cpu::{Room, Scratch};
@@ -8,11 +8,11 @@ use crate::cpu::{Room, Scratch};
 pub(crate) enum Access {
     /// The cache holds the job.
     Cached,
-    /// It does not, so loops ask for their lines ahead.
+    /// The job exceeds the cache, and loops prefetch their sources and destinations.
     Prefetched,
-    /// It does not, so results go past the cache.
+    /// The job exceeds the cache, and results are written with streaming stores.
     Streamed,
-    /// Loops ask for their sources ahead, and results go past the cache.
+    /// Loops prefetch their sources, and results are written with streaming stores.
     PrefetchedAndStreamed,
 }
 
@@ -25,7 +25,7 @@ impl Access {
         matches!(self, Self::Streamed | Self::PrefetchedAndStreamed)
     }
 
-    /// Announces a read that is one of a run going up through memory.
+    /// Prefetches beyond `src`, if this mode prefetches. The caller is reading in ascending order.
     #[inline(always)]
     pub fn will_read(self, src: &[u8]) {
         if matches!(self, Self::Prefetched | Self::PrefetchedAndStreamed) && src.len() <= Self::STREAMED_BYTES {

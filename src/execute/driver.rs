@@ -1,4 +1,5 @@
-//! The one driver of casts, schemes, ggml's blocks and strided work. It cuts a window into parts, and makes a job of them.
+//! The one driver of casts, schemes, ggml's blocks and strided work. It cuts a window into parts, and makes a job of
+//! them.
 
 use super::access::Access;
 use super::job::{Order, Outcome, Workload};
@@ -6,7 +7,7 @@ use super::threads::{CHUNK, share};
 use super::traffic::{ALWAYS_CACHED, walk};
 use super::window::{Window, divide};
 
-/// The work on a window. Its *cells* are elements, or whole blocks where those cannot be cut.
+/// The work on a window, which is counted in *cells*: elements, or whole blocks where those cannot be cut.
 #[derive(Clone, Copy)]
 pub(crate) struct Work {
     pub window: Window,

@@ -106,7 +106,7 @@ impl Matrix {
         ours.end <= theirs.start || theirs.end <= ours.start || self.has_rows_apart(window, other, other_window)
     }
 
-    /// The rows of two matrices may take turns in one block of memory.
+    /// Compares row by row, because the rows of two matrices may be interleaved in memory.
     #[cold]
     fn has_rows_apart(self, window: Window, other: Self, other_window: Window) -> bool {
         let mut theirs = other_window.each_row().map(|row| other.addresses(row)).peekable();

@@ -33,7 +33,7 @@ pub(super) fn share<T: Outcome>(
     let commit = |outcome| total.lock().unwrap_or_else(PoisonError::into_inner).absorb(outcome);
     let worker = || {
         let _env = DefaultFloatEnv::enter();
-        // Committing once keeps threads from waiting for one another, where the order is free.
+        // Where the order does not matter, each thread sums privately and takes the lock only once.
         let mut own = T::default();
         while let Some(chunk) = turns.take() {
             let first = chunk * chunk_parts;

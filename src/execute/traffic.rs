@@ -7,15 +7,15 @@ use super::job::{Order, Outcome, Workload};
 use crate::cpu::memory::finish_streaming;
 use std::ops::Range;
 
-/// No cache that matters is smaller, so shorter jobs need not ask.
+/// Jobs of up to this many bytes are assumed to fit the cache, without asking the CPU for its size.
 pub(crate) const ALWAYS_CACHED: usize = 1 << 20;
 
 /// In elements, unless a part is longer. Longer bursts of prefetches fill the CPU's queue of misses.
 const BURST: usize = 128;
 
-/// What keeps a CPU's memory busy, beyond the cache.
+/// The access pattern that gives a CPU its best memory bandwidth, for jobs that exceed the cache.
 struct Manner {
-    /// The streams that take turns, and how each reaches memory.
+    /// The job is split into this many sequential streams, which are interleaved. Each has its own kind of access.
     streams: &'static [Access],
     /// How many bursts a stream takes at its turn.
     bursts: usize,
@@ -27,7 +27,7 @@ pub(super) fn walk<T: Outcome>(workload: &Workload, parts: Range<usize>, run: im
     let (mut total, mut rest) = (T::default(), parts);
     if workload.order == Order::Any && !T::DEPENDS_ON_ORDER {
         let turn = bursts * (BURST / workload.part_len).max(1);
-        // An odd number of turns keeps the streams out of each other's cache sets.
+        // An odd number of rounds keeps the streams from lying a power of two apart, which causes cache-set conflicts.
         let rounds = (rest.len() / turn / streams.len()).checked_sub(1).map_or(0, |fewer| fewer | 1);
         for round in 0..rounds {
             for (stream, &access) in streams.iter().enumerate() {
@@ -54,19 +54,20 @@ fn manner(bytes_moved: usize) -> Option<Manner> {
         return None;
     }
     Some(if is_amd() && is_x86_feature_detected!("avx512f") {
-        // From Zen 4 on, its own prefetcher keeps up with one stream, and ours would only take its place in the queue.
+        // From Zen 4 on, the hardware prefetcher keeps up with one stream, and software prefetches only compete with
+        // it.
         Manner { streams: &[Streamed], bursts: 2 }
     } else if is_amd() {
         Manner { streams: &[PrefetchedAndStreamed; 2], bursts: 2 }
     } else if is_skylake_server() {
-        // A core streams more slowly than it stores, though a mix beats both.
+        // Here streaming stores are slower than ordinary ones, but a mix of the two beats either.
         Manner { streams: &[PrefetchedAndStreamed, Prefetched, Prefetched, Prefetched], bursts: 1 }
     } else {
         Manner { streams: &[PrefetchedAndStreamed; 4], bursts: 1 }
     })
 }
 
-/// Arm's cores notice a stream of whole lines by themselves, and stop caching it.
+/// Arm's cores detect sequential writes of whole cache lines, and bypass the cache by themselves.
 #[cfg(not(target_arch = "x86_64"))]
 fn manner(_: usize) -> Option<Manner> {
     None

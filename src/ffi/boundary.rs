@@ -20,7 +20,7 @@ pub(super) fn guard(function: &str, body: impl FnOnce() -> Result<()>) -> dtb_st
     catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| report(function, error!(Internal, "the library panicked")))
 }
 
-/// Keeps the code for unusual arguments from crowding the registers of that for the usual ones.
+/// Runs the code for unusual arguments in a function of its own, so that the usual path need not save registers for it.
 #[inline(never)]
 pub(super) fn out_of_line(body: impl FnOnce() -> Result<()>) -> Result<()> {
     body()

@@ -31,8 +31,8 @@ fn sides(src: *const c_void, from: DType, count: usize, dst: *mut c_void, to: DT
     Ok((src.cast().as_ptr(), dst.cast().as_ptr()))
 }
 
-/// The body of a conversion. `usual` is the conversion where the arguments make it quick to prepare, and `prepare` gives it
-/// for any arguments.
+/// The body of a conversion. `usual` is the conversion where the arguments make it quick to prepare, and `prepare`
+/// gives it for any arguments.
 ///
 /// # Safety
 /// As for [`dtb_convert`].

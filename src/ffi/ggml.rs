@@ -57,7 +57,7 @@ pub const DTB_GGML_Q1_0: dtb_ggml_type = 41;
 /// ggml type: 64 elements in 18 bytes. Dequantised only.
 pub const DTB_GGML_Q2_0: dtb_ggml_type = 42;
 
-// The header needs each number spelled out, and this holds it to the table's.
+// The header needs each number spelled out, so these check them against the table.
 const _: () = {
     assert!(DTB_GGML_Q4_0 == GgmlType::Q4_0 as u32);
     assert!(DTB_GGML_Q4_1 == GgmlType::Q4_1 as u32);

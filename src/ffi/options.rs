@@ -121,7 +121,8 @@ pub(super) unsafe fn read_convert_options(name: &str, options: *const dtb_conver
     }
 }
 
-/// The threads that the options allow. `None` if they choose anything that can change a result, or are of another release.
+/// The threads that the options allow. `None` if they choose anything that can change a result, or are of another
+/// release.
 ///
 /// # Safety
 /// As for [`read_versioned`].

@@ -37,7 +37,8 @@ pub const DTB_ERROR_INTERNAL: dtb_status = 11;
 #[cold]
 #[inline(never)]
 pub(super) fn report(function: &str, error: Error) -> dtb_status {
-    // With nothing to drop during a panic, it does not link Rust's unwinding into a static program.
+    // `ManuallyDrop` leaves nothing to drop during a panic, so this does not link Rust's unwinder into a static
+    // program.
     let error = ManuallyDrop::new(error);
     last_error::set(Text::new(format_args!("{function}: {}", *error)));
     match ManuallyDrop::into_inner(error) {

@@ -12,7 +12,8 @@ use crate::execute::{Matrix, Order, Window, Work};
 use crate::loss::{FloatMeter, Loss, MEASURED_STRIP};
 use std::cell::Cell;
 
-/// The most f32 that a kernel is given where they lie. A call for no more, such as a row of a KV cache, is just its kernel.
+/// The most f32 that a kernel reads or writes in place in one call. A job of up to this size, such as a row of a KV
+/// cache, skips the driver.
 pub(crate) const DIRECT_STRIP: usize = 4 * FLOAT_STRIP;
 
 /// How many elements ahead the encoders prefetch the values. That keeps memory busy with a single stream.
@@ -142,7 +143,7 @@ impl GgmlCodec {
         }
     }
 
-    /// Blocks that the strip cuts go through the stack.
+    /// Decodes row by row. A block that the strip covers only in part is decoded on the stack, and that part copied.
     #[inline(never)]
     unsafe fn decode_rows(&self, blocks: Matrix, floats: Matrix, strip: Window) {
         let (kernel, odd) = (self.ggml_type.decoder(), self.ggml_type.block_len() - 1);
@@ -178,8 +179,8 @@ impl GgmlCodec {
 }
 
 impl GgmlEncoder<'_> {
-    /// Encodes a window of whole blocks that is not empty, and adds to `loss`. With a `loss`, the blocks may be missing.
-    /// The floating-point environment must be the default.
+    /// Encodes a window of whole blocks that is not empty, and adds to `loss`. With a `loss`, the blocks may be
+    /// missing. The floating-point environment must be the default.
     ///
     /// # Safety
     /// Its values are readable, and its blocks are writable and apart from them.

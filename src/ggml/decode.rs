@@ -18,7 +18,7 @@ impl Signature for Decoding {
     type Output = usize;
 }
 
-/// The values of a tile, which is 32 elements.
+/// The values of a *tile*. In this module that means 32 consecutive elements of a block, and not a scheme's rectangle.
 pub(super) type Values<C> = [f32x16<C>; 2];
 
 pub(super) trait Decode: Block {
@@ -34,7 +34,8 @@ unsafe impl<C: Vectors, B: Decode> Loop<C, Decoding> for Decoder<B> {
     fn run(cpu: C, src: &[u8], dst: &mut Room, &(mut upcoming): &Upcoming, _: u64) -> usize {
         let blocks: &[B] = bytemuck::cast_slice(src);
         let room = &mut slots::<Lanes<f32>>(dst)[..blocks.len() * (B::LEN / LANES)];
-        // A NaN needs a scale that is not finite, and that leaves no value of its block finite.
+        // Only a scale that is not finite can give a NaN, and then none of its values is finite. So it is enough to
+        // test some lanes of each tile.
         let mut zero_if_finite = f32x8::splat(cpu, 0.0);
         let Some(mut values) = blocks.first().map(inlined!(|block| B::tiles(block, cpu))) else { return 0 };
         // In one loop over all the tiles, a block's unpacked fields stay in memory. They are widened and broadcast
@@ -57,7 +58,7 @@ unsafe impl<C: Vectors, B: Decode> Loop<C, Decoding> for Decoder<B> {
     }
 }
 
-/// Gives the size of the tiles.
+/// Makes every NaN canonical, since CPUs differ in its bits. Returns the size of `tiles` in bytes.
 #[cold]
 #[inline(never)]
 fn make_nans_positive(tiles: &mut [Unaligned<Lanes<f32>>]) -> usize {

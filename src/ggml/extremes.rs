@@ -43,7 +43,7 @@ impl<const N: usize> Batch<'_, N> {
     #[inline(always)]
     pub fn extremes<C: Vectors>(self, cpu: C) -> [f32x8<C>; 2] {
         let [above, below] = self.farthest(cpu);
-        // Weights lie on both sides of zero, and then these are the answer.
+        // In the usual case every tile has values of both signs, and these are its minimum and maximum.
         if (above.simd_gt(-1) & (below ^ SIGN).simd_gt(0)).all_true() {
             return [below.bitcast(), above.bitcast()];
         }

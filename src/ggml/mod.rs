@@ -47,8 +47,8 @@ impl GgmlType {
     }
 
     /// Writes `src`, taken as f32, as blocks, and adds to `loss` what they lose. Without `blocks` it only measures.
-    /// Q4_0 to Q8_1 and Q8_K get the bytes of ggml's reference, and the other types' scales are searched for. The format
-    /// fixes the rounding, so `options` must have the default.
+    /// Q4_0 to Q8_1 and Q8_K get the bytes of ggml's reference, and the other types' scales are searched for. The
+    /// format fixes the rounding, so `options` must have the default.
     ///
     /// ```
     /// use dtypebuf::{ConvertOptions, DType, GgmlType, Loss};

@@ -37,7 +37,8 @@ struct Found {
     codes: [Lanes<u8>; WIDTH],
     /// By [`Method::LeastError`].
     scales: [f32; WIDTH],
-    /// By [`Method::LeastSquares`]: the scales and then the offsets, each as the code of an f16 and an i8 that multiplies it.
+    /// By [`Method::LeastSquares`]: the scales and then the offsets, each as the code of an f16 and an i8 that
+    /// multiplies it.
     bases: [[u16; WIDTH]; 2],
     multiples: [[u8; WIDTH]; 2],
 }
@@ -176,15 +177,16 @@ impl<'a, C: Vectors> Searcher<'a, C> {
                         )
                     });
                     self.found.scales = *scales;
-                    // MXFP4 has no NaN, but with its last scale the largest code is infinite.
+                    // ggml reads no fp4 scale as NaN. Code 7 makes such a block infinite in MXFP4, whose scale byte is
+                    // then 0xff. In NVFP4 it reads as zeros.
                     self.round(floats, [scales, f32x16::splat(cpu, 0.0)], [-7.0, 7.0], 7, round);
                 }
             }
         );
     }
 
-    /// Gives each value the code that `round` makes of its quotient by what is stored. Those beyond the `limits` are
-    /// clamped. A sub-block whose scale is NaN gets the `spoilt_code`.
+    /// Encodes each value as `round((value - offset) / scale)`. A quotient outside `limits` counts as an overflow. A
+    /// sub-block whose scale is NaN is filled with `spoilt_code`.
     #[inline(always)]
     fn round(
         &mut self,

@@ -12,7 +12,8 @@ use std::ptr;
 
 const _: () = assert!(SHIFTED_RUN <= MEASURED_STRIP);
 
-/// As [`convert_bytes`](crate::convert_bytes), and adds to `loss` what the conversion lost. Without a `dst` it only measures.
+/// As [`convert_bytes`](crate::convert_bytes), and adds to `loss` what the conversion lost. Without a `dst` it only
+/// measures.
 ///
 /// It refuses lengths that leave the count open, as two bytes hold three int4 or four. [`measure_loss`] takes a count.
 pub fn convert_bytes_with_loss(

@@ -114,8 +114,7 @@ unsafe impl<C: Vectors, R: Widening, const ANY_DISTANCE: bool> Loop<C, Comparing
                 for (source, result) in [(sources.0, results.0), (sources.1, results.1)] {
                     let difference = source - result;
                     if ANY_DISTANCE {
-                        // Taking the difference from the larger of the two is exact, and gives the other only if the
-                        // difference was exact.
+                        // As in Fast2Sum, both residues are zero only if `difference` is exact.
                         residues |= (source - difference - result).bitcast::<i32x8<C>>();
                         residues |= (result + difference - source).bitcast::<i32x8<C>>();
                     }
@@ -143,7 +142,8 @@ unsafe impl<C: Vectors, R: Widening, const ANY_DISTANCE: bool> Loop<C, Comparing
     }
 }
 
-/// Widening each value to f64 takes as long as all the rest of a comparison. Only one of the two sums is used.
+/// A sum in f64 if `IN_F64`, and otherwise in f32. Widening to f64 doubles the time of a comparison, so f32 is used
+/// where it suffices.
 #[derive(Clone, Copy)]
 struct SumOfSquares<C: Vectors, const IN_F64: bool>(f32x8<C>, f64x8<C>);
 

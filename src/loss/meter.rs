@@ -21,7 +21,8 @@ pub(crate) struct Meter {
     results: Encoding,
     rules: Rules,
     first_index: u64,
-    /// The quick comparison, where the types allow it. It holds for a strip whose sources are within the target's range.
+    /// The quick comparison, where the types allow it. It holds for a strip whose sources are within the target's
+    /// range.
     in_f32: Option<Comparison>,
     /// The general comparison, which is prepared when a strip first needs it.
     in_64_bits: OnceCell<Comparison>,
@@ -43,7 +44,7 @@ impl Meter {
         let (src, dst, options) = (conversion.src_type(), conversion.dst_type(), &conversion.options);
         let rounding = options.rules(src, dst).rounding;
         let fits_f32 = |dtype: DType| dtype.bits() <= 16 || dtype == DType::F32;
-        // Otherwise a tiny source may round away from zero, to a result that is too far off for an exact difference.
+        // In the other modes a tiny source may round away from zero, so far that the difference is not exact in f32.
         let stays_near = rounding.is_nearest() || rounding == Rounding::TowardZero;
         let is_signed_float = dst.float_format().is_some_and(|format| format.has_sign());
         let read_as = if dst.bits() == 16 { dst } else { DType::F32 };
@@ -95,7 +96,7 @@ impl Meter {
                 let index = self.first_index.wrapping_add(position);
                 count_overflows(to_f64.view(sources, second.room(), count, 0), &self.rules, index)
             }
-            // Between integers, nothing else is inexact.
+            // Between integers, a result is inexact only if it overflowed.
             _ => loss.inexact,
         };
         Loss { count: count as u64, overflowed, ..loss }

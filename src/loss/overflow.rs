@@ -53,7 +53,7 @@ unsafe impl<C: Cpu, R: Rounder> Loop<C, Counting> for Overflows<R> {
             let range = f64::power_of_two(-127)..=f64::power_of_two(127);
             count_finite(src, rules, index, |value, _: R| (value < *range.start()) | (value > *range.end()))
         } else if let Some(format) = rules.target.float_format() {
-            // Rounding in f64's own code is rounding with an unbounded exponent.
+            // Rounding the bits of the f64 gives the target's precision with no limit on the exponent.
             let dropped = u64::from(52 - format.mantissa_bits);
             let largest = format.max_finite() + (u64::from(1023 - format.bias) << format.mantissa_bits);
             count_finite(src, rules, index, |value, rounder: R| {

@@ -16,8 +16,9 @@ use crate::quantize::{Direction, ScaleRule, Scaled, ScaledCodec, Scheme};
 use short::Short;
 use std::{fmt, ptr};
 
-/// A way to store a matrix with a given number of columns: a cast, a scheme or ggml's blocks. It holds no data and never
-/// changes, so many threads may use it at once. Any window gets the bits that one call for the whole matrix would give it.
+/// A way to store a matrix with a given number of columns: a cast, a scheme or ggml's blocks. It holds no data and
+/// never changes, so many threads may use it at once. Any window gets the bits that one call for the whole matrix would
+/// give it.
 ///
 /// ```
 /// use dtypebuf::{DType, Plan, PlanOptions, Scaled, Scheme, Window};
@@ -37,7 +38,7 @@ use std::{fmt, ptr};
 pub struct Plan {
     codec: Codec,
     columns: usize,
-    /// So many rows have sizes that do not overflow.
+    /// The most rows for which no array's size overflows.
     most_rows: usize,
     value_bits: usize,
     /// The codes, the scales and the zero points.

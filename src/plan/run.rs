@@ -20,8 +20,8 @@ impl Plan {
     /// Encodes or decodes a window.
     ///
     /// # Safety
-    /// If the checks pass, the window's elements are readable in each array that is not null, and writable in those that
-    /// the direction writes.
+    /// If the checks pass, the window's elements are readable in each array that is not null, and writable in those
+    /// that the direction writes.
     #[inline(always)]
     pub(crate) unsafe fn run(&self, direction: Direction, pointers: Pointers, window: Window) -> Result<()> {
         let encodes = direction != Direction::Decode;
@@ -48,7 +48,8 @@ impl Plan {
         }
     }
 
-    /// It takes pairs of words, which travel in registers. A struct would be stored before a short job, too.
+    /// Runs any window. The arguments are pairs of words, which travel in registers. The caller would have to build a
+    /// struct in memory, even for a short job that never comes here.
     #[inline(never)]
     unsafe fn run_any(
         &self,
@@ -130,7 +131,7 @@ impl Plan {
         Ok(())
     }
 
-    /// A plan does not know where the rows end, so a window may end with any.
+    /// Checks that a window cuts no block. It may end on any row, because a plan does not know how many there are.
     #[inline(always)]
     fn check_blocks(&self, window: Window) -> Result<()> {
         let [block_rows, block_columns] = self.block;

@@ -1,4 +1,4 @@
-//! Short jobs, whose rows go straight to one kernel. An engine's row takes less time than the executor takes to start.
+//! Short jobs, whose rows go straight to one kernel. Starting the driver takes longer than coding one row.
 
 use super::run::Pointers;
 use super::{Codec, Plan};
@@ -12,7 +12,7 @@ use crate::quantize::{Direction, ShortKernel};
 use crate::scalar::{Rounding, Rules};
 use std::slice;
 
-/// Longer casts gain more from starting on a cache line than the executor costs.
+/// A longer cast goes through the driver, which repays its cost by aligning the run to a cache line.
 const LONGEST_CAST: usize = 8192;
 
 /// A kernel that needs nothing but a run of values, their codes and their scales.
@@ -40,7 +40,7 @@ pub(super) struct Short {
     joins_rows: bool,
     /// Part of a row starts and ends at a multiple of so many columns.
     unit: usize,
-    /// The values, the codes and the scales of so many.
+    /// The size of the values, the codes and the scales of `unit` columns.
     unit_bytes: [usize; 3],
 }
 
@@ -87,8 +87,8 @@ impl Short {
         Some(Self { kernel, longest, checks_fpu, row, strides, joins_rows, unit, unit_bytes })
     }
 
-    /// Runs a window that lies within the plan's `columns` and rows. It gives `None` for any call that is not both valid
-    /// and plain, and may have written part of the window by then.
+    /// Runs a window that lies within the plan's `columns` and rows. It gives `None` for any call that is not both
+    /// valid and plain, and may have written part of the window by then.
     ///
     /// # Safety
     /// As for [`Plan::run`].

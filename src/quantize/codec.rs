@@ -9,7 +9,7 @@ use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::execute::{Matrix, Order, Window, Work, divide};
 
-/// The arrays of a call. Those that it does not have are missing.
+/// The arrays of a call. An array that the call lacks is null: see [`Matrix::is_missing`].
 #[derive(Clone, Copy)]
 pub(crate) struct Arrays {
     pub values: Matrix,
@@ -95,7 +95,8 @@ impl ScaledCodec {
     /// vector or does not fill a byte.
     #[inline(always)]
     pub(super) fn first_piece(&self, window: Window) -> Piece {
-        /// Shorter blocks that end inside a byte cost less elementwise than one by one.
+        /// A block that ends inside a byte needs a piece of its own. Below this length, the elementwise loops are
+        /// quicker.
         const WORTH_A_PIECE: usize = 256;
         let (len, rest, odd) = (self.format.block_len, window.columns, self.format.code_type.group_len() - 1);
         let (block, offset) = divide(window.column, len);

@@ -12,7 +12,7 @@ use crate::execute::{Access, Matrix, Window, Work};
 use crate::loss::{FloatMeter, Loss, MEASURED_STRIP};
 use crate::scalar::Rounding;
 
-/// The elements whose scales are found together. They stay in the first-level cache, beside the next strip as it comes in.
+/// The elements whose scales are found together. The first-level cache holds them and the prefetched next strip.
 const STRIP: usize = 2048;
 
 const _: () = assert!(ELEMENTWISE_RUN <= MEASURED_STRIP);
@@ -114,7 +114,8 @@ impl ScaledCodec {
         }
     }
 
-    /// Encodes a window whose scales have been found and stored. It prefetches `distance` elements ahead within `whole`.
+    /// Encodes a window whose scales have been found and stored. It prefetches `distance` elements ahead within
+    /// `whole`.
     ///
     /// # Safety
     /// As for [`ScaledCodec::encode`].
@@ -203,7 +204,8 @@ impl Strip<'_> {
         }
     }
 
-    /// What the [`encoder`] gives, and `None` for a piece that the blockwise loop does not take. `row` counts from the strip's first.
+    /// Runs the blockwise [`encoder`] and returns its count of overflows, or `None` if it cannot take the piece. `row`
+    /// counts from the strip's first.
     #[inline(always)]
     unsafe fn blockwise(
         self,

@@ -1,4 +1,4 @@
-//! How far a whole array reaches from zero.
+//! The extremes of a whole array or window.
 
 use super::loops::{Extremes, Scan};
 use crate::convert::ConvertOptions;

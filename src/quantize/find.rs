@@ -27,7 +27,8 @@ impl ScaledCodec {
     ) {
         let (cells, len) = (factors.cells, self.format.block_len.min(strip.columns));
         let last_len = strip.columns - (cells.columns - 1) * len;
-        // The blocks of all the rows are at equal distances if a row has just one, or if there are no gaps.
+        // One call can take all the rows if their blocks are evenly spaced: each row has one block, or there are no
+        // gaps.
         let (height, value_step, scale_step) = match cells.columns {
             1 => (strip.rows, values.byte_stride(), scales.byte_stride()),
             _ => {
@@ -142,7 +143,8 @@ impl ScaledCodec {
         }
     }
 
-    /// A block has the scale that its two extremes would have alone, so they stand in for it.
+    /// Stores the scales of blocks whose extremes are known. A scale depends only on those, so each block goes to the
+    /// usual loop as a block of two elements.
     #[inline(never)]
     unsafe fn store_found(
         &self,

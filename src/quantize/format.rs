@@ -26,9 +26,10 @@ pub(crate) struct Format {
     pub value_type: DType,
     pub code_type: DType,
     pub scale_type: DType,
-    /// The rule of a call that finds no zero points. [`ScaleRule::Default`] is the corrected [`ScaleRule::AbsMax`].
+    /// The rule for a call that finds no zero points. [`ScaleRule::Default`] here means [`ScaleRule::AbsMax`] with the
+    /// corrections for subnormal scales and for overflow.
     pub rule: ScaleRule,
-    /// Whether that rule only starts the search of [`ScaleRule::LeastError`].
+    /// Whether the scheme asks for [`ScaleRule::LeastError`]. `rule` then gives the scale that the search must beat.
     pub searches: bool,
     /// Whether a call that is given room for zero points finds them, by [`ScaleRule::Range`].
     pub finds_zero_points: bool,
@@ -78,8 +79,8 @@ impl Format {
         if zero_point != 0 || narrow_range || matches!(scale_rule, ScaleRule::Range | ScaleRule::SignedPeak) {
             check_integer_fields(*scheme, lowest_code, highest_code)?;
         }
-        // By its bits, which the compiler must not turn back into a comparison of floats: the caller may have
-        // subnormals flushed or traps on.
+        // The scale is tested as an integer, because the caller may have flush-to-zero or traps on. `black_box` keeps
+        // the compiler from turning that back into a comparison of floats.
         let tensor_bits = scheme.tensor_scale.map(|scale| black_box(scale.to_bits())).filter(|bits| bits << 1 != 0);
         if let Some(bits @ F32_INFINITY..) = tensor_bits {
             return Err(bad_tensor_scale(bits));
@@ -104,7 +105,8 @@ impl Format {
             zero_point,
             lowest_code,
             highest_code,
-            // Other libraries' rules take the highest level, even where that clamps most negative values.
+            // The default rule uses the shorter side of the zero point, so that neither sign is clamped. The other
+            // rules match other libraries, which use the highest level.
             peak_level: match scale_rule {
                 ScaleRule::Default | ScaleRule::LeastError if zero_point != 0 => {
                     (highest_code - zero_point).min(zero_point - lowest_code)

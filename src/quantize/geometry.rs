@@ -33,7 +33,7 @@ impl Axis {
         Self { len, block, blocks: divide(len - 1, block).0 + 1 }
     }
 
-    /// One axis that does the work of this and the next, if the blocks of the two are runs of equal length.
+    /// Merges this axis with the next, if each block of the two is contiguous and only the last may be short.
     #[inline(always)]
     fn merge(self, inner: Self) -> Option<Self> {
         let block = match self {
@@ -66,7 +66,8 @@ pub(crate) struct Geometry {
     pub columns: Axis,
 }
 
-/// Neighbouring rows of the array that share one row of cells, or that each have the next.
+/// Consecutive rows of the array. If `is_shared`, they all use the row of cells `cell_row`. Otherwise each has its own,
+/// from `cell_row` on.
 #[derive(Clone, Copy)]
 pub(crate) struct Band {
     pub cell_row: usize,
@@ -183,8 +184,8 @@ impl Geometry {
         })
     }
 
-    /// Cuts a window into strips of at most `most_elements`, and gives `visit` each with its cells. It has one row of
-    /// cells or one for each of its own rows, and at most `most_cells` and one more in all.
+    /// Cuts a window into strips of at most `most_elements`, and gives `visit` each strip with its cells. The cells are
+    /// one row that the whole strip shares, or a row for each of its rows. There are at most `most_cells + 1` of them.
     #[inline(always)]
     pub fn for_each_strip(
         &self,
@@ -196,7 +197,7 @@ impl Geometry {
         let width = most_elements.min(most_cells.saturating_mul(self.columns.block));
         let height = |most, per_row| if window.rows == 1 { 1 } else { divide(most, per_row).0 };
         let own_height = height(most_elements, window.columns).min(height(most_cells, self.flat_cells(window).columns));
-        // Rows that share their cells are cut side by side, so that a cell's scale is read once for several.
+        // A strip takes several rows that share their cells, so that each scale is loaded once for all of them.
         let shared_height = if window.columns <= width {
             height(most_elements, window.columns)
         } else {

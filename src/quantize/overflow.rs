@@ -1,4 +1,4 @@
-//! Lowering the scales of the rare blocks that lie so near the top of their type that rounding could take a value past it.
+//! Lowering the scale of a block whose values are so near their type's limit that they could dequantise to infinity.
 
 #![forbid(unsafe_code)]
 
@@ -24,7 +24,8 @@ pub(super) fn safe_magnitude(value_type: DType) -> f32 {
     limits(RESULT_TYPES[value_type.row_number()]).1 * 0.5
 }
 
-/// A stored `scale`, lowered until the finite magnitudes `above` and `below` zero come back finite, or to `smallest`.
+/// Lowers a stored `scale` until the block's extremes, `above` and `-below`, dequantise to finite values. It stops at
+/// `smallest`.
 #[cold]
 pub(super) fn lowered(format: &Format, rule: ScaleRule, mut scale: f32, smallest: f32, above: f32, below: f32) -> f32 {
     let result_type = result_type(format.value_type);

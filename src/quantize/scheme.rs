@@ -9,9 +9,9 @@ use crate::dtype::DType;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ScaleRule {
-    /// [`ScaleRule::Range`] for unsigned codes with no [`Scheme::zero_point`], and else [`ScaleRule::Mx`] for an e8m0 scale. Otherwise
-    /// it is [`ScaleRule::AbsMax`], but a subnormal scale is rounded up, and a scale is lowered if a finite value would
-    /// come back infinite in the source's type.
+    /// [`ScaleRule::Range`] for unsigned codes with no [`Scheme::zero_point`], and else [`ScaleRule::Mx`] for an e8m0
+    /// scale. Otherwise it is [`ScaleRule::AbsMax`], but a subnormal scale is rounded up, and a scale is lowered if a
+    /// finite value would come back infinite in the source's type.
     #[default]
     Default,
     /// `a / (max * g)`, rounded to the nearest scale.
@@ -27,8 +27,8 @@ pub enum ScaleRule {
     /// The first element of the largest magnitude, with its sign, over `lowest * g`, rounded to the nearest scale: the
     /// rule of ggml's Q4_0 and ONNX Runtime's `MatMulNBits`. It takes integer codes, and a scale type that has a sign.
     SignedPeak,
-    /// A positive scale that is searched for the least squared error, which may clamp the largest values. No block loses
-    /// more than under [`ScaleRule::Default`]. It takes signed codes or a [`Scheme::zero_point`], and rounding to
+    /// A positive scale that is searched for the least squared error, which may clamp the largest values. No block
+    /// loses more than under [`ScaleRule::Default`]. It takes signed codes or a [`Scheme::zero_point`], and rounding to
     /// nearest. The bits are the same on every CPU, and a later release may find better ones.
     LeastError,
 }

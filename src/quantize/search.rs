@@ -1,4 +1,5 @@
-//! [`ScaleRule::LeastError`](super::ScaleRule::LeastError): searching for the scales of a window's blocks, of any shape.
+//! [`ScaleRule::LeastError`](super::ScaleRule::LeastError): searching for the scales of a window's blocks, of any
+//! shape.
 
 use super::codec::{Arrays, ScaledCodec};
 use super::encode::drive_with_tally;
@@ -87,7 +88,7 @@ impl ScaledCodec {
         }
     }
 
-    /// Gives `visit` the elements of part of a row of cells. The search knows those as its blocks from the `first` on.
+    /// Gives `visit` the elements of part of a row of cells. The search numbers those blocks from `first` on.
     #[inline(always)]
     unsafe fn read_pieces(
         &self,

@@ -31,8 +31,8 @@ impl ScaledCodec {
     /// Runs a call, and adds to `loss`.
     ///
     /// # Safety
-    /// The arrays have the lengths that [`ScaledCodec::check_whole`] gave, and are apart. Those that the direction writes
-    /// are writable. Only the zero points, and the codes of a call that encodes, may be null.
+    /// The arrays have the lengths that [`ScaledCodec::check_whole`] gave, and are apart. Those that the direction
+    /// writes are writable. Only the zero points, and the codes of a call that encodes, may be null.
     #[inline(never)]
     pub unsafe fn run_whole(&self, direction: Direction, starts: [*const u8; 4], loss: Option<&mut Loss>) {
         let (Format { value_type, code_type, scale_type, .. }, window) = (self.format, self.geometry.elements());

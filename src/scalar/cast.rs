@@ -56,7 +56,7 @@ casts!(f64 => [f64], |value| value);
 casts!(f32 => [f64], |value| widen(value));
 casts!(f64 => [f32], |value| narrow(value));
 
-/// Elsewhere a conversion may replace a NaN by the CPU's own.
+/// Whether the CPU's conversions between f32 and f64 keep a NaN's payload. Others may give their default NaN.
 const KEEPS_NAN_PAYLOADS: bool = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
 
 #[inline(always)]

@@ -53,12 +53,12 @@ pub(crate) fn encode<S: Float, D: Float>(bits: S::Code, rounder: impl Rounder, c
     attach_sign_and_nan::<S, D>(bits, code)
 }
 
-/// Whether an f32 is within the target's range, and loses to it as many bits as any normal value does.
+/// Whether an f32 is zero or in the target's normal range, where rounding always drops the same number of bits.
 #[inline(always)]
 pub(crate) fn is_ordinary<D: Float>(bits: u32) -> bool {
     let (to, magnitude) = (D::FORMAT, bits & !F32_SIGN);
     let lowest = if to.bias == FloatFormat::F32.bias { 1 } else { normal_to_f32(to, 1 << to.mantissa_bits) };
-    // Zero wraps round, and passes.
+    // Subtracting 1 wraps zero to `u32::MAX`, so zero passes the lower bound too.
     (magnitude.wrapping_sub(1) >= lowest - 1) & !magnitude.exceeds(normal_to_f32(to, to.max_finite() as u32))
 }
 
@@ -124,7 +124,8 @@ pub(crate) fn clamp_finite<S: Carrier>(bits: S::Code, largest: S::Code) -> S::Co
     if is_beyond { bits - magnitude + largest } else { bits }
 }
 
-/// Completes the `magnitude`, in the low bits, that the source `bits` rounded to. A NaN must have overflowed.
+/// Adds the sign of the source `bits` to its rounded `magnitude`, and handles NaN. For a NaN, `magnitude` must be the
+/// target's overflow code.
 #[inline(always)]
 fn attach_sign_and_nan<S: Float, D: Float>(bits: S::Code, magnitude: S::Code) -> D::Code {
     let (from, to, word) = (S::FORMAT, D::FORMAT, S::Code::of);

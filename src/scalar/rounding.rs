@@ -34,10 +34,11 @@ impl Rounding {
 
 /// A rounding mode, as the fraction that it adds. A fraction fills all of a word but its top bit.
 pub(crate) trait Rounder: Copy {
-    /// Whether a tiny value must keep its size, and not only stay above zero.
+    /// Whether the result depends on the size of a tiny fraction, as in stochastic rounding. The other modes need to
+    /// know only that it is not zero.
     const WEIGHS_FRACTION: bool = false;
 
-    /// A rounder for the elements from `index` on, and for how many of them it holds.
+    /// A rounder for the elements from `index` on, and the number of elements for which it is valid.
     fn starting_at(mode: Rounding, seed: u64, index: u64) -> (Self, usize);
 
     /// The rounder of the element `offset` places on.
@@ -125,14 +126,14 @@ impl Rounder for BySign {
     #[inline(always)]
     fn increment<W: Word>(self, _: W, is_negative: bool) -> W {
         let first = if is_negative { self.negative } else { self.positive };
-        // The last bit repeats, so that almost one stays so.
+        // Fill the lower bits of a 64-bit word with the last bit, so that `ALMOST_ONE` is all ones at any width.
         fraction(first, (first & 1).wrapping_neg())
     }
 }
 
-/// Rounds up when the first 31 bits of the fraction exceed a hash of the seed and the element's index. The index's upper
-/// half goes into a key, which leaves two 32-bit multiplications for each element. Users replay these draws, so they
-/// must never change.
+/// Rounds up when the first 31 bits of the fraction exceed a hash of the seed and the element's index. The index's
+/// upper half goes into a key, which leaves two 32-bit multiplications for each element. Users replay these draws, so
+/// they must never change.
 #[derive(Clone, Copy)]
 pub(crate) struct Stochastic {
     counter: u32,

@@ -12,7 +12,8 @@ pub(crate) struct Rules {
     pub rounding: Rounding,
     /// Whether all that is out of range becomes the nearest finite value.
     pub saturate: bool,
-    /// Whether finite values do so, while infinities stay. Both types have infinities then, and `saturate` is off.
+    /// Whether finite values saturate while infinities stay. It is set only if both types have infinities, and
+    /// `saturate` is then off.
     pub saturate_finite: bool,
     pub canonical_nan: bool,
     pub seed: u64,
@@ -29,7 +30,7 @@ impl Rules {
     #[inline(always)]
     pub const fn rounding_for(target: DType, asked: Rounding) -> Rounding {
         match (asked, target) {
-            // Its significand is always 1, so neither neighbour is even.
+            // An e8m0 significand is always 1, so neither neighbour is even.
             (Rounding::Default | Rounding::NearestEven, DType::F8E8M0) => Rounding::NearestAway,
             (Rounding::Default, _) if target.is_float() => Rounding::NearestEven,
             (Rounding::Default, _) => Rounding::TowardZero,

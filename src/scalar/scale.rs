@@ -18,7 +18,7 @@ pub(crate) fn limits(dtype: DType) -> (f32, f32) {
     LIMITS[dtype.row_number()]
 }
 
-/// CPUs differ in the NaN that their arithmetic gives.
+/// Replaces any NaN by the canonical one, because CPUs differ in the NaN that their arithmetic gives.
 #[inline(always)]
 pub(crate) fn with_canonical_nan(value: f32) -> f32 {
     f32::from_bits(if value.is_nan() { F32_NAN } else { value.to_bits() })

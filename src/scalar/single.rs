@@ -31,7 +31,7 @@ fn convert_normal(code: u64, from: FloatFormat, to: FloatFormat, rounding: Round
     let magnitude = code & !from.sign_mask();
     let exponent = (magnitude >> from.mantissa_bits) as i32 - from.bias as i32;
     let lowest = 1 - from.bias.min(to.bias) as i32;
-    // The top binades may hold a NaN or overflow, so they go the long way.
+    // The top binade may hold a NaN or overflow, so it is left to the general code.
     let top = |format: FloatFormat| (format.max_finite() >> format.mantissa_bits) as i32 - format.bias as i32;
     if rounding != Rounding::NearestEven || !from.has_sign() || !(lowest..top(from).min(top(to))).contains(&exponent) {
         return None;
@@ -70,8 +70,8 @@ fn convert_special(code: u64, from: DType, rules: &Rules) -> u64 {
     if rules.canonical_nan || !format.has_nan() {
         return format.nan();
     }
-    // A NaN keeps the top of its payload, where both types have one. It stays signalling only where no bit is dropped or
-    // rebiased: within one type, and from bf16 to f32.
+    // A NaN keeps the top of its payload, where both types have one. It stays signalling only where no bit is dropped
+    // or rebiased: within one type, and from bf16 to f32.
     let has_payload = source.has_infinity() && format.has_infinity();
     let payload = if has_payload { code << (64 - source.mantissa_bits) >> (64 - format.mantissa_bits) } else { 0 };
     let stays_as_it_is = from == target || (from, target) == (DType::BF16, DType::F32);
@@ -121,7 +121,7 @@ impl Number {
         let shift = (63 + last_place - self.exponent) as u32;
         let (whole, fraction) = match shift {
             0..64 => (self.significand >> shift, self.significand << (63 - shift) & (u64::MAX >> 1)),
-            // What is too small for the fraction must still differ from zero.
+            // A nonzero value that is too small for the fraction keeps a sticky bit.
             _ => (0, self.significand.unbounded_shr(shift - 63).max(self.significand >> 63)),
         };
         if fraction == 0 {

@@ -7,7 +7,7 @@ use super::sums::Candidate;
 pub(super) struct Ratios {
     /// The smallest is the last.
     pub ratios: &'static [f32],
-    /// A block tries only so many, unless it has weights or more than `longest_usual` elements.
+    /// A block tries only the first `usual` ratios, unless it has weights or more than `longest_usual` elements.
     pub usual: usize,
     pub longest_usual: u32,
 }
@@ -30,7 +30,8 @@ pub(super) const FP4: Ratios = Ratios {
     longest_usual: 64,
 };
 
-/// The levels of such codes repeat in each binade, so clamping gains nothing.
+/// An 8-bit float has the same relative precision in each binade, so clamping gains nothing and most ratios are above
+/// 1.
 pub(super) const FP8: Ratios = Ratios {
     ratios: &[1.74, 1.54, 1.86, 1.18, 1.78, 1.26, 1.4, 1.08, 1.82, 1.58, 1.9, 1.14, 1.46, 0.98],
     usual: 6,
@@ -40,12 +41,13 @@ pub(super) const FP8: Ratios = Ratios {
 /// For scales that are powers of two, whatever the codes.
 pub(super) const POWERS: Ratios = Ratios { ratios: &[2.0, 0.5], usual: 2, longest_usual: 64 };
 
-/// The level that a block's peak goes to, less its sign.
+/// Candidates for blocks with no offset. Each number is minus the level to which the block's peak is mapped.
 macro_rules! peaks {
     ($($level:expr),+) => { &[$(Candidate::new(0, ($level as f32 * 16.0) as i16)),+] };
 }
 
-/// By how many eighths of a level a block's ends go above the first level, and above the `top` one.
+/// Candidates for blocks with an offset. A pair maps the block's minimum to `start / 8` and its maximum to
+/// `top + end / 8`, in levels.
 macro_rules! ends {
     ($top:literal: $(($start:literal, $end:literal))+) => { &[$(Candidate::new($start + $start, 16 * $top + $end + $end)),+] };
 }

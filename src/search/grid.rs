@@ -8,7 +8,7 @@ use fearless_simd::prelude::*;
 
 #[derive(Clone, Copy)]
 pub(crate) struct ScaleGrid {
-    /// The bits of an f32 that the type lacks.
+    /// A mask of the low mantissa bits of an f32 that the scale type lacks.
     dropped: u32,
     smallest_normal: f32,
     pub smallest: f32,

@@ -11,13 +11,14 @@ use crate::scalar::float::{F32_INFINITY, F32_NAN};
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, mask32x16};
 
-/// Below this, a value that comes back may be subnormal, and is then rounded as no trial is.
+/// Below this magnitude a dequantised value may be subnormal. The trials do not model that rounding, so such a block
+/// keeps its default scale unless another is exact.
 const SMALLEST_SEARCHED: f32 = 1.0 / (1u128 << 100) as f32;
 
 /// How often the search may start again from the smallest scale that it tried.
 const MOST_ROUNDS: usize = 12;
 
-/// An error to beat that only an exact scale does.
+/// The smallest positive error. Only a scale that holds the block exactly can beat it.
 const ONLY_EXACT: f32 = f32::from_bits(1);
 
 /// Distances from the tight scale, in units of its last place.
@@ -29,7 +30,7 @@ pub(crate) struct LeastError {
     pub codes: Codes,
     pub grid: ScaleGrid,
     pub tensor_scale: f32,
-    /// A block that reaches farther could come back infinite.
+    /// A block with a larger magnitude could dequantise to infinity.
     pub safe_magnitude: f32,
 }
 
@@ -86,7 +87,8 @@ impl LeastError {
             }
         }
 
-        // If a scale with all of f32's digits holds a block exactly, roundings may have moved the tight one off it.
+        // An f32 scale may hold a block exactly, while rounding has put the tight scale a few ulps away from it. So
+        // where the error is tiny, the neighbours are tried too.
         let rounding_errors = survey.lens.to_float::<f32x16<C>>() * (256.0 * f32::EPSILON * f32::EPSILON);
         let is_nearly_exact = are_finite & best.errors.simd_gt(0.0) & best.errors.simd_lt(rounding_errors);
         if self.grid.is_f32() && is_nearly_exact.any_true() {
@@ -125,8 +127,8 @@ impl LeastError {
         (lowest, highest, if self.grid.has_only_powers() { candidates::POWERS } else { ratios })
     }
 
-    /// The share of the default's error that a better scale must be under. A trial multiplies where the encoder
-    /// divides, so near a tie it may take the other level, and its sums are rounded.
+    /// A scale replaces the default only if its error is below this fraction of the default's. The margin covers the
+    /// trials' own error: they multiply by a reciprocal where the encoder divides, and their sums are rounded.
     #[inline(always)]
     fn margin(&self) -> f32 {
         let levels = if let Codes::Whole { lowest, highest } = self.codes { highest.max(-lowest) } else { 16.0 };

@@ -22,7 +22,7 @@ use fearless_simd::{f32x16, mask32x16};
 /// Values below this are nearer to zero than to any multiple of an f16.
 const NEGLIGIBLE: f32 = ScaleGrid::F16.smallest / 2.0;
 
-/// Values beyond this are beyond what any multiple of an f16 can hold, and their squares are still far from overflowing.
+/// Values are clamped to this. No block can hold more, and its square is still far from overflowing.
 const HUGE: f32 = (1u64 << 32) as f32;
 
 /// No weight counts for less than this share of the largest.
@@ -65,7 +65,8 @@ impl Multiples {
         if self.1 > -self.0 { self.1 } else { self.0 }
     }
 
-    /// The base that gives the farthest multiple to the largest of each group. A subnormal one is rounded up.
+    /// The f16 base for each group of `wanted` factors, such that the largest of them gets the multiple of the largest
+    /// magnitude. A subnormal base that a group shares is rounded up.
     #[inline(always)]
     fn base<C: Vectors>(self, wanted: f32x16<C>, group: usize) -> f32x16<C> {
         // The sign is the lowest bit of the key, so that equal magnitudes have an order too.
@@ -200,7 +201,8 @@ impl<C: Vectors> LeastSquares<C> {
         let cpu = shares.simd;
         let (zeros, infinities) = (f32x16::splat(cpu, 0.0), f32x16::splat(cpu, f32::INFINITY));
         let (mut origin, mut end) = (-extremes.below, extremes.above);
-        // A K-quant's offsets are never positive. Where they may be, a block need not span zero.
+        // A K-quant's offset is never positive, so its range includes zero. Q4_1 and Q5_1 can use the block's true
+        // minimum and maximum.
         let is_free = offsets.1 > 0.0;
         if is_free {
             (origin, end) = (infinities, -infinities);
@@ -283,7 +285,7 @@ fn or_zero<C: Vectors>(keeps: mask32x16<C>, values: f32x16<C>) -> f32x16<C> {
     keeps.select(values, f32x16::splat(values.simd, 0.0))
 }
 
-/// That of 0, or of a NaN, is 0.
+/// `1 / x`, except that 0 and NaN give 0.
 #[inline(always)]
 pub(crate) fn reciprocal<C: Vectors>(values: f32x16<C>) -> f32x16<C> {
     or_zero(values.abs().simd_gt(0.0), values.recip())

@@ -31,7 +31,7 @@ const fn doubled_midpoint(level: usize) -> i16 {
 /// The number of the level that is nearest to each quotient, which is given doubled and rounded down.
 #[inline(always)]
 pub(crate) fn nearest_iq4<C: Vectors>(cpu: C, doubled: i16x32<C>) -> i8x32<C> {
-    // The midpoints on either side of zero fit a byte.
+    // The doubled midpoints do not fit a byte, but they do once each side of zero is shifted by 128.
     let (above, below) = (doubled - 128, doubled + 128);
     let narrow = inlined!(|shorts: i16x32<C>| shorts.split().0.saturating_narrow(shorts.split().1));
     let (above, below, mut numbers) = (narrow(above), narrow(below), i8x32::splat(cpu, 0));
@@ -43,11 +43,11 @@ pub(crate) fn nearest_iq4<C: Vectors>(cpu: C, doubled: i16x32<C>) -> i8x32<C> {
     numbers
 }
 
-/// [`nearly_nearest_iq4`] takes quotients times this fraction. They then fill a byte, and each stretch of 16 holds at
-/// most one point at which the nearest level changes.
+/// [`nearly_nearest_iq4`] takes quotients times this fraction. They then span the range of a byte, and each aligned
+/// interval of 16 values has at most one midpoint between levels.
 pub(super) const IQ4_STRETCH: (i16, i16) = (9, 8);
 
-/// For each stretch of 16 bytes, what to add to them to leave the number of their level in the upper four bits.
+/// Indexed by a byte's upper four bits. Adding the entry to the byte leaves the number of its level in those bits.
 const IQ4_CORRECTIONS: [u8; 16] = {
     // The lowest byte stands for all that is below it, and so has the lowest level.
     let (mut corrections, mut byte, mut level, mut start) = ([0; 16], -127, 0, -128);

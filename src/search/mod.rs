@@ -4,8 +4,8 @@
 //! CPU finds the same scales.
 //!
 //! There are two ways to judge. [`LeastSquares`] rounds a block in several ways, in 16-bit integers, and works out the
-//! scale and offset that fit each best, which suits ggml's short blocks with shared f16 factors. [`LeastError`] measures
-//! the true error of scales that can be stored, for any codes, scales and blocks.
+//! scale and offset that fit each best, which suits ggml's short blocks with shared f16 factors. [`LeastError`]
+//! measures the true error of scales that can be stored, for any codes, scales and blocks.
 
 #![forbid(unsafe_code)]
 

@@ -1,4 +1,4 @@
-//! Sixteen blocks side by side.
+//! Sixteen blocks, transposed so that each has one lane of a vector.
 
 use crate::cpu::{Vectors, unrolled, vectorized};
 use crate::scalar::float::{F32_INFINITY, F32_SIGN};
@@ -67,7 +67,8 @@ impl<C: Vectors> Rows<C> {
         }
     }
 
-    /// As integers, the bits of floats order the magnitudes of each sign.
+    /// Compares the bits as integers: a signed maximum finds the largest positive value, and an unsigned one the most
+    /// negative.
     #[inline(always)]
     pub fn extremes(&self, cpu: C) -> Extremes<C> {
         let (mut above, mut below) = (i32x16::splat(cpu, 0), u32x16::splat(cpu, F32_SIGN));

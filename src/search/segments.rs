@@ -24,7 +24,7 @@ pub(crate) struct Pieces<'a> {
     pub weights: Option<&'a [f32]>,
 }
 
-/// Gives its argument all the pieces of up to [`WIDTH`] blocks, those of each block in order.
+/// A reader of up to [`WIDTH`] blocks. It calls its argument with every piece, in order within each block.
 pub(crate) type ReadBlocks<'a> = &'a dyn Fn(&mut dyn FnMut(Pieces));
 
 /// A segment in each lane, with zeros after any that is short.
@@ -52,7 +52,7 @@ impl<C: Vectors> Segments<C> {
         }
     }
 
-    /// Gives each lane the figure of its block.
+    /// Turns a value for each block into a value for each lane.
     #[inline(always)]
     pub fn spread(&self, by_block: f32x16<C>) -> f32x16<C> {
         match self.are_blocks {
@@ -72,7 +72,7 @@ pub(super) struct Cutter<C: Vectors> {
     pub segments: Segments<C>,
     /// The values and the weights of the next segments.
     queue: [[Float; WIDTH * SEGMENT]; 2],
-    /// For each block, those of the segment that its pieces so far leave unfinished, and its length.
+    /// For each block, the values, weights and length of a segment that later pieces will complete.
     unfinished: [([[Float; SEGMENT]; 2], usize); WIDTH],
 }
 
@@ -92,7 +92,8 @@ impl<C: Vectors> Cutter<C> {
     /// Gives `visit` every segment, those of each block in order.
     #[inline(never)]
     pub fn cut(&mut self, cpu: C, read: ReadBlocks, visit: Visit<C>) {
-        // Of short whole blocks, which share one visit: their length, and the elements that wait in the queue.
+        // Whole blocks of 16 or 32 elements are collected in the queue and visited together. `len` is their length, and
+        // `queued` counts the elements so far.
         let (mut len, mut queued) = (SEGMENT, 0);
         read(&mut |pieces| {
             let weights = pieces.weights.map_or(pieces.floats, bytemuck::cast_slice);

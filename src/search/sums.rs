@@ -44,7 +44,8 @@ pub(super) struct Sums<C: Vectors> {
     pub xq: f32x16<C>,
 }
 
-/// Blocks in fixed point. Two of a block's elements share each lane of 32 bits, and one instruction sums their products.
+/// Blocks in fixed point. Two of a block's elements share each lane of 32 bits, and one instruction sums their
+/// products.
 pub(super) struct FixedPoint<C: Vectors> {
     values: [i16x32<C>; 16],
     weights: [i16x32<C>; 16],
@@ -79,8 +80,8 @@ impl<C: Vectors> FixedPoint<C> {
         }
     }
 
-    /// Multiplies each weight by a constant plus the square of its value. With IQ4's levels, plain least squares gives up
-    /// the largest values too readily, and so makes a worse model from a smaller error.
+    /// Multiplies each weight by a constant plus the square of its value. With IQ4's levels, plain least squares gives
+    /// up the largest values too readily, and so makes a worse model from a smaller error.
     #[inline(always)]
     pub fn stress_large_values(&mut self, cpu: C) {
         let of_zero = (f32::from(i16::MAX) / (1.0 + STRESS[usize::from(self.is_weighted)])) as i16;

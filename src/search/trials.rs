@@ -16,7 +16,8 @@ pub(super) const MOST_STEPS: usize = 16;
 /// What a weight of zero counts for, where its block's largest is 1. It only settles ties.
 const LEAST_WEIGHT: f32 = 1.0 / (1u128 << 64) as f32;
 
-/// A block is lost in any case with a step that is so many times its largest value, or so small a share of it.
+/// Steps are clamped to this factor above or below a block's largest value, so that nothing overflows. A step so far
+/// off loses the whole block anyway.
 const FARTHEST_STEP: f32 = (1u64 << 60) as f32;
 
 /// The values that codes can have.
@@ -133,8 +134,9 @@ impl<C: Vectors> Trials<C> {
     }
 }
 
-/// Scales each block's largest weight to about 1, and its values by a power of two, which it gives, to near 1. That
-/// changes no code, and keeps the squares in range. Float codes are the same on both sides of zero, so signs then go.
+/// Scales each block's values by a power of two and its weights by a constant, so that the largest of each is near 1,
+/// and returns that power. This changes no code, and keeps the squares in range. For float codes, which are symmetric
+/// about zero, it also drops the signs.
 #[inline(always)]
 fn normalize<C: Vectors>(segments: &mut Segments<C>, codes: Codes, survey: &Survey<C>) -> f32x16<C> {
     let exponents = (segments.spread(survey.extremes.magnitudes()).to_bits() & F32_INFINITY).min(253 << 23);

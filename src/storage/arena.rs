@@ -47,7 +47,8 @@ struct State<R> {
     allocation: Allocation,
     /// The records of repaid loans. Each starts with a link to the next.
     spare_records: Link<R>,
-    /// A cycle may need more than there will ever be, and the arena must not stay full for good.
+    /// Set when a reset could not grow the memory. The next reset then succeeds even without growing, so that one huge
+    /// cycle cannot leave the arena full for ever.
     failed_to_grow: bool,
     is_dropped: bool,
 }

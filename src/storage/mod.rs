@@ -122,8 +122,8 @@ impl Storage {
         if let Owner::File(mapping) = &self.record()?.owner { Some(mapping) } else { None }
     }
 
-    /// If writes to `other` reach our bytes by way of a file, the distance from an address of ours to the address
-    /// that the same byte of the file has, or would have, there.
+    /// If `other` is another, shared mapping of our file: what to add to one of our addresses to get the address of the
+    /// same byte of the file in `other`. That address may lie outside `other`.
     pub fn distance_to_alias(&self, other: &Self) -> Option<i128> {
         let (ours, theirs) = (self.mapping()?, other.mapping()?);
         let origin = |mapping: &Mapping| mapping.bytes.as_ptr().addr() as i128 - i128::from(mapping.byte_offset);

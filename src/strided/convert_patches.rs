@@ -61,7 +61,8 @@ enum Cut {
 }
 
 impl Cut {
-    /// Cuts the walk into large patches if those put no more than `capacity` elements on the stack, and else into small ones.
+    /// Cuts the walk into large patches if those put no more than `capacity` elements on the stack, and else into small
+    /// ones.
     fn apply(walk: &mut Walk, conversion: &Conversion, capacity: usize, may_spread: bool) -> Self {
         let bits = [conversion.src_type().bits(), conversion.dst_type().bits(), 8];
         let repeats = may_spread && walk.strides(SRC).contains(&0);
@@ -96,8 +97,8 @@ impl<'a> StridedCopy<'a> {
         let cut = Cut::apply(walk, conversion, capacity, order_for(conversion) == AxisOrder::Any && !is_measured);
 
         let (patch, src, dst, gathered) = (walk.patch_lens(), walk.strides(SRC), walk.strides(DST), walk.gathered());
-        // A transposition can use up the cache lines of only one side at a time. If both sides have set conflicts, it goes
-        // through the stack.
+        // A direct transposition finishes each cache line at once on only one side. If both sides have cache-set
+        // conflicts, the other's lines are evicted half used, so the patch goes through the stack.
         let conflicts = |strides: &[isize]| {
             zip(patch, strides)
                 .any(|(&len, stride)| len > 8 && causes_set_conflicts(stride.wrapping_mul(from.size() as isize)))
@@ -229,7 +230,7 @@ impl<'a> StridedCopy<'a> {
     }
 }
 
-/// Not inlined, so that only those who need the scratch have it on their stack.
+/// Not inlined, so that the scratch takes stack only in the calls that use it.
 #[inline(never)]
 fn with_scratch<const BYTES: usize>(work: impl FnOnce(*mut u8)) {
     work(Scratch::<BYTES>::new().room().as_mut_ptr().cast());

@@ -104,7 +104,7 @@ impl Run {
     unsafe fn convert_as_window(self, conversion: &Conversion, access: Access, mut tally: Option<&mut Tally>) {
         let matrix = |at: BitPointer, dtype: DType| Matrix::row(at.byte, at.bit, dtype.bits());
         let (src, dst) = (matrix(self.src, conversion.src_type()), matrix(self.dst, conversion.dst_type()));
-        // Every row of these lies at the same address, so the row's number can serve as the position.
+        // These matrices have a stride of 0, so the row number can carry the position for stochastic rounding.
         let (sides, run) =
             (Sides { src, dst, columns: 1 }, Window { row: self.position, ..Window::whole(1, self.count) });
         // SAFETY: as for `convert`.

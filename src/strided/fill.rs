@@ -52,7 +52,7 @@ unsafe fn fill_strided(data: *mut u8, dtype: DType, layout: &Layout, word: u64) 
 /// `len` bytes are writable at `data`. `word` repeats an element of `size` bytes.
 #[inline(always)]
 unsafe fn fill_contiguous(data: *mut u8, len: usize, size: usize, word: u64) {
-    // Where all the bytes are equal, `fill_run` calls `memset`, which knows the machine at least as well.
+    // Where all the bytes are equal, `fill_run` calls `memset`, which is already tuned for the machine.
     if len <= ALWAYS_CACHED || word == word.rotate_left(8) {
         // SAFETY: the caller's promise.
         return unsafe { fill_run(data, len, size, word) };

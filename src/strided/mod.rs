@@ -1,7 +1,7 @@
 //! Elements that lie at strides: their layouts, and converting, filling and counting them.
 //!
-//! A [`walk`] sorts and merges the axes of two layouts, and cuts them into *patches*: boxes that fit the cache. A patch is
-//! made of *runs* of contiguous elements. The innermost loops take two axes of runs at a time, which is a [`grid`].
+//! A [`walk`] sorts and merges the axes of two layouts, and cuts them into *patches*: boxes that fit the cache. A patch
+//! is made of *runs* of contiguous elements. The innermost loops take two axes of runs at a time, which is a [`grid`].
 //! Conversion kernels take only runs, so short runs are first gathered on the stack.
 
 // A module imports only from those above it.

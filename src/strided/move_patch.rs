@@ -66,8 +66,9 @@ impl<'a> Mover<'a> {
         self.sides.map(|strides| strides[axis].wrapping_mul(self.size as isize))
     }
 
-    /// Cuts a box of the lengths `lens` into small boxes, and gives `work` the grids that they form. Each of `small` divides
-    /// its length; an axis beyond those has 1. A grid takes the two innermost axes that are long enough for a loop, or else the longest.
+    /// Cuts a box of the lengths `lens` into boxes of the lengths `small`, and gives `work` the grids that they form.
+    /// Each entry of `small` divides its axis, and a missing entry is 1. A grid takes the two innermost axes that are
+    /// long enough for a loop, or else the longest.
     fn for_each_grid(&self, lens: &[usize], small: &[usize], first: Pointers, ahead: Distances, work: &dyn Fn(Grid)) {
         let step = |axis: usize| small.get(axis).copied().unwrap_or(1);
         let apart = |axis| self.distances(axis).map(|distance| distance.wrapping_mul(step(axis) as isize));
@@ -82,8 +83,8 @@ impl<'a> Mover<'a> {
             (mem::replace(&mut counts[axis], 1), apart(axis))
         };
         let (mut columns, mut rows) = (take_best(), take_best());
-        // If the source's columns conflict in the cache, a cache line is evicted before the next row can use the rest of
-        // it. So the loops change places, and use up each line at once.
+        // If the source's columns have cache-set conflicts, a cache line is evicted before the next row can use the
+        // rest of it. Interchanging the loops finishes each line at once.
         if causes_set_conflicts(columns.1[0]) && rows.0 > 1 && rows.1[0].unsigned_abs() == VECTOR {
             (columns, rows) = (rows, columns);
         }

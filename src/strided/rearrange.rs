@@ -83,8 +83,8 @@ impl Transposition {
     }
 
     /// Each round zips the first half of the vectors with the second. Write an element's position as the bits of its
-    /// vector's number and then those of its lane's: a round rotates them by one. So after log2(`SIDE`) rounds, lane and
-    /// vector have changed places.
+    /// vector's number and then those of its lane's: a round rotates them by one. So after log2(`SIDE`) rounds, lane
+    /// and vector have changed places.
     #[inline(always)]
     fn transpose<C: Vectors, V: SimdBase<C, ByteVector = u8x16<C>>, const SIDE: usize>(&self, cpu: C, grid: Grid) {
         let (sources, destinations) = (self.sources, self.destinations);

@@ -134,8 +134,9 @@ impl Walk {
         })
     }
 
-    /// A patch starts as one element, and doubles along the axis on which it covers the least memory of any side. So it
-    /// uses whole cache lines on both sides of a transposition, and is one long run where both sides have one.
+    /// A patch starts as one element, and repeatedly doubles along the axis on which it spans the fewest bytes on
+    /// either side. So it uses whole cache lines on both sides of a transposition, and is one long run where both sides
+    /// are contiguous.
     fn grow_patch(&mut self, capacity: usize, bits: [usize; 3]) {
         // A source gains little from runs of more than two cache lines, and nothing if its innermost axis repeats.
         let enough = [if self.strides[SRC][0] == 0 { 0 } else { 8 * 2 * LINE }, usize::MAX, usize::MAX];

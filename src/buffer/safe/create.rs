@@ -62,7 +62,7 @@ impl Buffer {
             // SAFETY: it is the box that was leaked below.
             drop(unsafe { Box::from_raw(owner.cast::<(O, u8)>()) });
         }
-        // The byte gives the box a size.
+        // The extra byte is there because `try_box` does not take a type of size zero.
         let owner = Box::into_raw(try_box((owner, 0u8))?);
         // SAFETY: the caller's promise. The owner stays in its box until it is released, once.
         unsafe {

@@ -1,7 +1,8 @@
 //! The Rust API over the pointers that serve C.
 //!
-//! A [`Buffer`](super::Buffer) owns or shares its elements, and writes them only while nothing shares them. A [`View`] and a [`ViewMut`] borrow
-//! theirs, as `&` and `&mut` do. Each wraps a buffer that owns nothing, and must never hand that out.
+//! A [`Buffer`](super::Buffer) owns or shares its elements, and writes them only while nothing shares them. A [`View`]
+//! and a [`ViewMut`] borrow theirs, as `&` and `&mut` do. Each wraps a buffer that owns nothing, and must never hand
+//! that out.
 
 mod create;
 mod read;

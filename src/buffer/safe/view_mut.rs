@@ -34,7 +34,8 @@ use std::marker::PhantomData;
 /// tail.fill(1).unwrap();
 /// ```
 pub struct ViewMut<'a> {
-    /// Writable, and nothing else reaches its elements. That is all that its unsafe methods ask of `&mut self`.
+    /// It is writable, and nothing else reaches its elements. So `&mut self` is enough to call the buffer's unsafe
+    /// methods.
     buffer: Buffer,
     borrow: PhantomData<&'a mut [u8]>,
 }

@@ -36,7 +36,8 @@ unsafe impl Loop<Avx512> for DecodeByTables {
 }
 
 struct Tables {
-    /// The last steps work within quarters of a vector, so these two first move each element to the lane that it needs.
+    /// The final unpacking works within 128-bit lanes, so these two permutations first move each code to where it is
+    /// needed.
     to_quarters: __m512i,
     within_quarters: __m512i,
     /// The high byte of a normal code, by its upper nibble.

@@ -46,8 +46,8 @@ pub(super) fn own_kernel(stage: Stage) -> Option<Kernel> {
         Stage::Shortcut(I16, F16) => on!(Avx512Fp16, ByLanes<avx512_fp16::ShortToF16<true>>),
         #[cfg(target_arch = "x86_64")]
         Stage::Shortcut(U16, F16) => on!(Avx512Fp16, ByLanes<avx512_fp16::ShortToF16<false>>),
-        // A light loop over more than a core's own caches hold waits on the shared cache or on memory. A Skylake
-        // server waits a tenth longer at the clock that 512-bit vectors get.
+        // Beyond a core's own caches, these loops are limited by memory. AVX-512 lowers a Skylake server's clock, which
+        // makes them a tenth slower than with AVX2.
         #[cfg(target_arch = "x86_64")]
         Stage::LongRun(from, to) if is_skylake_server() => match (from, to) {
             (F32, F16) => on!(Avx2, Encode<float::F16>),

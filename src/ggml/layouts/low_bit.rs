@@ -15,7 +15,7 @@ impl Decode for TQ1_0 {
     /// 80 and 16 elements.
     #[inline(always)]
     fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
-        // What multiplies each element's byte to make its digit the first.
+        // For each element, the power of 3 that shifts its digit to the top of its byte.
         const POWERS: [Lanes<u8>; 8] = {
             let (mut powers, mut element) = ([[0; 32]; 8], 0);
             while element < 256 {

@@ -1,6 +1,7 @@
 //! Each type's block, field by field. The modules below say what the bytes mean, and how they are made.
 //!
-//! A *run* of n bytes with k-bit fields holds 8 / k stretches of n elements, the first in the lowest bits.
+//! A *run* of n bytes with k-bit fields holds 8 / k groups of n consecutive elements, called *stretches*. Byte i has
+//! element i of each stretch, with the first stretch in its lowest bits.
 
 #![allow(non_camel_case_types, clippy::upper_case_acronyms, reason = "they are named as the types are")]
 

@@ -12,7 +12,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, i8x16, i8x32, i16x16, i32x8, i32x16, mask32x16, u8x16, u8x32, u16x16, u32x4, u64x2};
 use std::marker::PhantomData;
 
-/// Sixteen elements on their way to codes.
+/// Sixteen values, with their quotients by the scale and their zero points.
 #[derive(Clone, Copy)]
 pub(super) struct Quotients<C: Vectors> {
     pub values: f32x16<C>,
@@ -45,7 +45,8 @@ pub(super) trait Decode {
     /// The bytes of sixteen codes, with no alignment.
     type Packed: Pod;
 
-    /// `code - zero_point`, over [`Decode::shortfall`]. It takes a reference, so that each piece is loaded where it is used.
+    /// `code - zero_point`, over [`Decode::shortfall`]. It takes a reference, so that each piece is loaded where it is
+    /// used.
     fn levels<C: Vectors>(cpu: C, codes: &Self::Packed, zero_points: i32x16<C>) -> f32x16<C>;
 
     /// Raises some byte of `faults` to 0xff if a code is not finite.
@@ -80,7 +81,7 @@ fn integer_levels<C: Vectors, const OFFSET: bool>(codes: i32x16<C>, zero_points:
     (if OFFSET { codes - zero_points } else { codes }).to_float()
 }
 
-/// int8 with no zero point and all its codes, which saturating packs clamp for nothing.
+/// int8 with its full range and no zero point. The saturating packs clamp it at no extra cost.
 pub(super) struct PlainInt8;
 
 impl Encode for PlainInt8 {
@@ -200,7 +201,8 @@ impl<F: Float, P: Packing> Decode for Floats<F, P> {
         if !F::FORMAT.has_nan() {
             return faults;
         }
-        // The codes that are not finite are negative zero's, or else those whose magnitude has all of these bits.
+        // In the fnuz formats the only NaN is the code `first`. In the others, a code is not finite if it has all the
+        // bits of `first`.
         let (codes, first) =
             (low.unpack(faults.token()).combine(high.unpack(faults.token())), F::FORMAT.overflow() as u8);
         faults.max(if F::FORMAT.has_negative_zero() { codes | !first } else { codes ^ !first })

@@ -66,7 +66,8 @@ struct Decoder<'a, C: Vectors, K> {
     columns: usize,
     run: Run<'a>,
     faults: u8x32<C>,
-    /// The sums of the squared scales. While they are finite, a scale stays so when it makes up for a code's shortfall.
+    /// The sums of the squared scales. If they are finite, no scale is NaN, or so large that multiplying it by
+    /// [`Decode::shortfall`] overflows.
     squares: f32x8<C>,
     kind: PhantomData<K>,
 }
@@ -82,7 +83,8 @@ unsafe impl<C: Vectors, K: Decode, const LEN: usize> Loop<C, Blockwise> for Deco
         // SAFETY: the promise of `Run::with`.
         unsafe {
             match LEN {
-                // An engine's rows get a copy of the loop with no prefetches and no stray columns.
+                // Short jobs with whole steps get a copy of the loop that has no prefetches and no code for a
+                // remainder.
                 ANY if run.upcoming.is_none() && (len | columns).is_multiple_of(STEP) => {
                     decoder.run.upcoming = Upcoming::NONE;
                     decoder.by_block::<false>(len);
@@ -96,7 +98,7 @@ unsafe impl<C: Vectors, K: Decode, const LEN: usize> Loop<C, Blockwise> for Deco
     }
 }
 
-/// Where too few elements are left for a step, a loop goes back over some that are done.
+/// Where too few elements are left for a step, the last step overlaps the one before it.
 impl<C: Vectors, K: Decode> Decoder<'_, C, K> {
     #[inline(always)]
     unsafe fn by_short_block<const LEN: usize>(&mut self) {

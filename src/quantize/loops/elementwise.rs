@@ -19,7 +19,7 @@ use std::marker::PhantomData;
 /// The most elements that a call takes.
 pub(crate) const ELEMENTWISE_RUN: usize = 1024;
 
-/// Copies are written in bursts, and the next block's overwrite what is too much.
+/// A block's scale is copied this many times at once. The next block overwrites any excess.
 const BURST: usize = 8;
 
 /// Room for a run of f32 or i32.
@@ -99,7 +99,7 @@ impl<'f> Elementwise<'f> {
         self.spread(scratch, |block| unsafe { self.factors.get::<f32, i32>(block) }.1.unwrap_or(self.format.zero_point))
     }
 
-    /// A copy of its block's number for each element.
+    /// Fills `scratch` with a copy of `of_block(block)` for each element.
     #[inline(always)]
     fn spread<T: Pod>(self, scratch: &mut ElementwiseScratch, of_block: impl Fn(usize) -> T) -> &mut [T] {
         let (room, len) = (scratch.room(), self.format.block_len);
@@ -131,7 +131,7 @@ unsafe impl<C: Cpu> Loop<C, Self> for Divide {
     fn run(_: C, values: &[u8], scales: &mut [f32], &were_found: &bool, _: u64) {
         let last_usable = if were_found { F32_INFINITY } else { !F32_SIGN };
         for (scale, value) in scales.iter_mut().zip(elements::<f32>(values)) {
-            // Zero wraps round to the top.
+            // Subtracting 1 wraps zero to `u32::MAX`, so one comparison rejects zero too.
             let is_usable = (scale.to_bits() & !F32_SIGN).wrapping_sub(1) < last_usable;
             *scale =
                 f32::from_bits(with_canonical_nan(value.0 / *scale).to_bits() & if is_usable { u32::MAX } else { 0 });
@@ -226,7 +226,7 @@ unsafe impl<C: Cpu, R: Rounder> Loop<C, Counting> for CountOverflows<R> {
         index: u64,
     ) -> u64 {
         let [mut sources, mut results] = arrays.map(elements::<u32>);
-        // Rounding in f32's own code is rounding with an unbounded exponent.
+        // Rounding the bits of the f32 gives the code's precision with no limit on the exponent.
         let dropped = rules.target.float_format().map_or(0, |format| 23 - format.mantissa_bits);
         let (largest, codes) = (limits(rules.target).1.to_bits() >> dropped, format.lowest_code..=format.highest_code);
         let (is_integer, is_finite) = (format.has_integer_codes(), |bits: u32| F32_INFINITY.exceeds(bits & !F32_SIGN));

@@ -15,19 +15,19 @@ use fearless_simd::{f32x16, i32x16};
 use std::marker::PhantomData;
 use std::ops::Range;
 
-/// What the loop looks out for.
+/// What the encoder checks as it goes.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Checks {
-    /// Finding the scales has shown that every quotient is finite and in reach of the codes' arithmetic.
+    /// Nothing. Finding the scales has shown that every quotient is finite and small enough to round.
     None,
-    /// Quotients that are not.
+    /// That every quotient is finite and small enough to round.
     Quotients,
-    /// Those, and it counts the elements that are clamped.
+    /// As `Quotients`, and it also counts the elements that are clamped.
     Overflows,
 }
 
-/// The kernel that encodes by nearest-even, with ordinary factors. It gives the count of clamped elements if that was asked
-/// for, or else 0. It gives `None`, with any codes written, if a quotient is not finite or is huge.
+/// The kernel that encodes by nearest-even, with ordinary factors. It gives the count of clamped elements if that was
+/// asked for, or else 0. It gives `None`, with any codes written, if a quotient is not finite or is huge.
 #[inline(always)]
 pub(in crate::quantize) fn encoder(format: &Format, has_zero_points: bool) -> Kernel<Blockwise> {
     static KERNELS: [[KernelCell<Blockwise>; 2]; DType::COUNT] = [const { [const { KernelCell::new() }; _] }; _];
@@ -35,8 +35,8 @@ pub(in crate::quantize) fn encoder(format: &Format, has_zero_points: bool) -> Ke
     KERNELS[code_type.row_number()][usize::from(is_plain)].get_or_find(move || kernel(code_type, is_plain))
 }
 
-/// The kernel that also finds and stores each block's f32 scale from its largest magnitude, for the usual 8-bit codes. It
-/// gives `None` if a block is not ordinary.
+/// The kernel that also finds and stores each block's f32 scale from its largest magnitude, for the usual 8-bit codes.
+/// It gives `None` if a block is not ordinary.
 #[inline(always)]
 pub(in crate::quantize) fn finding_encoder(format: &Format) -> Option<Kernel<Blockwise>> {
     Some(match format.code_type {
@@ -71,7 +71,7 @@ fn kernel(code_type: DType, is_plain: bool) -> Kernel<Blockwise> {
     }
 }
 
-/// What sixteen neighbours are divided by.
+/// The scales, their reciprocals and the zero points for sixteen consecutive elements.
 #[derive(Clone, Copy)]
 struct Divisors<C: Vectors> {
     scales: f32x16<C>,
@@ -87,9 +87,9 @@ impl<C: Vectors> Divisors<C> {
     }
 }
 
-/// The bits of `values / scales`, for ordinary scales, unless both are too small to have any code but zero's.
-/// One exact remainder corrects the product with the reciprocal, as Brisebarre, Muller and Raina prove ("Accelerating
-/// correctly rounded floating-point division when the divisor is known in advance", 2004).
+/// `values / scales`, correctly rounded for ordinary scales. Only a quotient so small that it rounds to level zero may
+/// have other bits. One exact remainder corrects the product with the reciprocal, as Brisebarre, Muller and Raina prove
+/// ("Accelerating correctly rounded floating-point division when the divisor is known in advance", 2004).
 #[inline(always)]
 fn divide<C: Vectors>(values: f32x16<C>, scales: f32x16<C>, reciprocals: f32x16<C>) -> f32x16<C> {
     if !C::HAS_FMA {
@@ -169,7 +169,7 @@ struct Encoder<C: Vectors, K> {
     kind: PhantomData<K>,
 }
 
-/// A step takes two vectors. Where too few elements are left for that, it goes back over some that are done.
+/// A step takes two vectors. Where too few elements are left for that, the last step overlaps the one before it.
 impl<C: Vectors, K: Encode> Encoder<C, K> {
     #[inline(always)]
     fn new(cpu: C, values: &[u8], codes: &mut Room, Run { format: &format, factors, upcoming, checks }: Run) -> Self {
@@ -256,7 +256,7 @@ impl<C: Vectors, K: Encode> Encoder<C, K> {
         }
     }
 
-    /// For two vectors that may overlap each other, and the `done` elements before them.
+    /// A step whose two vectors may overlap each other, or the first `done` elements, which are encoded already.
     #[inline(always)]
     unsafe fn step_apart(&mut self, columns @ [first, second]: [usize; 2], divisors: [Divisors<C>; 2], done: usize) {
         let fresh = |repeated: usize| 0xffff << repeated & 0xffff;
@@ -321,7 +321,7 @@ impl<C: Vectors, K: Encode> Encoder<C, K> {
         }
     }
 
-    /// Of the codes before a column.
+    /// The bytes that the codes before `column` take.
     #[inline(always)]
     fn bytes(column: usize) -> usize {
         super::packed_bytes::<K::Packed>(column)

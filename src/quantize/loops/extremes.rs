@@ -1,5 +1,5 @@
-//! The extremes of blocks. The codes of magnitudes order as their values do, with NaN last, so integer maxima find the
-//! extremes and the NaNs at once.
+//! The extremes of blocks. As integers, the bits of magnitudes sort as their values do, with NaN last. So integer
+//! maxima find the extremes and the NaNs at once.
 
 use super::factors::BATCH;
 use super::scales::Reach;
@@ -10,8 +10,8 @@ use crate::scalar::float::F32_SIGN;
 use fearless_simd::prelude::*;
 use fearless_simd::{i32x8, i32x16, u32x8, u32x16};
 
-/// The codes of the two elements that lie farthest above and below zero. Either may be +0 or repeat the other, where
-/// no element lies on its side.
+/// The bits of the largest positive and of the most negative element. If no element has one of the signs, its field is
+/// +0 or repeats the other.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Extremes {
     pub above: i32,
@@ -74,7 +74,8 @@ impl<C: Vectors, const TWO_SIDED: bool> Running<C, TWO_SIDED> {
         Self { above: self.above.max(other.above), below: self.below.max(other.below) }
     }
 
-    /// Of a run of at least a vector. Its last vector may overlap the others, which does no harm to a maximum.
+    /// The extremes of a run that is at least a vector long. Its last vector may overlap the others, which does no harm
+    /// to a maximum.
     ///
     /// # Safety
     /// `len` f32 are readable at `start`.
@@ -102,7 +103,7 @@ impl<C: Vectors, const TWO_SIDED: bool> Running<C, TWO_SIDED> {
         Halved(above.0.max(above.1), below.0.max(below.1))
     }
 
-    /// Of all its lanes together, in every lane.
+    /// Reduces the lanes to one [`Reach`], which fills every lane of the result.
     #[inline(always)]
     pub fn reach(self) -> Reach<C> {
         let (cpu, Halved(above, below)) = (self.above.token(), self.halved());
@@ -118,7 +119,8 @@ impl<C: Vectors, const TWO_SIDED: bool> Running<C, TWO_SIDED> {
         Self::sides(largest!(|halved| halved.0), largest!(|halved| (halved.1 ^ F32_SIGN).cast_signed()))
     }
 
-    /// From the largest code on each side with its sign taken off, which is negative where that side has no element.
+    /// Takes the bits of the largest magnitude of each sign. They are negative where no element has that sign, which
+    /// becomes 0.
     #[inline(always)]
     fn sides(above: i32x8<C>, below: i32x8<C>) -> Reach<C> {
         let (above, below) =

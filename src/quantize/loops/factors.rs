@@ -19,7 +19,8 @@ const ARRAY_BYTES: usize = 4 * (Factors::MOST_CELLS + 2 * BATCH);
 
 #[repr(C, align(64))]
 pub(crate) struct Factors {
-    /// The scales times the tensor scale, their reciprocals, and the zero points as i32. Each is row-major over `cells`.
+    /// The scales times the tensor scale, their reciprocals, and the zero points as i32. Each is row-major over
+    /// `cells`.
     arrays: MaybeUninit<[[u8; ARRAY_BYTES]; 3]>,
     pub cells: Window,
     /// Whether the blockwise encoder can divide by every scale.
@@ -47,7 +48,7 @@ impl Factors {
         Kernel::vector::<LoadFactors>().run(&[], self, &(format, scales, zero_points), 0);
     }
 
-    /// Those from one of its blocks on, in the row of cells that serves a strip's row `row`, counted from 0.
+    /// The factors from the cell column `block` on, for the strip's row `row`, which counts from 0.
     #[inline(always)]
     pub fn of(&self, row: usize, block: usize) -> FactorsOf {
         let stride = if self.cells.rows == 1 { 0 } else { 4 * self.cells.columns };
@@ -78,7 +79,8 @@ impl Factors {
             write(start, ARRAY_BYTES + 4 * first, (f32x8::splat(scales.token(), 1.0) / scales).to_array());
             write(start, 2 * ARRAY_BYTES + 4 * first, zero_points.to_array());
         }
-        // Beyond these, dividing by the reciprocal would underflow too soon. A float code takes its sign from the value.
+        // Outside this range, dividing by way of the reciprocal could underflow. Float codes need a positive scale,
+        // because the encoder copies their sign from the value.
         let magnitudes = if format.has_integer_codes() { scales.abs() } else { scales };
         magnitudes.simd_ge(const { power_of_two(-60) }) & magnitudes.simd_le(const { power_of_two(60) })
     }

@@ -56,7 +56,7 @@ impl Blocks {
         )
     }
 
-    /// How far each of `count` blocks reaches, from the `first` on. Lanes that are left over repeat a block.
+    /// The largest magnitudes of `count` blocks, from the `first` on. Lanes that are left over repeat a block.
     #[inline(always)]
     unsafe fn reach<C: Vectors, const TWO_SIDED: bool>(&self, cpu: C, first: usize, count: usize) -> Reach<C> {
         let (start, len) = self.block(first);
@@ -103,7 +103,8 @@ impl Blocks {
         unrolled!(0 1 2 3 4 5 6 7)
     }
 
-    /// Leaves each block a reach only on the side of its first element of the largest magnitude.
+    /// Keeps the magnitude on the side of each block's peak, and zeroes the other. On a tie, the peak is the element
+    /// that comes first.
     #[inline(always)]
     unsafe fn keep_peaks<C: Vectors>(&self, Reach { above, below }: Reach<C>, first: usize, count: usize) -> Reach<C> {
         let (above, below) = (above.bitcast::<i32x8<C>>(), below.bitcast::<i32x8<C>>());

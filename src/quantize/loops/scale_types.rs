@@ -39,7 +39,7 @@ pub(super) fn nearest_codes<C: Vectors>(cpu: C, scale_type: DType, scales: f32x8
         DType::F16 => cpu.widen_u16(cpu.narrow_to_f16(scales.combine(scales))).split().0,
         DType::BF16 => (bits + 0x7fff + (bits >> 16 & 1)) >> 16,
         DType::F8E4M3Fn => round_magnitudes::<E4M3Fn, C>(cpu, scales.combine(scales)).split().0,
-        // Doubling gives the subnormal binade the usual form.
+        // e8m0's lowest binade is subnormal in f32. Doubled, its bits round as those of a normal binade do.
         DType::F8E8M0 => (bits.simd_lt(1 << 23).select((bits - LOWEST_POWER) << 1, bits) + LOWEST_POWER) >> 23,
         _ => bits,
     }

@@ -1,4 +1,4 @@
-//! The scale rules: from how far eight blocks reach to their scales and zero points.
+//! The scale rules: from the extremes of eight blocks to their scales and zero points.
 
 #![forbid(unsafe_code)]
 
@@ -12,8 +12,8 @@ use crate::scalar::float::{F32_INFINITY, F32_NAN};
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, i32x8, mask32x8};
 
-/// The magnitudes by which blocks reach above and below zero. Under the symmetric rules, `above` is for both sides and
-/// `below` is zero. A NaN has a code above infinity's.
+/// Each block's largest magnitude above zero and below it. Under the symmetric rules, `above` covers both signs and
+/// `below` is zero. The bits of a NaN compare above infinity's.
 #[derive(Clone, Copy)]
 pub(super) struct Reach<C: Vectors> {
     pub above: f32x8<C>,
@@ -26,7 +26,8 @@ pub(super) struct Found<C: Vectors> {
     /// Their values times the tensor scale. A block of zeros has 1 where that gives the same codes.
     pub scales: f32x8<C>,
     pub zero_points: i32x8<C>,
-    /// Whether no quotient is huge, as they are where a scale was held to its type's largest.
+    /// Whether every quotient is small enough for the blockwise encoder. One can be huge where a scale was clamped to
+    /// its type's largest value.
     pub are_bounded: bool,
 }
 
@@ -57,7 +58,7 @@ impl<'f> Finder<'f> {
         Self { format, rule, divisor: steps * format.tensor_scale, levels: (lowest, max) }
     }
 
-    /// Under [`ScaleRule::SignedPeak`], only the side of the peak has a reach.
+    /// Under [`ScaleRule::SignedPeak`], `reach` must be zero on the side opposite the peak.
     #[inline(always)]
     pub fn find<C: Vectors, const TWO_SIDED: bool>(self, cpu: C, reach: Reach<C>) -> Found<C> {
         let (format, [_, normal, largest]) = (self.format, range(self.format.scale_type));
@@ -156,8 +157,8 @@ impl<'f> Finder<'f> {
         }
     }
 
-    /// [`ScaleRule::Mx`], where a quotient may be subnormal or beyond f32's range. It still has a logarithm, and the
-    /// scale that it leads to may be in range.
+    /// The scales of [`ScaleRule::Mx`] where a quotient may be subnormal or overflow f32, although its scale is in
+    /// range. Such a quotient is first scaled by 2<sup>32</sup> or its inverse, to read its exponent.
     #[inline(always)]
     fn mx_scales<C: Vectors>(self, span: f32x8<C>, quotients: f32x8<C>) -> f32x8<C> {
         const SHIFT: f32 = power_of_two(32);
