@@ -118,7 +118,17 @@ static void check_importance(const block_type *t, float least) {
         encode(t, plain(DTB_F32, DTB_F32), x, 4096, is_weighted ? importance : NULL, block_pages.start);
         for (size_t i = 256; i < 4096; i++) errors[is_weighted] += importance[i] * pow(result_at(t, block_pages.start, i) - x[i], 2);
     }
-    if (errors[1] > 0.97 * errors[0]) FAIL("%s: importance leaves %g of the error", t->name, errors[1] / errors[0]);
+    /* Scales that are powers of two leave little to choose from. */
+    const double most = t->type == DTB_GGML_MXFP4 ? 0.99 : 0.97;
+    if (errors[1] > most * errors[0]) FAIL("%s: importance leaves %g of the error", t->name, errors[1] / errors[0]);
+}
+
+static void check_no_importance(const block_type *t) {
+    const size_t bytes = 4096 / t->elements * t->bytes;
+    for (size_t i = 0; i < 4096; i++) x[i] = roll_weight(), importance[i] = 0;
+    encode(t, plain(DTB_F32, DTB_F32), x, 4096, importance, block_pages.start);
+    encode(t, plain(DTB_F32, DTB_F32), x, 4096, NULL, block_pages.end - bytes);
+    CHECK(!memcmp(block_pages.start, block_pages.end - bytes, bytes));
 }
 
 /* Uneven levels are found by tables, and no other code is nearer. A block's codes start at `byte`. */
@@ -162,7 +172,9 @@ static void test(void) {
     check_nearest(DTB_GGML_IQ4_NL, 2), check_nearest(DTB_GGML_MXFP4, 1);
     for (const block_type *t = BLOCK_TYPES; t < BLOCK_TYPES + COUNT_OF(BLOCK_TYPES); t++) {
         if (t->writer < SEARCHED_IF_WEIGHTED) continue;
-        check_sizes(t, memset(importance, 0, sizeof importance));
+        check_no_importance(t);
+        importance[255] = 1;
+        check_sizes(t, importance);
         check_importance(t, 0), check_importance(t, 1e-30f);
         if (t->writer == SEARCHED) check_sizes(t, NULL), check_threads(t);
     }

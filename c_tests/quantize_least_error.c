@@ -74,7 +74,8 @@ static void choose_values(const blocking *b) {
 /* Codes times some scale, where the first element of each block has the code of an end, and the largest magnitude. */
 static void choose_exact_values(const scaling *s, const blocking *b) {
     const dtb_scheme *scheme = &s->scheme;
-    const float ends[] = {highest_level_of(scheme), lowest_code_of(scheme) - (float)scheme->zero_point};
+    const float zero_point = (float)scheme->zero_point;
+    const float ends[] = {highest_of(scheme->code_type) - zero_point, lowest_code_of(scheme) - zero_point};
     static float peaks[MOST], steps[MOST];
     memset(peaks, 0, b->scale_count * sizeof *peaks);
     for (size_t i = 0; i < b->count; i++) {

@@ -49,6 +49,11 @@ static void examples(void) {
                 FAIL("in example %zu, %a came back as %a", i, EXAMPLES[i].values[k], back[k]);
     }
 
+    /* This tensor scale times the highest level is beyond f32. */
+    float large[] = {1e38f, -3e38f};
+    round_trip((dtb_scheme)DTB_SCHEME(DTB_I8, DTB_F32, DTB_SCALE_DEFAULT, 1, 1, 0, 1e37f), DTB_F32, DTB_ROUND_DEFAULT, large);
+    CHECK(fabsf(large[0] - 1e38f) < 3e38f / 254 && fabsf(large[1] + 3e38f) < 1e33f);
+
     /* The rule that other libraries share keeps their faults. */
     float small[] = {0.0029f, 0};
     round_trip(scheme_of(DTB_I16, DTB_F16, DTB_SCALE_ABS_MAX), DTB_F32, DTB_ROUND_DEFAULT, small);

@@ -190,6 +190,10 @@ static inline uint64_t found_scale(const dtb_scheme *scheme, extremes e, dtb_dty
     if (rule == DTB_SCALE_RANGE) span = e.high - e.low, codes = highest_of(scheme->code_type) - lowest_code_of(scheme);
     if (rule == DTB_SCALE_SIGNED_PEAK) codes = (float)scheme->zero_point - lowest_code_of(scheme);
     float divisor = codes * tensor_scale_of(scheme);
+    if (isinf(divisor)) {
+        span = rule == DTB_SCALE_RANGE ? ldexpf(e.high, -17) - ldexpf(e.low, -17) : ldexpf(span, -17);
+        divisor = ldexpf(codes, -17) * tensor_scale_of(scheme);
+    }
     if (isinf(span)) span = (float)(((double)e.high - e.low) / 2), divisor /= 2;
     float quotient = span / divisor;
     bool rounds_up = rule == DTB_SCALE_ABS_MAX_UP || (rule == DTB_SCALE_RANGE && is_power);

@@ -60,7 +60,8 @@ impl Encoding {
 #[derive(Default)]
 pub struct Declared {
     pub encodings: Vec<Encoding>,
-    pub has_quantized_cache: bool,
+    /// The most elements that a scale of the KV cache has, or 0 if the cache has none.
+    pub cache_scale_len: usize,
     /// Whether a layer may have plain weights, beside scales that are yet to be applied.
     pub may_be_dense: bool,
     /// Modules that are not quantised, as far as they are listed by name.
@@ -111,7 +112,7 @@ impl Declared {
             Some(size) => Encoding::fp8(&[tile(size)?]),
             None => Encoding::evident(),
         };
-        Ok(Self { encodings, has_quantized_cache: true, ..Self::default() })
+        Ok(Self { encodings, cache_scale_len: 1, ..Self::default() })
     }
 
     fn compressed_tensors(config: Json) -> Result<Self> {
@@ -122,7 +123,7 @@ impl Declared {
         let (format, status) = (word(config, "format"), word(config, "quantization_status"));
         let is_dense = |format: &Option<String>| matches!(format.as_deref(), None | Some("dense" | "fakequant"));
         let mut declared = Self {
-            has_quantized_cache: config.get("kv_cache_scheme").is_some(),
+            cache_scale_len: if config.get("kv_cache_scheme").is_some() { usize::MAX } else { 0 },
             may_be_dense: matches!(status.as_deref(), Some("initialized" | "calibration" | "frozen" | "decompressed")),
             ..Self::default()
         };

@@ -166,6 +166,7 @@ impl Scaling<'_> {
             (DType::I8 | DType::I4, _) => false,
             // Some writers save the zeros of a symmetric float format.
             _ => {
+                ensure!(zero_points.is_all_zeros()?, "its float codes have zero points that are not 0");
                 self.zero_points = None;
                 !self.encoding.has_zero_points
             }

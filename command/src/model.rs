@@ -58,6 +58,18 @@ impl Tensor {
         self.file.read(self.offset + bytes.start as u64, bytes.len(), buffer)
     }
 
+    pub fn is_all_zeros(&self) -> Result<bool> {
+        const PIECE: usize = 1 << 20;
+        let mut bytes = Vec::new();
+        for start in (0..self.byte_count).step_by(PIECE) {
+            self.read(start..self.byte_count.min(start + PIECE), &mut bytes)?;
+            if bytes.iter().any(|&byte| byte != 0) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     pub fn count(&self) -> usize {
         self.shape.iter().product()
     }

@@ -155,8 +155,14 @@ fn reason_not_to_cast(
     target: Float,
     architecture: &Architecture,
 ) -> Option<Kept> {
-    let bits = weights.float().filter(|float| float.bits() > target.bits() && !weights.is_quantized())?.bits();
-    if bits > input_type.bits() || (target.bits() < 32 && architecture.is_wide(weights.name)) {
+    let own = weights.float().filter(|&own| own != target && own.bits() >= target.bits() && !weights.is_quantized())?;
+    if target.bits() < 32 && !own.is_narrow() && architecture.is_wide(weights.name) {
+        return Some(Kept::Wide);
+    }
+    if own.bits() == target.bits() {
+        return None;
+    }
+    if own.bits() > input_type.bits() {
         return Some(Kept::Wide);
     }
     // Norms, biases and variances need more than a narrow type, and weigh nothing.

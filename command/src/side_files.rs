@@ -105,11 +105,16 @@ fn lowercase(name: &Path) -> String {
     name.to_string_lossy().to_ascii_lowercase()
 }
 
+/// GGUF also holds importance matrices, adapters and vocoders, which are no copies of the model.
+fn is_gguf_model(name: &str) -> bool {
+    name.ends_with(".gguf") && !["imatrix", "lora", "adapter", "vocoder"].iter().any(|word| name.contains(word))
+}
+
 /// Whether an entry is known to hold the weights whose files start with `stem`, in another format, type or sharding.
 fn is_copy(name: &str, stem: &str) -> bool {
     let is_in = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
     let stems = match stem {
-        "model" if name.ends_with(".gguf") || EXPORTS.contains(&name) => return true,
+        "model" if is_gguf_model(name) || EXPORTS.contains(&name) => return true,
         "model" => MODEL_STEMS,
         "diffusion_pytorch_model" => "diffusion_pytorch_model diffusion_flax_model openvino_model",
         _ => stem,

@@ -70,7 +70,7 @@ fn strips(count: usize, length: usize) -> impl Iterator<Item = Range<usize>> {
 
 /// A multiple of `granule` elements that ends on a byte.
 fn strip_of(weights: &Weights, granule: usize) -> usize {
-    let granule = if weights.stored.dtype.bitsize() < 8 && granule % 4 != 0 { granule * 4 } else { granule };
+    let granule = if weights.stored.dtype.bitsize() < 8 && !granule.is_multiple_of(4) { granule * 4 } else { granule };
     (STRIP / granule).max(1) * granule
 }
 

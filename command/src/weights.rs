@@ -44,9 +44,9 @@ pub fn find_weights(model: &Model) -> Result<Vec<Weights<'_>>> {
         }
     }
     let modules: HashSet<_> = layers.values().map(|(name, _)| split_name(name).0).collect();
-    unclaimed.retain(|name, _| match scaled_activation(name) {
+    unclaimed.retain(|name, tensor| match scaled_activation(name) {
         Some(Activation::Layer) => ![&modules, &dense_modules].iter().any(|set| set.contains(split_name(name).0)),
-        Some(Activation::Cache) => !declared.as_ref().is_some_and(|declared| declared.has_quantized_cache),
+        Some(Activation::Cache) => declared.as_ref().is_none_or(|declared| tensor.count() > declared.cache_scale_len),
         None => true,
     });
     let mut weights = Vec::with_capacity(layers.len() + unclaimed.len());

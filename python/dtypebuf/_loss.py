@@ -41,9 +41,10 @@ class Loss:
     @property
     def relative_error(self) -> float:
         """The 2-norm of the errors over that of the sources, or 0 if there is no error."""
-        if not self.sum_squared_source:
-            return math.inf if self.sum_squared_error else 0.0
-        return math.sqrt(self.sum_squared_error / self.sum_squared_source)
+        if 0 < self.sum_squared_source < math.inf:
+            return math.sqrt(self.sum_squared_error / self.sum_squared_source)
+        # The squares of such f64 values have vanished or overflowed, and any narrower type loses all of them.
+        return 1.0 if self.zeroed or self.sum_squared_error == math.inf else 0.0
 
     def __add__(self, other: "Loss") -> "Loss":
         if not isinstance(other, Loss):

@@ -9,7 +9,7 @@
  * - An options struct starts with struct_size: zero the struct, then set that field to its sizeof. Zeroed fields and a
  *   NULL pointer mean the defaults. A shorter struct from an older header works, and a longer one works while the
  *   fields that this library does not know are zero. A size below that of the struct's first release is refused.
- * - Counts, offsets and strides are in elements, unless their name starts with byte_.
- * - Data pointers need no alignment and no padding, and may be NULL when the count is 0.
+ * - Counts, offsets and strides are in elements, but in bytes for a plan and where their name starts with byte_.
+ * - Data needs no padding, and but for a plan's importance no alignment. Its pointer may be NULL when the count is 0.
  * - There is no initialisation call and no background thread.
  */

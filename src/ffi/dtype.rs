@@ -134,7 +134,8 @@ pub unsafe extern "C" fn dtb_dtype_to_code(system: dtb_code_system, r#type: dtb_
     })
 }
 
-/// Gives the bytes that `count` elements take, the last perhaps in part. More than PTRDIFF_MAX is DTB_ERROR_OUT_OF_RANGE.
+/// Gives the bytes that `count` elements take, the last perhaps in part. More than PTRDIFF_MAX is
+/// DTB_ERROR_OUT_OF_RANGE.
 ///
 /// # Safety
 /// `out` is writable.

@@ -117,8 +117,8 @@ pub unsafe extern "C" fn dtb_plan_new_cast(
     guard("dtb_plan_new_cast", || unsafe { new_plan(value_type, columns, options, out, make) })
 }
 
-/// Makes a plan that does as dtb_quantize() and dtb_dequantize() do. The scheme's `block[1]` may not be 0, because a plan
-/// does not know how many rows there are.
+/// Makes a plan that does as dtb_quantize() and dtb_dequantize() do. The scheme's `block[1]` may not be 0, because a
+/// plan does not know how many rows there are.
 ///
 /// # Safety
 /// As for dtb_plan_new_cast().
@@ -185,12 +185,13 @@ unsafe fn run(
     }
 }
 
-/// Stores a window, and finds its scales. It starts on a block and holds whole blocks, but for short ones at the matrix's
-/// far edges. Nothing outside it is changed, not even bits that share its bytes. On one thread it allocates nothing.
+/// Stores a window, and finds its scales. It starts on a block and holds whole blocks, but for short ones at the
+/// matrix's far edges. Nothing outside it is changed, not even bits that share its bytes. On one thread it allocates
+/// nothing.
 ///
 /// `values` points at the window's first element, with `value_stride` bytes from row to row, or 0 for no gaps.
-/// `codes`, `scales` and `zero_points` point at the start of the whole matrix. A cast and ggml's blocks have only `codes`,
-/// and `zero_points` is as for dtb_quantize().
+/// `codes`, `scales` and `zero_points` point at the start of the whole matrix. A cast and ggml's blocks have only
+/// `codes`, and `zero_points` is as for dtb_quantize().
 ///
 /// # Safety
 /// `plan` is a live handle, and each array holds the window. No two of them share an element.

@@ -83,9 +83,10 @@ unsafe fn run(
     }
 }
 
-/// Finds the scales, writes them and the codes, and adds to `*loss` what the codes lose. `codes` and `loss` may be NULL.
-/// `zero_points` is needed by DTB_SCALE_RANGE, the default for unsigned codes with no zero_point, and is otherwise NULL.
-/// The default rounding is nearest-even, to integers too. It allocates nothing, and refuses arrays that overlap.
+/// Finds the scales, writes them and the codes, and adds to `*loss` what the codes lose. `codes` and `loss` may be
+/// NULL. `zero_points` is needed by DTB_SCALE_RANGE, the default for unsigned codes with no zero_point, and is
+/// otherwise NULL. The default rounding is nearest-even, to integers too. It allocates nothing, and refuses arrays
+/// that overlap.
 ///
 /// # Safety
 /// `shape` holds `rank` lengths, and each array has the size that they and the scheme call for.

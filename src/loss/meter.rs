@@ -8,7 +8,7 @@ use super::report::Loss;
 use crate::convert::{ByteOrder, Conversion, ConvertOptions};
 use crate::cpu::{Kernel, Scratch};
 use crate::dtype::{DType, Kind};
-use crate::scalar::float::{Carrier, normal_to_f32};
+use crate::scalar::float::{Carrier, largest_of};
 use crate::scalar::{Rounding, Rules};
 use std::cell::OnceCell;
 
@@ -75,7 +75,7 @@ impl Meter {
             let results = comparison.results.view(results, second.room(), count, 0);
             let loss = comparison.kernel.run(sources, &mut (), &results, 0);
             let format = self.rules.target_format();
-            let largest = f32::from_bits(normal_to_f32(format, format.max_finite() as u32));
+            let largest = largest_of(format);
             if is_reliable(&loss, sources, largest) {
                 return Loss { count: count as u64, ..loss };
             }

@@ -85,6 +85,8 @@ impl Format {
         if let Some(bits @ F32_INFINITY..) = tensor_bits {
             return Err(bad_tensor_scale(bits));
         }
+        // Only int32 codes can overflow, and those are never encoded.
+        let highest_level = highest_code.saturating_sub(zero_point);
         let is_unsigned = lowest == 0 && highest_code > 0;
         Ok(Self {
             value_type,
@@ -109,9 +111,9 @@ impl Format {
             // rules match other libraries, which use the highest level.
             peak_level: match scale_rule {
                 ScaleRule::Default | ScaleRule::LeastError if zero_point != 0 => {
-                    (highest_code - zero_point).min(zero_point - lowest_code)
+                    highest_level.min(zero_point.saturating_sub(lowest_code))
                 }
-                _ => highest_code - zero_point,
+                _ => highest_level,
             },
             block_len,
         })
@@ -129,7 +131,7 @@ impl Format {
             return limits(self.code_type);
         }
         let zero_point = if rule == ScaleRule::Range { 0 } else { self.zero_point };
-        ((self.lowest_code - zero_point) as f32, (self.highest_code - zero_point) as f32)
+        (self.lowest_code.saturating_sub(zero_point) as f32, self.highest_code.saturating_sub(zero_point) as f32)
     }
 
     /// Checks that it can go in a direction, with or without an array of zero points.

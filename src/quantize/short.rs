@@ -55,7 +55,7 @@ impl ScaledCodec {
         const CACHED: usize = ALWAYS_CACHED / 8;
         let (format, columns) = (&self.format, self.geometry.columns);
         let last_len = columns.len - columns.blocks.saturating_sub(1) * columns.block;
-        let has_whole_bytes = ((last_len | columns.block) * format.code_type.bits()).is_multiple_of(8);
+        let has_whole_bytes = (last_len | columns.block).wrapping_mul(format.code_type.bits()).is_multiple_of(8);
         if !(format.has_plain_scales && self.geometry.has_flat_blocks() && last_len >= VECTOR_LEN && has_whole_bytes) {
             return None;
         }

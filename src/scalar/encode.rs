@@ -2,7 +2,7 @@
 
 #![forbid(unsafe_code)]
 
-use super::float::{Carrier, F32_INFINITY, F32_NAN, F32_SIGN, Float, normal_to_f32};
+use super::float::{Carrier, F32_INFINITY, F32_NAN, F32_SIGN, Float, largest_of, normal_to_f32};
 use super::rounding::{Rounder, Rounding};
 use super::rules::Rules;
 use super::word::Word;
@@ -59,7 +59,7 @@ pub(crate) fn is_ordinary<D: Float>(bits: u32) -> bool {
     let (to, magnitude) = (D::FORMAT, bits & !F32_SIGN);
     let lowest = if to.bias == FloatFormat::F32.bias { 1 } else { normal_to_f32(to, 1 << to.mantissa_bits) };
     // Subtracting 1 wraps zero to `u32::MAX`, so zero passes the lower bound too.
-    (magnitude.wrapping_sub(1) >= lowest - 1) & !magnitude.exceeds(normal_to_f32(to, to.max_finite() as u32))
+    (magnitude.wrapping_sub(1) >= lowest - 1) & !magnitude.exceeds(largest_of(to).to_bits())
 }
 
 /// Rounds an f32 that [`is_ordinary`] to one that the target holds.
@@ -156,7 +156,7 @@ pub(crate) struct Adjustment {
 impl Adjustment {
     #[inline(always)]
     pub fn new(to: FloatFormat, rules: &Rules) -> Self {
-        let ceiling = if rules.saturate { normal_to_f32(to, to.max_finite() as u32) } else { F32_INFINITY };
+        let ceiling = if rules.saturate { largest_of(to).to_bits() } else { F32_INFINITY };
         Self { nudge: (rules.rounding == Rounding::NearestAway).into(), ceiling, canonical_nan: rules.canonical_nan }
     }
 

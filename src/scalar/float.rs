@@ -66,3 +66,9 @@ pub(crate) const F64_NAN: u64 = 0x7ff8 << 48;
 pub(crate) const fn normal_to_f32(format: FloatFormat, magnitude: u32) -> u32 {
     (magnitude << (23 - format.mantissa_bits)) + ((127 - format.bias) << 23)
 }
+
+/// The largest finite value of a format no wider than f32.
+#[inline(always)]
+pub(crate) const fn largest_of(format: FloatFormat) -> f32 {
+    f32::from_bits(normal_to_f32(format, format.max_finite() as u32))
+}

@@ -2,7 +2,7 @@
 
 #![forbid(unsafe_code)]
 
-use super::float::{F32_NAN, normal_to_f32};
+use super::float::{F32_NAN, largest_of};
 use crate::dtype::{DType, by_dtype};
 
 /// The lowest and the largest value of a code type or a scale type.
@@ -10,7 +10,7 @@ use crate::dtype::{DType, by_dtype};
 pub(crate) fn limits(dtype: DType) -> (f32, f32) {
     static LIMITS: [(f32, f32); DType::COUNT] = by_dtype!(|dtype| match dtype.float_format() {
         Some(format) if format.bits() <= 32 => {
-            let max = f32::from_bits(normal_to_f32(format, format.max_finite() as u32));
+            let max = largest_of(format);
             (-max, max)
         }
         _ => (dtype.integer_range().0 as f32, dtype.integer_range().1 as f32),

@@ -2,7 +2,7 @@
 
 use crate::cpu::Vectors;
 use crate::dtype::FloatFormat;
-use crate::scalar::float::normal_to_f32;
+use crate::scalar::float::largest_of;
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
@@ -26,7 +26,7 @@ impl ScaleGrid {
             dropped: (1 << (23 - format.mantissa_bits)) - 1,
             smallest_normal,
             smallest: smallest_normal / (1 << format.mantissa_bits) as f32,
-            largest: f32::from_bits(normal_to_f32(format, format.max_finite() as u32)),
+            largest: largest_of(format),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Rounding blocks in fixed point, and the sums that then give the error of any scale.
 //!
-//! With values x, levels q and weights w, the squared error of the scale s is `s² Σwq² - 2s Σwxq + Σwx²`. The sums are
-//! of integers, so they are exact.
+//! With values x, levels q and weights w, the squared error of the scale s is `s² Σwq² - 2s Σwxq + Σwx²`. The sums
+//! are of integers, so they are exact.
 
 use super::levels::{IQ4_STRETCH, Levels, nearly_nearest_iq4};
 use super::rows::Rows;

@@ -6,7 +6,7 @@ use super::rows::{Extremes, WIDTH};
 use super::segments::{Cutter, ReadBlocks, SEGMENT, Segments};
 use crate::cpu::{Vectors, inlined, vectorized};
 use crate::dtype::FloatFormat;
-use crate::scalar::float::{F32_INFINITY, F32_SIGN, normal_to_f32};
+use crate::scalar::float::{F32_INFINITY, F32_SIGN, largest_of, normal_to_f32};
 use crate::scalar::scale::WHOLE;
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, u32x16};
@@ -32,7 +32,7 @@ impl Codes {
         Self::Float {
             mantissa_bits: format.mantissa_bits,
             smallest_normal: f32::from_bits(normal_to_f32(format, 1 << format.mantissa_bits)),
-            highest: f32::from_bits(normal_to_f32(format, format.max_finite() as u32)),
+            highest: largest_of(format),
         }
     }
 }

@@ -33,8 +33,8 @@ pub unsafe extern "C" fn dtb_buffer_cast(
     })
 }
 
-/// Converts each element of `src` into `dst`, which has the same shape. They may overlap, but not as two mappings
-/// of one file, since overlap is judged by address.
+/// Converts each element of `src` into `dst`, which has the same shape. They may overlap, in memory or in a file
+/// that dtb_buffer_map_file() has mapped for both.
 ///
 /// # Safety
 /// `src` and `dst` are live handles.

@@ -6,7 +6,7 @@ use crate::convert::packing::{spread_sixes, squeeze_sixes};
 use crate::convert::tiny_floats::{attach_signs, round_magnitudes, shortfall, widen_finite};
 use crate::cpu::Vectors;
 use crate::quantize::format::Format;
-use crate::scalar::float::{Float, normal_to_f32};
+use crate::scalar::float::{Float, largest_of};
 use bytemuck::{Pod, must_cast as cast};
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, i8x16, i8x32, i16x16, i32x8, i32x16, mask32x16, u8x16, u8x32, u16x16, u32x4, u64x2};
@@ -179,7 +179,7 @@ impl<F: Float, P: Packing> Encode for Floats<F, P> {
 
     #[inline(always)]
     fn peak_level(_: &Format) -> f32 {
-        const { f32::from_bits(normal_to_f32(F::FORMAT, F::FORMAT.max_finite() as u32)) }
+        const { largest_of(F::FORMAT) }
     }
 
     #[inline(always)]

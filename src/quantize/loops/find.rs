@@ -4,7 +4,7 @@ use super::extremes::{Extremes, Running};
 use super::factors::{BATCH, Factors};
 use super::scales::{Finder, Reach, lanes_of};
 use super::{VECTOR_LEN, read, write};
-use crate::cpu::{Kernel, KernelCell, Loop, Signature, Vectors};
+use crate::cpu::{Kernel, KernelCell, Loop, Signature, Vectors, unrolled};
 use crate::quantize::format::Format;
 use crate::quantize::scheme::ScaleRule;
 use crate::scalar::float::F32_SIGN;
@@ -94,13 +94,8 @@ impl Blocks {
         start: *const u8,
         len: usize,
     ) -> [super::extremes::Halved<C, TWO_SIDED>; BATCH] {
-        macro_rules! unrolled {
-            ($($lane:literal)+) => {
-                // SAFETY: the blocks are readable.
-                [$(unsafe { Running::<C, TWO_SIDED>::over(cpu, start.add($lane * self.value_step), len) }.halved()),+]
-            };
-        }
-        unrolled!(0 1 2 3 4 5 6 7)
+        // SAFETY: the blocks are readable.
+        unrolled!(|lane| unsafe { Running::<C, TWO_SIDED>::over(cpu, start.add(lane * self.value_step), len) }.halved())
     }
 
     /// Keeps the magnitude on the side of each block's peak, and zeroes the other. On a tie, the peak is the element

@@ -36,7 +36,9 @@ pub(super) struct Found<C: Vectors> {
 pub(super) struct Finder<'f> {
     format: &'f Format,
     rule: ScaleRule,
-    /// What a block's span is divided by.
+    /// The number of steps that a block's span is to take.
+    steps: f32,
+    /// What the span is divided by: that times the tensor scale. It may have overflowed.
     divisor: f32,
     /// The lowest level, and the largest that a value is meant to get.
     levels: (f32, f32),
@@ -55,7 +57,7 @@ impl<'f> Finder<'f> {
             ScaleRule::SignedPeak => -lowest,
             _ => max,
         };
-        Self { format, rule, divisor: steps * format.tensor_scale, levels: (lowest, max) }
+        Self { format, rule, steps, divisor: steps * format.tensor_scale, levels: (lowest, max) }
     }
 
     /// Under [`ScaleRule::SignedPeak`], `reach` must be zero on the side opposite the peak.
@@ -124,9 +126,14 @@ impl<'f> Finder<'f> {
         let ([smallest, normal, largest], one) = (range(scale_type), f32x8::splat(cpu, 1.0));
         let farthest = above.bitcast::<i32x8<C>>().max(below.bitcast::<i32x8<C>>());
         let (is_zero, is_finite) = (farthest.simd_eq(0), farthest.simd_lt(F32_INFINITY as i32));
-        // Where the span overflows, half of it does not.
-        let share = (above + below).simd_lt(f32::INFINITY).select(one, one * 0.5);
-        let (span, divisor) = (above * share + below * share, share * self.divisor);
+        // Where the span or the divisor overflows, the same share of both is taken.
+        let (span, divisor) = if self.divisor < f32::INFINITY {
+            let share = (above + below).simd_lt(f32::INFINITY).select(one, one * 0.5);
+            (above * share + below * share, share * self.divisor)
+        } else {
+            const SHARE: f32 = power_of_two(-17);
+            (above * SHARE + below * SHARE, one * (self.steps * SHARE * format.tensor_scale))
+        };
         let quotients = span / divisor;
         let wanted = if self.rule == ScaleRule::Mx { self.mx_scales(span, quotients) } else { quotients };
         let wanted = wanted.simd_lt(largest).select(wanted, one * largest).max(smallest);

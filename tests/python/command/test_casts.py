@@ -176,6 +176,13 @@ def test_what_a_model_holds_wide_stays_wide(tmp_path, model_type, dtype, name, f
     assert load(tmp_path / "all")[name].dtype == target
 
 
+def test_a_router_in_f16_is_not_rounded_again(tmp_path):
+    tensors = {ROUTER: np.float16(BIAS), "lm_head.weight": np.ones((2, 2), np.float16)}
+    source = save_model(tmp_path / "in", tensors, {"model_type": "deepseek_v3", "dtype": "float16"})
+    convert(source, tmp_path / "out", "bf16")
+    assert_same(load(tmp_path / "out"), tensors | {"lm_head.weight": np.ones((2, 2), BF16)})
+
+
 def test_a_config_that_names_the_wrong_type_keeps_nothing_wide(tmp_path):
     convert(save_model(tmp_path / "in", llama(np.float32), CONFIG), tmp_path / "out", "bf16")
     assert_same(load(tmp_path / "out"), {name: each.astype(BF16) for name, each in llama(np.float32).items()})

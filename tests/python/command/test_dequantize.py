@@ -86,6 +86,15 @@ def test_scales_for_activations_are_dropped(tmp_path):
     assert_same(load(tmp_path / "out"), {WEIGHT: values})
 
 
+def test_a_learned_scale_is_not_taken_for_that_of_a_cache(tmp_path):
+    parts, values = fp8_layer((4, 6), (128, 128), "weight_scale_inv")
+    learned = {"layers.0.attn.q_scale": np.ones(64, np.float32)}
+    tensors = {WEIGHT.removesuffix("weight") + name: part for name, part in parts.items()} | learned
+    tensors["layers.0.attn.k_scale"] = np.float32([2])
+    convert(save_model(tmp_path / "in", tensors, CONFIG | {"quantization_config": DEEPSEEK}), tmp_path / "out", "f32")
+    assert_same(load(tmp_path / "out"), {WEIGHT: values} | learned)
+
+
 def test_a_kept_layer_gets_the_type_of_the_model(tmp_path):
     parts, values = fp8_layer((4, 6), (128, 128), "weight_scale_inv")
     convert(save_layer(tmp_path / "in", parts, DEEPSEEK), tmp_path / "out", "f16", "--keep", WEIGHT)
@@ -209,6 +218,7 @@ NVFP4 = compressed(
         ({"weight": CODES, "scale": SCALES}, None, "seems to scale"),
         ({"q": CODES, "q_scale": SCALES}, None, "seems to scale"),
         ({"weight": BYTES, "step": SCALES}, None, "seems to scale"),
+        (BY_ROW | {"weight_zero_point": np.float32([[3]])}, None, "zero points that are not 0"),
         (BY_ROW | {"comfy_quant": COMFY}, None, "comfy_quant"),
         (BY_ROW | {"rotation": SCALES}, None, 'rotation" belongs to the quantised layer'),
         (BY_ROW | {"lora_down.weight": SCALES}, None, "belongs to the quantised layer"),

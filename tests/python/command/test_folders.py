@@ -34,6 +34,7 @@ def add_files(folder, names):
 def test_a_snapshot_in_the_hubs_cache(tmp_path):
     copied = ["tokenizer.json", "tokenizer.json.sha256", "1_Pooling/config.json", "2_Dense/pytorch_model.bin"]
     copied += ["spk_dict.pt", "sparse_linear.pt", "adapter_model.safetensors", "original/tokenizer.model", "model.py"]
+    copied += ["imatrix.gguf", "style-LoRA.gguf"]
     stale = ["pytorch_model.bin", "pytorch_model.bin.index.json", "consolidated.safetensors", "x.Q4.GGUF", "SHA256SUMS"]
     stale += ["pytorch_model-00001-of-00002.bin", "model.fp16.safetensors", "tf_model.h5", "flax_model.msgpack"]
     stale += ["original/consolidated.00.pth", "model-00001-of-00002.safetensors.sha256", ".gitattributes"]

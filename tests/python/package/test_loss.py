@@ -59,3 +59,9 @@ def test_refusals():
         loss(X, "int3")
     with pytest.raises(ValueError, match="whole blocks of Q8_0"):
         loss(X.reshape(-1, 16), "Q8_0")
+
+
+def test_values_whose_squares_are_beyond_f64():
+    assert loss(np.float64([1e-200]), "f16").relative_error == 1
+    assert loss(np.float64([1e200]), np.int32).relative_error == 1
+    assert loss(np.float64([1e200]), np.float64).relative_error == 0
