@@ -149,15 +149,15 @@ unsafe impl<C: Cpu, S: Wide> Loop<C> for ToOdd<S> {
     }
 }
 
-/// From f32 or f64 to a narrower float, in any mode.
-pub(crate) struct Round<S, D, R>(PhantomData<(S, D, R)>);
+/// From f64 to a narrower float, in any mode.
+pub(crate) struct Round<D, R>(PhantomData<(D, R)>);
 
 // SAFETY: `map` counts what it writes.
-unsafe impl<C: Cpu, S: Carrier, D: Float, R: Rounder> Loop<C> for Round<S, D, R> {
+unsafe impl<C: Cpu, D: Float, R: Rounder> Loop<C> for Round<D, R> {
     #[inline(always)]
     fn run(_: C, src: &[u8], dst: &mut Room, rules: &Rules, index: u64) -> usize {
-        let ceilings = Ceilings::new::<S>(rules);
-        map_rounding(src, dst, rules, index, |bits, rounder: R| encode::encode::<S, D>(bits, rounder, ceilings))
+        let ceilings = Ceilings::new::<f64>(rules);
+        map_rounding(src, dst, rules, index, |bits, rounder: R| encode::encode::<f64, D>(bits, rounder, ceilings))
     }
 }
 

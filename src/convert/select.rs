@@ -65,16 +65,13 @@ fn common_kernel(stage: Stage) -> Option<Kernel> {
             with!(F = carrier(from), with!(R = unusual_rounder(rounding), kernel!(plain::RoundToE8M0<F, R>)))
         }
         Stage::Round { from: DType::F32, to, rounding } => {
-            with!(R = unusual_rounder(rounding), {
-                with!(F = half(to), kernel!(small_floats::Round<F, R>))
-                    .or_else(|| with!(F = tiny(to), kernel!(plain::Round<f32, F, R>)))
-            })
+            with!(R = unusual_rounder(rounding), with!(F = small(to), kernel!(small_floats::Round<F, R>)))
         }
         Stage::Round { to: DType::F32, rounding, .. } => {
-            with!(R = unusual_rounder(rounding), kernel!(plain::Round<f64, f32, R>))
+            with!(R = unusual_rounder(rounding), kernel!(plain::Round<f32, R>))
         }
         Stage::Round { to, rounding, .. } => {
-            with!(F = small(to), with!(R = unusual_rounder(rounding), kernel!(plain::Round<f64, F, R>)))
+            with!(F = small(to), with!(R = unusual_rounder(rounding), kernel!(plain::Round<F, R>)))
         }
         Stage::ToIntegral { of, rounding } => {
             with!(F = carrier(of), with!(R = rounder(rounding), kernel!(plain::ToIntegral<F, R>)))

@@ -1,4 +1,4 @@
-//! Between f32 and the 16-bit floats, by each CPU's own instructions.
+//! Between f32 and the 16-bit floats, by each CPU's own instructions, and from f32 to any small float in any mode.
 
 use super::lane_map::{ByLanes, LaneMap};
 use super::plain::map;
@@ -75,7 +75,7 @@ impl<C: Cpu, F: HalfFloat, const ADJUSTS: bool> LaneMap<C> for Encoding<F, ADJUS
 pub(crate) struct Round<F, R>(PhantomData<(F, R)>);
 
 // SAFETY: the whole lanes and the rest are counted as they are written, with no gap between.
-unsafe impl<C: Cpu, F: HalfFloat, R: Rounder> Loop<C> for Round<F, R> {
+unsafe impl<C: Cpu, F: Float, R: Rounder> Loop<C> for Round<F, R> {
     #[inline(always)]
     fn run(cpu: C, src: &[u8], dst: &mut Room, rules: &Rules, index: u64) -> usize {
         let (ceilings, mut written) = (Ceilings::new::<f32>(rules), 0);
@@ -83,9 +83,13 @@ unsafe impl<C: Cpu, F: HalfFloat, R: Rounder> Loop<C> for Round<F, R> {
             let whole = elements::<Lanes<u32>>(run);
             let slots = &mut slots(&mut dst[written..])[..whole.len()];
             for (&Unaligned(lanes), slot) in whole.iter().zip(&mut *slots) {
-                let are_ordinary = lanes.iter().fold(true, |all, &bits| all & encode::is_ordinary::<F>(bits));
+                // Narrower floats have so short a range that real data seldom stays within it.
+                let are_ordinary = F::FORMAT.bits() == 16
+                    && lanes.iter().fold(true, |all, &bits| all & encode::is_ordinary::<F>(bits));
                 slot.write(Unaligned(if are_ordinary {
-                    F::encode(cpu, each_at(lanes, |bits, lane| encode::round_ordinary::<F>(bits, rounder.at(lane))))
+                    let exact = each_at(lanes, |bits, lane| encode::round_ordinary::<F>(bits, rounder.at(lane)));
+                    let is_bf16 = F::FORMAT.bias == Bf16::FORMAT.bias;
+                    bytemuck::cast(if is_bf16 { cpu.f32_to_bf16(exact) } else { cpu.f32_to_f16(exact) })
                 } else {
                     each_at(lanes, |bits, lane| encode::encode::<f32, F>(bits, rounder.at(lane), ceilings))
                 }));

@@ -3,7 +3,7 @@
 use super::conversion::Conversion;
 use super::pipeline::Form;
 use crate::cpu::memory::LINE;
-use crate::cpu::{DefaultFloatEnv, Room, Scratch};
+use crate::cpu::{DefaultFloatEnv, Room, Scratch, inlined};
 use crate::dtype::DType;
 use crate::execute::{ALWAYS_CACHED, Access, Matrix, Order, SHIFTED_RUN, ShiftScratch, Window, Work};
 use crate::scalar::Rounding;
@@ -42,7 +42,8 @@ impl Conversion {
     pub unsafe fn run_window(&self, mut sides: Sides, mut window: Window) {
         let mut conversion = *self;
         let is_long = self.work(window, 0, Order::Any).bytes_moved > ALWAYS_CACHED;
-        if self.is_one_run(sides, window) {
+        let is_one_run = self.is_one_run(sides, window);
+        if is_one_run {
             // SAFETY: the caller's promise.
             let (src, dst, position) =
                 unsafe { (sides.src.bytes(window), sides.dst.room(window), sides.position(window)) };
@@ -66,11 +67,14 @@ impl Conversion {
         let order = if self.is_copy() { Order::Ascending } else { Order::Any };
         // SAFETY: the caller's promise, and parts are apart.
         unsafe {
-            conversion.work(window, part_cells, order).drive(
-                &mut (),
-                #[inline(always)]
-                |part, access| conversion.convert_window(sides, part, access),
-            );
+            let work = conversion.work(window, part_cells, order);
+            if is_one_run {
+                // The parts are short, so it pays to say that each is a run from row 0.
+                let run = |part| Window { row: 0, rows: 1, ..part };
+                work.drive(&mut (), inlined!(|part, access| conversion.convert_run(sides, run(part), access)));
+            } else {
+                work.drive(&mut (), |part, access| conversion.convert_window(sides, part, access));
+            }
         }
     }
 
@@ -137,11 +141,17 @@ impl Conversion {
                 return self.convert_through_stack(sides, window, |_, _, _| {});
             }
             for run in window.strips(height, usize::MAX, 1) {
-                let src = sides.src.bytes(run);
-                access.will_read(src);
-                access.write(sides.dst.room(run), |room| self.convert(src, room, run.len(), sides.position(run)));
+                self.convert_run(sides, run, access);
             }
         }
+    }
+
+    #[inline(always)]
+    unsafe fn convert_run(&self, sides: Sides, run: Window, access: Access) {
+        // SAFETY: the callers' run is whole bytes with no gaps, on both sides.
+        let (src, dst) = unsafe { (sides.src.bytes(run), sides.dst.room(run)) };
+        access.will_read(src);
+        access.write(dst, |room| self.convert(src, room, run.len(), sides.position(run)));
     }
 
     /// Converts a strip at a time, and shows `inspect` its sources and results. The rows may start and end inside a

@@ -126,7 +126,7 @@ impl Cpu for Avx512 {
     fn f32_to_f16(self, lanes: Lanes<u32>) -> Lanes<u16> {
         let [a, b] = cast(lanes);
         // SAFETY: `self` proves the instruction set.
-        cast(unsafe { [narrow_to_f16(a), narrow_to_f16(b)] })
+        cast(unsafe { join(narrow_to_f16(a), narrow_to_f16(b)) })
     }
 
     #[inline(always)]
@@ -164,6 +164,25 @@ fn narrow_to_f16(floats: __m512) -> __m256i {
         );
     }
     codes
+}
+
+/// One store of a whole cache line is a sixth faster than two of half a line, once the data is beyond the first cache.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn join(low: __m256i, high: __m256i) -> __m512i {
+    let joined;
+    // This is assembly because, given the intrinsic, the compiler splits the store again.
+    // SAFETY: the instruction touches only the registers named.
+    unsafe {
+        asm!(
+            "vinserti64x4 {joined}, {low:z}, {high}, 1",
+            joined = lateout(zmm_reg) joined,
+            low = in(ymm_reg) low,
+            high = in(ymm_reg) high,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    joined
 }
 
 /// Quiets each NaN and clears its lower half, so that rounding leaves it alone.

@@ -16,6 +16,12 @@ impl DefaultFloatEnv {
             saved
         }))
     }
+
+    /// Whether the controls are the defaults already.
+    #[inline(always)]
+    pub fn is_in_force() -> bool {
+        controls::is_default(&controls::read())
+    }
 }
 
 impl Drop for DefaultFloatEnv {

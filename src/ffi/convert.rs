@@ -4,14 +4,15 @@ use super::boundary::{are_apart, elements, guard, out_of_line};
 use super::dtype::{dtb_dtype, read_dtype, read_numeric_dtype};
 use super::loss::{add_loss, dtb_loss};
 use super::options::{dtb_convert_options, read_convert_options, threads_if_default};
-use super::status::dtb_status;
+use super::status::{DTB_OK, dtb_status};
 use crate::convert::{Conversion, ConvertOptions, convert_element};
-use crate::cpu::inlined;
+use crate::cpu::{DefaultFloatEnv, inlined};
 use crate::dtype::{DType, Element};
 use crate::error::{Result, ensure};
+use crate::scalar::Rules;
 use half::{bf16, f16};
 use std::ffi::c_void;
-use std::ptr;
+use std::{ptr, slice};
 
 /// Checks both sides of a conversion, and gives their starts.
 #[inline(always)]
@@ -75,30 +76,59 @@ unsafe fn convert_one(
 /// # Safety
 /// As for [`dtb_convert`].
 #[inline(always)]
-unsafe fn converter<S: Element, D: Element>(
-    name: &str,
+unsafe fn converter<S: Element, D: Element>(src: *const c_void, count: usize, dst: *mut c_void) -> dtb_status {
+    // Knowing the count to be small takes most of the checks away. This path makes no other call, and saves no register.
+    if let (2..1024, Some(conversion)) = (count, Conversion::known_converter(S::DTYPE, D::DTYPE))
+        && let (src_bytes, dst_bytes) = (count * size_of::<S>(), count * size_of::<D>())
+        && are_plainly_apart((src.addr(), src_bytes), (dst.addr(), dst_bytes))
+        && (!conversion.needs_default_fpu() || DefaultFloatEnv::is_in_force())
+        && let Some(kernel) = conversion.only_kernel()
+    {
+        // SAFETY: the caller's promise, and the checks.
+        let (src, dst) =
+            unsafe { (slice::from_raw_parts(src.cast(), src_bytes), slice::from_raw_parts_mut(dst.cast(), dst_bytes)) };
+        kernel.run(src, dst, const { &Rules::default_for(D::DTYPE) }, 0);
+        return DTB_OK;
+    }
+    // SAFETY: the caller's promise.
+    unsafe { any_converter::<S, D>(src, count, dst) }
+}
+
+/// A converter for any arguments. It has the exports' ABI, so that they reach it by a tail call.
+///
+/// # Safety
+/// As for [`dtb_convert`].
+#[inline(never)]
+unsafe extern "C" fn any_converter<S: Element, D: Element>(
     src: *const c_void,
     count: usize,
     dst: *mut c_void,
 ) -> dtb_status {
+    let name = match (S::DTYPE, D::DTYPE) {
+        (_, DType::F16) => "convert_f32_to_f16",
+        (_, DType::BF16) => "convert_f32_to_bf16",
+        (DType::F16, _) => "convert_f16_to_f32",
+        _ => "convert_bf16_to_f32",
+    };
+    let (src, dst) = ((src, S::DTYPE), (dst, D::DTYPE));
     let prepare = || Ok(Conversion::converter(S::DTYPE, D::DTYPE));
     // SAFETY: the caller's promise.
     guard(name, || unsafe {
-        match (count, Conversion::known_converter(S::DTYPE, D::DTYPE)) {
-            // Knowing the count to be small takes most of the checks away.
-            (2..1024, usual @ Some(_)) => convert((src, S::DTYPE), count, (dst, D::DTYPE), usual, prepare),
-            (1, _) => convert_one((src, S::DTYPE), (dst, D::DTYPE), ConvertOptions::default()),
-            _ => out_of_line(move || {
-                convert(
-                    (src, S::DTYPE),
-                    count,
-                    (dst, D::DTYPE),
-                    Conversion::known_converter(S::DTYPE, D::DTYPE),
-                    prepare,
-                )
-            }),
+        match count {
+            1 => convert_one(src, dst, ConvertOptions::default()),
+            _ => convert(src, count, dst, Conversion::known_converter(S::DTYPE, D::DTYPE), prepare),
         }
     })
+}
+
+/// Whether two short arrays, each an address and a size, are apart and neither NULL nor near the address space's end.
+#[inline(always)]
+fn are_plainly_apart((first, first_bytes): (usize, usize), (second, second_bytes): (usize, usize)) -> bool {
+    const MARGIN: usize = 1 << 20;
+    let has_room = |start: usize| start.wrapping_add(MARGIN) > MARGIN;
+    // They overlap if `second` ends after `first` starts, by less than their two sizes together.
+    let lead = second.wrapping_add(second_bytes).wrapping_sub(first).wrapping_sub(1);
+    has_room(first) && has_room(second) && lead >= first_bytes + second_bytes - 1
 }
 
 /// Converts floats to IEEE half precision: to nearest with ties to even, subnormals kept, overflow to infinity.
@@ -109,7 +139,7 @@ unsafe fn converter<S: Element, D: Element>(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f32_to_f16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
     // SAFETY: the caller's promise.
-    unsafe { converter::<f32, f16>("convert_f32_to_f16", src.cast(), count, dst.cast()) }
+    unsafe { converter::<f32, f16>(src.cast(), count, dst.cast()) }
 }
 
 /// Converts IEEE half precision to floats, exactly. It never allocates.
@@ -119,7 +149,7 @@ pub unsafe extern "C" fn convert_f32_to_f16(src: *const f32, count: usize, dst: 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
     // SAFETY: the caller's promise.
-    unsafe { converter::<f16, f32>("convert_f16_to_f32", src.cast(), count, dst.cast()) }
+    unsafe { converter::<f16, f32>(src.cast(), count, dst.cast()) }
 }
 
 /// Converts floats to bfloat16: to nearest with ties to even, subnormals kept, overflow to infinity.
@@ -130,7 +160,7 @@ pub unsafe extern "C" fn convert_f16_to_f32(src: *const c_void, count: usize, ds
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_f32_to_bf16(src: *const f32, count: usize, dst: *mut c_void) -> dtb_status {
     // SAFETY: the caller's promise.
-    unsafe { converter::<f32, bf16>("convert_f32_to_bf16", src.cast(), count, dst.cast()) }
+    unsafe { converter::<f32, bf16>(src.cast(), count, dst.cast()) }
 }
 
 /// Converts bfloat16 to floats, which is a shift by 16 bits. It never allocates.
@@ -140,7 +170,7 @@ pub unsafe extern "C" fn convert_f32_to_bf16(src: *const f32, count: usize, dst:
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn convert_bf16_to_f32(src: *const c_void, count: usize, dst: *mut f32) -> dtb_status {
     // SAFETY: the caller's promise.
-    unsafe { converter::<bf16, f32>("convert_bf16_to_f32", src.cast(), count, dst.cast()) }
+    unsafe { converter::<bf16, f32>(src.cast(), count, dst.cast()) }
 }
 
 /// Converts `count` elements from any numeric dtype to any other, rounding once.

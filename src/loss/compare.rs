@@ -1,6 +1,6 @@
 //! The loops that compare a strip of sources with their results.
 //!
-//! Squares are summed in eight lanes and a fixed order, so that every CPU gives the same bits.
+//! Squares are summed in fixed lanes and a fixed order, so that every CPU gives the same bits.
 
 use super::report::Loss;
 use crate::cpu::memory::prefetch;
@@ -11,7 +11,7 @@ use crate::scalar::float::{Bf16, Carrier, F16, Float};
 use crate::scalar::with::with;
 use bytemuck::Pod;
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, f32x16, f64x8, i32x8, i64x8, u64x8};
+use fearless_simd::{f32x16, f64x8, i16x32, i32x16, i64x8, u64x8};
 use std::marker::PhantomData;
 
 /// The most elements that a meter takes at a time.
@@ -102,38 +102,38 @@ struct Floats<R, const ANY_DISTANCE: bool>(PhantomData<R>);
 unsafe impl<C: Vectors, R: Widening, const ANY_DISTANCE: bool> Loop<C, Comparing> for Floats<R, ANY_DISTANCE> {
     #[inline(always)]
     fn run(cpu: C, sources: &[u8], (): &mut (), results: &&[u8], _: u64) -> Loss {
-        // The totals have eight lanes, because AVX2 has too few registers for sixteen.
         let [mut squared_errors, mut squared_sources] = [SumOfSquares::<C, ANY_DISTANCE>::new(cpu); 2];
-        let [mut max_error, mut exact, mut zeroed, mut residues] = [i32x8::splat(cpu, 0); 4];
+        let [mut max_error, mut residues] = [i32x16::splat(cpu, 0); 2];
+        // AVX2 has too few registers for two counts. The low half of each 32 bits counts the inexact results, and the
+        // high half those of them that are zero.
+        let mut counts = i16x32::splat(cpu, 0);
         for_each_pair(
             sources,
             results,
             #[inline(always)]
             |sources: [f32; 16], results| {
-                let (sources, results) = (f32x16::load_array(cpu, sources).split(), R::widen(cpu, results).split());
-                for (source, result) in [(sources.0, results.0), (sources.1, results.1)] {
-                    let difference = source - result;
-                    if ANY_DISTANCE {
-                        // As in Fast2Sum, both residues are zero only if `difference` is exact.
-                        residues |= (source - difference - result).bitcast::<i32x8<C>>();
-                        residues |= (result + difference - source).bitcast::<i32x8<C>>();
-                    }
-                    // Magnitudes are ordered as their bits are.
-                    let error = difference.abs().bitcast::<i32x8<C>>();
-                    max_error = max_error.max(error);
-                    // A true lane of a mask is -1.
-                    let is_exact = error.simd_eq(0);
-                    exact -= is_exact.to_vector();
-                    zeroed -= (!is_exact & result.simd_eq(0.0)).to_vector();
-                    squared_errors.add(difference);
-                    squared_sources.add(source);
+                let (source, result) = (f32x16::load_array(cpu, sources), R::widen(cpu, results));
+                let difference = source - result;
+                if ANY_DISTANCE {
+                    // As in Fast2Sum, both residues are zero only if `difference` is exact.
+                    residues |= (source - difference - result).bitcast::<i32x16<C>>();
+                    residues |= (result + difference - source).bitcast::<i32x16<C>>();
                 }
+                // Magnitudes are ordered as their bits are.
+                let error = difference.abs().bitcast::<i32x16<C>>();
+                max_error = max_error.max(error);
+                // A true lane of a mask is -1.
+                counts -=
+                    (error.simd_gt(0).to_vector() & (result.simd_eq(0.0).to_vector() | 0xffff)).bitcast::<i16x32<C>>();
+                squared_errors.add(difference);
+                squared_sources.add(source);
             },
         );
+        let counts = counts.bitcast::<i32x16<C>>().reduce_sum() as u64;
         let is_doubtful = ANY_DISTANCE && (residues & i32::MAX).reduce_max() != 0;
         Loss {
-            inexact: ((sources.len() / 4).next_multiple_of(16) - exact.reduce_sum() as usize) as u64,
-            zeroed: zeroed.reduce_sum() as u64,
+            inexact: counts & 0xffff,
+            zeroed: counts >> 16,
             max_error: f32::from_bits(max_error.reduce_max() as u32).into(),
             sum_squared_error: squared_errors.total(),
             sum_squared_source: if is_doubtful { f64::NAN } else { squared_sources.total() },
@@ -145,20 +145,20 @@ unsafe impl<C: Vectors, R: Widening, const ANY_DISTANCE: bool> Loop<C, Comparing
 /// A sum in f64 if `IN_F64`, and otherwise in f32. Widening to f64 doubles the time of a comparison, so f32 is used
 /// where it suffices.
 #[derive(Clone, Copy)]
-struct SumOfSquares<C: Vectors, const IN_F64: bool>(f32x8<C>, f64x8<C>);
+struct SumOfSquares<C: Vectors, const IN_F64: bool>(f32x16<C>, f64x8<C>);
 
 impl<C: Vectors, const IN_F64: bool> SumOfSquares<C, IN_F64> {
     #[inline(always)]
     fn new(cpu: C) -> Self {
-        Self(f32x8::splat(cpu, 0.0), f64x8::splat(cpu, 0.0))
+        Self(f32x16::splat(cpu, 0.0), f64x8::splat(cpu, 0.0))
     }
 
     #[inline(always)]
-    fn add(&mut self, values: f32x8<C>) {
+    fn add(&mut self, values: f32x16<C>) {
         if IN_F64 {
             // The square of an f32 is exact in f64, so it makes no difference whether the CPU fuses the addition.
             let (low, high) = values.widen();
-            self.1 = low.combine(high).mul_add(low.combine(high), self.1);
+            self.1 = high.mul_add(high, low.mul_add(low, self.1));
         } else {
             self.0 += values * values;
         }
@@ -167,7 +167,7 @@ impl<C: Vectors, const IN_F64: bool> SumOfSquares<C, IN_F64> {
     #[inline(always)]
     fn total(self) -> f64 {
         let (low, high) = self.0.widen();
-        (if IN_F64 { self.1 } else { low.combine(high) }).reduce_sum()
+        (if IN_F64 { self.1 } else { low + high }).reduce_sum()
     }
 }
 

@@ -1,7 +1,7 @@
 //! From the codes of a window to its values.
 
 use super::codec::{Arrays, Piece, ScaledCodec};
-use super::loops::{Checks, ELEMENTWISE_RUN, Elementwise, Factors, FactorsOf, Run, decoder};
+use super::loops::{Checks, ELEMENTWISE_RUN, Elementwise, Factors, FactorsOf, Run, VECTOR_LEN, decoder};
 use crate::convert::floats::Sink;
 use crate::cpu::memory::Upcoming;
 use crate::dtype::DType;
@@ -25,8 +25,21 @@ impl ScaledCodec {
                     self.decode_strip(Arrays { values, ..arrays }, window, window, upcoming);
                 });
             }
+            // One load of factors serves several strips, unless the blocks are very narrow.
+            let loads_ahead = !self.reads_scales_in_place(arrays) && self.format.block_len >= VECTOR_LEN;
             self.work(window).drive(&mut (), |part, access| {
-                self.geometry.for_each_strip(part, sink.longest_write(access), usize::MAX, |strip, cells| {
+                let longest = sink.longest_write(access);
+                if loads_ahead {
+                    return self.for_each_loaded(arrays, part, |loaded, factors| {
+                        for strip in loaded.strips_of(longest, self.format.block_len) {
+                            sink.write(strip, part, access, |values, upcoming| {
+                                let first_row = strip.row - loaded.row;
+                                self.decode_pieces(values, arrays.codes, strip, (factors, first_row), upcoming);
+                            });
+                        }
+                    });
+                }
+                self.geometry.for_each_strip(part, longest, usize::MAX, |strip, cells| {
                     sink.write(strip, part, access, |values, upcoming| {
                         self.decode_strip(Arrays { values, ..arrays }, strip, cells, upcoming);
                     });
@@ -35,12 +48,17 @@ impl ScaledCodec {
         }
     }
 
+    #[inline(always)]
+    fn reads_scales_in_place(&self, arrays: Arrays) -> bool {
+        self.format.has_plain_scales && arrays.zero_points.is_missing()
+    }
+
     /// Decodes to f32. Of `cells`, only the rows matter.
     #[inline(always)]
     unsafe fn decode_strip(&self, arrays: Arrays, strip: Window, cells: Window, upcoming: Upcoming) {
         // SAFETY: as for `decode`.
         unsafe {
-            if self.format.has_plain_scales && arrays.zero_points.is_missing() {
+            if self.reads_scales_in_place(arrays) {
                 let piece = self.first_piece(strip);
                 let factors = |row: usize| {
                     let row = cells.row + if cells.rows == 1 { 0 } else { row };
@@ -58,29 +76,55 @@ impl ScaledCodec {
 
     #[inline(never)]
     unsafe fn decode_with_factors(&self, arrays: Arrays, window: Window, mut upcoming: Upcoming) {
-        self.geometry.for_each_strip(window, usize::MAX, Factors::MOST_CELLS, |strip, cells| {
+        // SAFETY: as for `decode`.
+        unsafe {
+            self.for_each_loaded(arrays, window, |loaded, factors| {
+                self.decode_pieces(arrays.values, arrays.codes, loaded, (factors, 0), upcoming);
+                upcoming = upcoming.after(loaded.len());
+            });
+        }
+    }
+
+    /// Cuts a window into the largest pieces whose factors can be loaded at once, and visits each with those.
+    #[inline(always)]
+    unsafe fn for_each_loaded(&self, arrays: Arrays, window: Window, mut visit: impl FnMut(Window, &Factors)) {
+        self.geometry.for_each_strip(window, usize::MAX, Factors::MOST_CELLS, |loaded, cells| {
             let mut factors = Factors::new(cells, !arrays.zero_points.is_missing());
             // SAFETY: as for `decode`.
+            unsafe { factors.load(&self.format, arrays.scales, arrays.zero_points) };
+            visit(loaded, &factors);
+        });
+    }
+
+    /// Decodes a strip to f32. Its first row has the number `first_row` within `factors`.
+    #[inline(never)]
+    unsafe fn decode_pieces(
+        &self,
+        floats: Matrix,
+        codes: Matrix,
+        strip: Window,
+        (factors, first_row): (&Factors, usize),
+        mut upcoming: Upcoming,
+    ) {
+        for piece in self.pieces(strip, usize::MAX) {
+            // SAFETY: as for `decode`.
             unsafe {
-                factors.load(&self.format, arrays.scales, arrays.zero_points);
-                for piece in self.pieces(strip, usize::MAX) {
-                    if !self.decode_blockwise(
-                        arrays.values,
-                        arrays.codes,
-                        piece,
-                        |row| factors.of(row, piece.block),
-                        upcoming,
-                    ) {
-                        for (number, row) in piece.window.each_row().enumerate() {
-                            for run in self.pieces(row, ELEMENTWISE_RUN) {
-                                self.decode_run(arrays.values, arrays.codes, run, factors.of(number, run.block));
-                            }
+                if !self.decode_blockwise(
+                    floats,
+                    codes,
+                    piece,
+                    |row| factors.of(first_row + row, piece.block),
+                    upcoming,
+                ) {
+                    for (number, row) in piece.window.each_row().enumerate() {
+                        for run in self.pieces(row, ELEMENTWISE_RUN) {
+                            self.decode_run(floats, codes, run, factors.of(first_row + number, run.block));
                         }
                     }
-                    upcoming = upcoming.after(piece.window.len());
                 }
             }
-        });
+            upcoming = upcoming.after(piece.window.len());
+        }
     }
 
     /// Tells whether the blockwise loop could decode the piece where it lies.

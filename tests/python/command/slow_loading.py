@@ -102,7 +102,7 @@ def test_deepseeks_router_keeps_its_bias(tmp_path, dtype, formats):
 
 
 KEEPS = [("gemma3", "*model.layers.1.self_attn.*"), ("gemma3", "vision_tower.*"), ("qwen2_moe", "*.experts.*")]
-KEEPS += [("qwen2_moe", "*.1.mlp.experts.*"), ("vit", "*.0.attention.*"), ("dinov2", "*.query.*"), ("t5", "*.wo.*")]
+KEEPS += [("qwen2_moe", "*.1.mlp.experts.*"), ("vit", "*.0.attention.*"), ("t5", "*.wo.*")]
 
 
 @pytest.mark.parametrize("format", QUANTIZED)

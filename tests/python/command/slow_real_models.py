@@ -19,6 +19,7 @@ from transformers import AutoModel, AutoModelForCausalLM, AutoModelForMaskedLM, 
 SMOLLM, MINILM = "HuggingFaceTB/SmolLM2-135M-Instruct", "sentence-transformers/all-MiniLM-L6-v2"
 BERT, GPT2, T5 = "google-bert/bert-base-uncased", "distilbert/distilgpt2", "google/flan-t5-base"
 RESNET, DINO, WHISPER = "microsoft/resnet-50", "facebook/dinov2-small", "openai/whisper-tiny"
+VIT = "google/vit-base-patch16-224"
 PROSE = Path(__file__).with_name("prose.txt").read_text()
 LICENCE = Path("/usr/share/common-licenses/MPL-2.0").read_text()
 TEXTS = [
@@ -116,15 +117,16 @@ def image():
     )
 
 
-@pytest.mark.parametrize(
-    ("name", "format", "least"), [(RESNET, "e4m3", 0.8), (DINO, "int8", 0.99), (DINO, "int4", 0.8)]
-)
+@pytest.mark.parametrize(("name", "format", "least"), [(RESNET, "e4m3", 0.8), (VIT, "int8", 0.99), (VIT, "int4", 0.8)])
 def test_models_of_images(tmp_path, name, format, least):
     convert(download(name), tmp_path / "out", format)
-    features = [
-        AutoModel.from_pretrained(folder)(image()).pooler_output for folder in (download(name), tmp_path / "out")
-    ]
-    assert torch.cosine_similarity(*(each.flatten(1) for each in features)) > least
+    models = map(transformers.AutoModelForImageClassification.from_pretrained, (download(name), tmp_path / "out"))
+    logits = [model(image()).logits for model in models]
+    assert torch.cosine_similarity(*(each - each.mean() for each in logits)) > least
+
+
+def test_dinov2_is_refused_because_transformers_would_not_load_it(tmp_path):
+    assert "not verified" in refusal(download(DINO), "int8", target=tmp_path / "out")
 
 
 def test_whisper(tmp_path):

@@ -37,7 +37,7 @@ LIMITS = {
 MAMBA = {"mamba_n_heads": 4, "mamba_d_head": 64}
 BERT = {"model_type": "bert", "hidden_size": WIDTH, "intermediate_size": WIDTH, "num_attention_heads": 1}
 BERT |= {"num_hidden_layers": 1, "vocab_size": 256}
-LFM = {"block_dim": WIDTH, "conv_dim": WIDTH, "layer_types": ["conv", "full_attention"]}
+LFM = {"num_hidden_layers": 2, "block_dim": WIDTH, "conv_dim": WIDTH, "layer_types": ["conv", "full_attention"]}
 DECODER = BERT | {"is_decoder": True, "add_cross_attention": True}
 SETTINGS = {
     "mamba2": {"num_heads": 4},
