@@ -172,9 +172,8 @@ static void test(void) {
     check_nearest(DTB_GGML_IQ4_NL, 2), check_nearest(DTB_GGML_MXFP4, 1);
     for (const block_type *t = BLOCK_TYPES; t < BLOCK_TYPES + COUNT_OF(BLOCK_TYPES); t++) {
         if (t->writer < SEARCHED_IF_WEIGHTED) continue;
-        check_no_importance(t);
-        importance[255] = 1;
-        check_sizes(t, importance);
+        if (t->writer > SEARCHED_IF_WEIGHTED) check_no_importance(t);
+        check_sizes(t, memset(importance, 0, sizeof importance));
         check_importance(t, 0), check_importance(t, 1e-30f);
         if (t->writer == SEARCHED) check_sizes(t, NULL), check_threads(t);
     }

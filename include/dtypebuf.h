@@ -9,8 +9,8 @@
  * - An options struct starts with struct_size: zero the struct, then set that field to its sizeof. Zeroed fields and a
  *   NULL pointer mean the defaults. A shorter struct from an older header works, and a longer one works while the
  *   fields that this library does not know are zero. A size below that of the struct's first release is refused.
- * - Counts, offsets and strides are in elements, unless their name starts with byte_.
- * - Data pointers need no alignment and no padding, and may be NULL when the count is 0.
+ * - Counts, offsets and strides are in elements, but in bytes for a plan and where their name starts with byte_.
+ * - Data needs no padding, and but for a plan's importance no alignment. Its pointer may be NULL when the count is 0.
  * - There is no initialisation call and no background thread.
  */
 
@@ -286,14 +286,13 @@ dtb_status dtb_dtype_from_code(dtb_code_system system, int32_t code, dtb_dtype *
 dtb_status dtb_dtype_to_code(dtb_code_system system, dtb_dtype type, int32_t *out);
 
 /**
- * Gives the bytes that `count` elements take, the last perhaps in part. More than PTRDIFF_MAX is DTB_ERROR_OUT_OF_RANGE.
+ * Gives the bytes that `count` elements take, the last perhaps in part. More than PTRDIFF_MAX is
+ * DTB_ERROR_OUT_OF_RANGE.
  *
  * Safety:
  * `out` is writable.
  */
-dtb_status dtb_dtype_byte_count(dtb_dtype type,
-                                size_t count,
-                                size_t *out);
+dtb_status dtb_dtype_byte_count(dtb_dtype type, size_t count, size_t *out);
 
 /**
  * Writes a limit of a numeric dtype, as one element of that dtype.
@@ -556,9 +555,10 @@ dtb_status dtb_scheme_scale_count(const struct dtb_scheme *scheme, const size_t 
 /* ==== Scaled conversion: calls ==================================================================================== */
 
 /**
- * Finds the scales, writes them and the codes, and adds to `*loss` what the codes lose. `codes` and `loss` may be NULL.
- * `zero_points` is needed by DTB_SCALE_RANGE, the default for unsigned codes with no zero_point, and is otherwise NULL.
- * The default rounding is nearest-even, to integers too. It allocates nothing, and refuses arrays that overlap.
+ * Finds the scales, writes them and the codes, and adds to `*loss` what the codes lose. `codes` and `loss` may be
+ * NULL. `zero_points` is needed by DTB_SCALE_RANGE, the default for unsigned codes with no zero_point, and is
+ * otherwise NULL. The default rounding is nearest-even, to integers too. It allocates nothing, and refuses arrays
+ * that overlap.
  *
  * Safety:
  * `shape` holds `rank` lengths, and each array has the size that they and the scheme call for.
@@ -784,8 +784,8 @@ dtb_status dtb_plan_new_cast(dtb_dtype value_type,
                              struct dtb_plan **out);
 
 /**
- * Makes a plan that does as dtb_quantize() and dtb_dequantize() do. The scheme's `block[1]` may not be 0, because a plan
- * does not know how many rows there are.
+ * Makes a plan that does as dtb_quantize() and dtb_dequantize() do. The scheme's `block[1]` may not be 0, because a
+ * plan does not know how many rows there are.
  *
  * Safety:
  * As for dtb_plan_new_cast().
@@ -817,12 +817,13 @@ dtb_status dtb_plan_new_ggml(dtb_dtype value_type,
 void dtb_plan_free(struct dtb_plan *plan);
 
 /**
- * Stores a window, and finds its scales. It starts on a block and holds whole blocks, but for short ones at the matrix's
- * far edges. Nothing outside it is changed, not even bits that share its bytes. On one thread it allocates nothing.
+ * Stores a window, and finds its scales. It starts on a block and holds whole blocks, but for short ones at the
+ * matrix's far edges. Nothing outside it is changed, not even bits that share its bytes. On one thread it allocates
+ * nothing.
  *
  * `values` points at the window's first element, with `value_stride` bytes from row to row, or 0 for no gaps.
- * `codes`, `scales` and `zero_points` point at the start of the whole matrix. A cast and ggml's blocks have only `codes`,
- * and `zero_points` is as for dtb_quantize().
+ * `codes`, `scales` and `zero_points` point at the start of the whole matrix. A cast and ggml's blocks have only
+ * `codes`, and `zero_points` is as for dtb_quantize().
  *
  * Safety:
  * `plan` is a live handle, and each array holds the window. No two of them share an element.
@@ -1176,8 +1177,8 @@ dtb_status dtb_buffer_cast(const struct dtb_buffer *buffer,
                            struct dtb_buffer **out);
 
 /**
- * Converts each element of `src` into `dst`, which has the same shape. They may overlap, but not as two mappings
- * of one file, since overlap is judged by address.
+ * Converts each element of `src` into `dst`, which has the same shape. They may overlap, in memory or in a file
+ * that dtb_buffer_map_file() has mapped for both.
  *
  * Safety:
  * `src` and `dst` are live handles.

@@ -105,7 +105,7 @@ def write_fp8(folder: Path, layers: int = 1, groups: int = 1, shards: int = 1, d
     """A model whose tensors are tiny, so that all the work goes to their names and the config."""
     folder.mkdir()
     modules = [f"model.layers.{'0.' * dots}{i}.mlp.down_proj" for i in range(max(layers, groups, shards))]
-    weight_map = {}
+    weight_map: dict[str, str] = {}
     for number in range(shards):
         header, data = {}, bytearray()
         for module in modules[number::shards]:

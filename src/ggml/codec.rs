@@ -12,6 +12,9 @@ use crate::execute::{Matrix, Order, Window, Work};
 use crate::loss::{FloatMeter, Loss, MEASURED_STRIP};
 use std::cell::Cell;
 
+/// The time to search for an element, where moving a byte takes 1.
+const SEARCH_COST: usize = 16;
+
 /// The most f32 that a kernel reads or writes in place in one call. A job of up to this size, such as a row of a KV
 /// cache, skips the driver.
 pub(crate) const DIRECT_STRIP: usize = 4 * FLOAT_STRIP;
@@ -199,8 +202,10 @@ impl GgmlEncoder<'_> {
     #[inline(never)]
     unsafe fn encode_in_strips(self, values: Matrix, blocks: Matrix, window: Window, loss: Option<&mut Loss>) {
         let GgmlCodec { ggml_type, value_type, ref options, .. } = *self.codec;
-        let (source, cost) =
-            (Source::new(values, value_type, options), ggml_type.encode_cost(self.importance.is_some()));
+        let (source, cost) = (
+            Source::new(values, value_type, options),
+            if ggml_type.searches(self.importance.is_some()) { SEARCH_COST } else { 0 },
+        );
         // SAFETY: as for `encode`, and strips are apart.
         unsafe {
             self.codec.work(window, cost).drive_with_loss(loss, &|part, _, mut loss| {

@@ -72,19 +72,19 @@ macro_rules! table {
                 }
             }
 
-            /// The rough time to encode an element, in units of the time to move a byte.
             #[inline]
-            pub(crate) fn encode_cost(self, has_importance: bool) -> usize {
+            pub(crate) fn searches(self, has_importance: bool) -> bool {
                 match (self, has_importance) {
-                    $((Self::$name, false) => table!(@cost $plain), (Self::$name, true) => table!(@cost $weighted),)+
+                    $((Self::$name, false) => table!(@searches $plain),
+                      (Self::$name, true) => table!(@searches $weighted),)+
                 }
             }
         }
     };
     (@encoder $name:ident None) => { None };
     (@encoder $name:ident $way:ident) => { Some(Kernel::vector::<Encoder<$way<layouts::$name>>>()) };
-    (@cost Searched) => { 16 };
-    (@cost $other:tt) => { 0 };
+    (@searches Searched) => { true };
+    (@searches $other:tt) => { false };
 }
 
 table! {

@@ -143,7 +143,7 @@ impl Plan {
             "columns is {columns}, but a block of {ggml_type} holds {len} elements"
         );
         ensure!(
-            options.importance.is_none() || ggml_type.encoder(true).is_some(),
+            options.importance.is_none() || ggml_type.searches(true),
             InvalidArgument,
             "importance is set, but the scales of {ggml_type} are not searched for"
         );
@@ -174,7 +174,11 @@ impl Plan {
             _ => [true; 2],
         };
         let checks_fpu = needs_fpu.map(|needs| needs && !options.assumes_default_fpu);
-        let (value_bits, importance) = (value_type.bits(), options.copy_importance(columns)?);
+        // Weights that are all zero change nothing, unless they are what turns the search on.
+        let turns_search_on = matches!(&codec, Codec::Ggml(codec) if !codec.ggml_type.searches(false));
+        let matters = |weights: &[f32]| turns_search_on || weights.iter().any(|weight| weight.to_bits() != 0);
+        let (value_bits, importance) =
+            (value_type.bits(), options.copy_importance(columns)?.filter(|all| matters(all)));
         let plan =
             Self { codec, columns, most_rows, value_bits, arrays, block, checks_fpu, importance, short: [None; 2] };
         Ok(Self { short: [true, false].map(|encodes| Short::new(&plan, encodes)), ..plan })

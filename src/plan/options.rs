@@ -38,9 +38,6 @@ impl PlanOptions<'_> {
         if let Some(column) = bytemuck::must_cast_slice(weights).iter().position(|&bits| !is_fit(bits)) {
             return Err(error!(InvalidArgument, "importance[{column}] is negative or not finite"));
         }
-        if weights.iter().all(|weight| weight.to_bits() << 1 == 0) {
-            return Ok(None);
-        }
         let mut copy = Vec::new();
         copy.try_reserve_exact(columns).map_err(|_| error!(OutOfMemory, "cannot allocate {columns} weights"))?;
         copy.extend(weights.iter().map(|weight| weight.abs()));
