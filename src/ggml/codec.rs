@@ -235,16 +235,45 @@ impl GgmlEncoder<'_> {
         upcoming: Upcoming,
         overflowed: Option<&Cell<u64>>,
     ) {
-        let importance = self.importance.map(|weights| &weights[strip.column..strip.end_column()]);
-        let is_one_run =
-            importance.is_none() && floats.is_gapless(strip) && blocks.is_gapless(self.codec.blocks_of(strip));
+        if let Some(weights) = self.importance {
+            // SAFETY: as for `encode`.
+            return unsafe { self.encode_weighted(floats, blocks, strip, weights, upcoming) };
+        }
+        let is_one_run = floats.is_gapless(strip) && blocks.is_gapless(self.codec.blocks_of(strip));
         let mut run = Window { rows: if is_one_run { strip.rows } else { 1 }, ..strip };
         while run.row < strip.end_row() {
             let upcoming = upcoming.after((run.row - strip.row) * strip.columns);
             // SAFETY: as for `encode`.
             let (src, dst) = unsafe { (floats.bytes(run), blocks.room(self.codec.blocks_of(run))) };
-            self.kernel.run(src, dst, &EncodeParams { upcoming, overflowed, importance }, 0);
+            self.kernel.run(src, dst, &EncodeParams { upcoming, overflowed, importance: None }, 0);
             run.row += run.rows;
+        }
+    }
+
+    /// Blocks whose weights are all zero are searched without any. Only plans have weights, and they count no overflows.
+    #[inline(never)]
+    unsafe fn encode_weighted(
+        self,
+        floats: Matrix,
+        blocks: Matrix,
+        strip: Window,
+        weights: &[f32],
+        upcoming: Upcoming,
+    ) {
+        let (len, mut column) = (self.codec.ggml_type.block_len(), strip.column);
+        let has_weight = |block: &[f32]| block.iter().any(|&weight| weight > 0.0);
+        while column < strip.end_column() {
+            let rest = &weights[column..strip.end_column()];
+            let is_weighted = has_weight(&rest[..len]);
+            let columns = len * rest.chunks(len).take_while(|block| has_weight(block) == is_weighted).count();
+            let importance = is_weighted.then_some(&rest[..columns]);
+            for run in (Window { column, columns, ..strip }).each_row() {
+                let upcoming = upcoming.after((run.row - strip.row) * strip.columns + (column - strip.column));
+                // SAFETY: as for `encode`.
+                let (src, dst) = unsafe { (floats.bytes(run), blocks.room(self.codec.blocks_of(run))) };
+                self.kernel.run(src, dst, &EncodeParams { upcoming, overflowed: None, importance }, 0);
+            }
+            column += columns;
         }
     }
 

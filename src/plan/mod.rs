@@ -174,11 +174,7 @@ impl Plan {
             _ => [true; 2],
         };
         let checks_fpu = needs_fpu.map(|needs| needs && !options.assumes_default_fpu);
-        // Weights that are all zero change nothing, unless they are what turns the search on.
-        let turns_search_on = matches!(&codec, Codec::Ggml(codec) if !codec.ggml_type.searches(false));
-        let matters = |weights: &[f32]| turns_search_on || weights.iter().any(|weight| weight.to_bits() != 0);
-        let (value_bits, importance) =
-            (value_type.bits(), options.copy_importance(columns)?.filter(|all| matters(all)));
+        let (value_bits, importance) = (value_type.bits(), options.copy_importance(columns)?);
         let plan =
             Self { codec, columns, most_rows, value_bits, arrays, block, checks_fpu, importance, short: [None; 2] };
         Ok(Self { short: [true, false].map(|encodes| Short::new(&plan, encodes)), ..plan })

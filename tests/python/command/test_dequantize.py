@@ -218,7 +218,7 @@ NVFP4 = compressed(
         ({"weight": CODES, "scale": SCALES}, None, "seems to scale"),
         ({"q": CODES, "q_scale": SCALES}, None, "seems to scale"),
         ({"weight": BYTES, "step": SCALES}, None, "seems to scale"),
-        (BY_ROW | {"weight_zero_point": np.float32([[3]])}, None, "zero points that are not 0"),
+        (BY_ROW | {"weight": CODES, "weight_zero_point": np.float32([[3]])}, None, "zero points that are not 0"),
         (BY_ROW | {"comfy_quant": COMFY}, None, "comfy_quant"),
         (BY_ROW | {"rotation": SCALES}, None, 'rotation" belongs to the quantised layer'),
         (BY_ROW | {"lora_down.weight": SCALES}, None, "belongs to the quantised layer"),
