@@ -69,7 +69,7 @@ impl Conversion {
             self.clearing_spare_bits(src, dst, count, || match src == dst {
                 false => self.run_window(sides, window),
                 true if self.is_copy() => {}
-                true => self.work(window, SHIFTED_RUN, self.order_in_place()).drive(&mut (), |part, _| {
+                true => self.work(window, SHIFTED_RUN, self.order_in_place()).drive_dyn(&|part, _| {
                     self.convert_through_stack(sides, part, |_, _, _| {});
                 }),
             });

@@ -30,8 +30,9 @@ pub(super) enum Form {
 pub(super) struct Pipeline {
     pub form: Form,
     pub first: Kernel,
-    /// The rest of a chain. Empty cells follow its last stage.
-    later: &'static [KernelCell],
+    /// A chain goes on with this assembly's stages, from the number `second` on.
+    assembly: Option<&'static Assembly>,
+    second: u8,
     /// Swaps the bytes of the results.
     last: Option<Kernel>,
 }
@@ -39,7 +40,7 @@ pub(super) struct Pipeline {
 impl Pipeline {
     #[inline(always)]
     pub fn single(stage: Stage, kernel: Kernel) -> Self {
-        Self { form: form_of(stage), first: kernel, later: &[], last: None }
+        Self { form: form_of(stage), first: kernel, assembly: None, second: 1, last: None }
     }
 
     /// Both types are numeric.
@@ -52,7 +53,7 @@ impl Pipeline {
             [const { [const { [const { Assembly::empty() }; _] }; _] }; ConvertOptions::VARIANTS];
         let assembly = &TABLE[options.variant()][src.row_number()][dst.row_number()];
         let (form, first) = assembly.get().unwrap_or_else(|| assembly.fill(src, options.rules(src, dst)));
-        let native = Self { form, first, later: &assembly.stages[1..], last: None };
+        let native = Self { form, first, assembly: Some(assembly), second: 1, last: None };
         if !options.swaps_bytes() {
             return native;
         }
@@ -64,7 +65,7 @@ impl Pipeline {
                 Self { form: Form::Shielded, first, ..native }
             }
             [None, last] => Self { form: Form::Chain, last, ..native },
-            [Some(first), last] => Self { form: Form::Chain, first, later: &assembly.stages, last },
+            [Some(first), last] => Self { form: Form::Chain, first, second: 0, last, ..native },
         }
     }
 
@@ -93,7 +94,8 @@ impl Pipeline {
         let (mut first, mut second) = (Scratch::<{ 8 * STRIP }>::new(), Scratch::<{ 8 * STRIP }>::new());
         let (mut filled, mut spare) = (first.room(), second.room());
         let (mut done, mut written) = (0, 0);
-        if let Some(kernel) = direct_kernel(from, rules) {
+        let later = self.assembly.map_or(&[][..], |assembly| &assembly.stages[self.second.into()..]);
+        if let Some(kernel) = self.assembly.and_then(|assembly| assembly.direct.get()) {
             let whole;
             done = count & !3;
             (whole, src) = src.split_at(from.bytes_of(done));
@@ -106,7 +108,7 @@ impl Pipeline {
             // Unpacking also decodes the spare bits of the last byte. `most` drops those elements.
             let mut most = if from.is_packed() { length } else { usize::MAX };
             let mut kernel = self.first;
-            for next in self.later.iter().map_while(KernelCell::get).chain(self.last) {
+            for next in later.iter().map_while(KernelCell::get).chain(self.last) {
                 let bytes = kernel.run(input, spare, rules, index).min(most);
                 (filled, spare, most, kernel) = (spare, filled, usize::MAX, next);
                 // SAFETY: the kernel wrote that many bytes.
@@ -140,12 +142,15 @@ fn swapping_kernel(dtype: DType) -> Option<Kernel> {
 struct Assembly {
     /// A [`Form`], or 0 until the stages are there.
     form: AtomicU8,
+    /// Empty cells follow the last stage.
     stages: [KernelCell; MOST_STAGES],
+    /// The [`direct_kernel`], if there is one.
+    direct: KernelCell,
 }
 
 impl Assembly {
     const fn empty() -> Self {
-        Self { form: AtomicU8::new(0), stages: [const { KernelCell::new() }; MOST_STAGES] }
+        Self { form: AtomicU8::new(0), stages: [const { KernelCell::new() }; MOST_STAGES], direct: KernelCell::new() }
     }
 
     #[inline(always)]
@@ -174,6 +179,9 @@ impl Assembly {
         let stages = &stages[..count + usize::from(matches!(stages[..count], [] | [Stage::Unpack(_)]))];
         for (cell, stage) in self.stages.iter().zip(stages) {
             cell.set(stage.kernel().expect("every path has the stages of every route"));
+        }
+        if let Some(kernel) = direct_kernel(src, &rules) {
+            self.direct.set(kernel);
         }
         let form = if let [only] = stages { form_of(*only) } else { Form::Chain };
         self.form.store(form as u8, Ordering::Release);

@@ -73,7 +73,7 @@ impl Conversion {
                 let run = |part| Window { row: 0, rows: 1, ..part };
                 work.drive(&mut (), inlined!(|part, access| conversion.convert_run(sides, run(part), access)));
             } else {
-                work.drive(&mut (), |part, access| conversion.convert_window(sides, part, access));
+                work.drive_dyn(&|part, access| conversion.convert_window(sides, part, access));
             }
         }
     }

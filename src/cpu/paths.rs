@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 /// An instruction set. A value of the type proves that this CPU has it.
 pub(crate) trait InstructionSet: Copy {
     /// The proof, if the CPU has it and `DTYPEBUF_CPU` allows it.
+    #[allow(dead_code, reason = "a target with one path has no choice to make")]
     fn active() -> Option<Self>;
 
     /// The loop `L`, compiled with these instructions.

@@ -47,6 +47,16 @@ impl Work {
         let job = Parts { window, part_cells, height, per_row, lead, run };
         share(&workload, self.threads, total, &|chunk| walk(&workload, chunk, |parts, access| job.run(parts, access)));
     }
+
+    /// As [`Work::drive`], with no outcome. Callers that can afford a call for each part share this one copy.
+    ///
+    /// # Safety
+    /// The same.
+    #[inline(never)]
+    pub unsafe fn drive_dyn(self, run: &(dyn Fn(Window, Access) + Sync)) {
+        // SAFETY: the caller's promise.
+        unsafe { self.drive(&mut (), run) }
+    }
 }
 
 /// A part is `height` whole rows, or else one of the `per_row` pieces of a row.
