@@ -143,6 +143,14 @@ impl<C: Vectors> LeastSquares<C> {
         (largest / of_group.max(f32::MIN_POSITIVE)).max(LEAST_SHARE)
     }
 
+    /// This is a loop apart from that of the fits, so that the CPU can overlap the divisions of several fits.
+    #[inline(always)]
+    fn sum_candidates<const HAS_OFFSET: bool>(&mut self, cpu: C, levels: Levels, candidates: &[Candidate]) {
+        for (&candidate, (sums, _)) in candidates.iter().zip(&mut self.fits) {
+            *sums = self.fixed.sums::<HAS_OFFSET>(cpu, levels, candidate);
+        }
+    }
+
     #[inline(always)]
     fn fit_scales(
         &mut self,
@@ -162,13 +170,13 @@ impl<C: Vectors> LeastSquares<C> {
         if let Levels::Iq4 = shape.levels {
             self.fixed.stress_large_values(cpu);
         }
+        self.sum_candidates::<false>(cpu, shape.levels, candidates);
         let (mut best, mut most_gain) = (zeros, zeros);
-        for (&candidate, fit) in candidates.iter().zip(&mut self.fits) {
-            let sums = self.fixed.sums::<false>(cpu, shape.levels, candidate);
+        for (sums, fit) in &mut self.fits[..candidates.len()] {
             let scale = sums.xq / sums.qq.max(1.0);
             let gain = scale * sums.xq;
             (best, most_gain) = (gain.simd_gt(most_gain).select(scale, best), gain.max(most_gain));
-            *fit = (sums, scale);
+            *fit = scale;
         }
 
         let base = shape.scales.base(best * unit, shape.group);
@@ -220,8 +228,8 @@ impl<C: Vectors> LeastSquares<C> {
         });
 
         let (mut least, mut best_scale, mut best_shift) = (infinities, zeros, zeros);
-        for (&candidate, fit) in candidates.iter().zip(&mut self.fits) {
-            let sums = self.fixed.sums::<true>(cpu, shape.levels, candidate);
+        self.sum_candidates::<true>(cpu, shape.levels, candidates);
+        for (candidate, (sums, fit)) in candidates.iter().zip(&mut self.fits) {
             let (spread, covariance) = (sums.qq * w - sums.q * sums.q, sums.xq * w - sums.q * x);
             // With one level in use, any scale fits as well as another.
             let is_spread = spread.simd_gt(sums.qq * w * (1.0 / (1 << 20) as f32));
@@ -229,11 +237,11 @@ impl<C: Vectors> LeastSquares<C> {
             let shift = (x - scale * sums.q) * per_w;
             let scale = shift.simd_gt(most_shift).select((sums.xq - most_shift * sums.q) / sums.qq.max(1.0), scale);
             let (scale, shift) = (scale.max(0.0), shift.min(most_shift));
-            let error = error(&sums, scale, shift);
+            let error = error(sums, scale, shift);
             let wins = error.simd_lt(least);
             (least, best_scale, best_shift) =
                 (error.min(least), wins.select(scale, best_scale), wins.select(shift, best_shift));
-            *fit = (sums, scale);
+            *fit = scale;
         }
 
         let best_offset = origin + best_shift * unit;

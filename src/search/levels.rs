@@ -2,7 +2,7 @@
 
 use crate::cpu::{Vectors, inlined};
 use fearless_simd::prelude::*;
-use fearless_simd::{i8x32, i8x64, i16x32, u8x16, u8x64};
+use fearless_simd::{i8x32, i8x64, i16x32, u8x16, u8x32, u8x64};
 
 pub(crate) const IQ4_LEVELS: [i8; 16] = [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113];
 
@@ -31,14 +31,24 @@ const fn doubled_midpoint(level: usize) -> i16 {
 /// The number of the level that is nearest to each quotient, which is given doubled and rounded down.
 #[inline(always)]
 pub(crate) fn nearest_iq4<C: Vectors>(cpu: C, doubled: i16x32<C>) -> i8x32<C> {
-    // The doubled midpoints do not fit a byte, but they do once each side of zero is shifted by 128.
-    let (above, below) = (doubled - 128, doubled + 128);
+    /// Just below each level's upper midpoint. These fit a byte once each half of the levels is shifted by 128.
+    const BOUNDS: [i8; 16] = {
+        let (mut bounds, mut level) = ([0; 16], 0);
+        while level < 15 {
+            bounds[level] = (doubled_midpoint(level) - 1 + if level < 7 { 128 } else { -128 }) as i8;
+            level += 1;
+        }
+        bounds
+    };
     let narrow = inlined!(|shorts: i16x32<C>| shorts.split().0.saturating_narrow(shorts.split().1));
-    let (above, below, mut numbers) = (narrow(above), narrow(below), i8x32::splat(cpu, 0));
-    for level in 0..15 {
-        let (side, shift) = if doubled_midpoint(level) > 0 { (above, -128) } else { (below, 128) };
-        // A true lane is -1.
-        numbers -= side.simd_gt((doubled_midpoint(level) + shift - 1) as i8).to_vector();
+    let is_upper = narrow(doubled).simd_ge(doubled_midpoint(7) as i8);
+    let shifted = is_upper.select(narrow(doubled - 128), narrow(doubled + 128));
+    // The rest of a binary search.
+    let bounds = u8x32::block_splat(u8x16::load_array(cpu, bytemuck::must_cast(BOUNDS)));
+    let mut numbers = is_upper.to_vector() & 8;
+    for step in [4, 2, 1] {
+        let bound = bounds.swizzle_dyn_within_blocks((numbers + (step - 1)).cast_unsigned()).cast_signed();
+        numbers += shifted.simd_gt(bound).to_vector() & step;
     }
     numbers
 }
@@ -62,7 +72,7 @@ const IQ4_CORRECTIONS: [u8; 16] = {
     corrections
 };
 
-/// Two table look-ups in place of 15 comparisons. Close to a midpoint, it may give the other level.
+/// Two table look-ups in place of a search. Close to a midpoint, it may give the other level.
 #[inline(always)]
 pub(super) fn nearly_nearest_iq4<C: Vectors>(cpu: C, stretched: [i16x32<C>; 2]) -> [i16x32<C>; 2] {
     let corrections = u8x64::block_splat(u8x16::load_array(cpu, IQ4_CORRECTIONS));
