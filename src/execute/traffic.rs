@@ -50,7 +50,12 @@ pub(super) fn walk<T: Outcome>(workload: &Workload, parts: Range<usize>, run: im
 fn manner(bytes_moved: usize) -> Option<Manner> {
     use crate::cpu::machine::{is_amd, is_skylake_server, last_level_cache_bytes};
     use Access::*;
-    if bytes_moved <= ALWAYS_CACHED || bytes_moved <= last_level_cache_bytes() / 2 {
+    if bytes_moved <= ALWAYS_CACHED {
+        return None;
+    }
+    // Intel's servers share one large cache among dozens of cores, so a job cannot count on half of it.
+    let most_cached = if is_amd() { usize::MAX } else { 16 << 20 };
+    if bytes_moved <= most_cached.min(last_level_cache_bytes() / 2) {
         return None;
     }
     Some(if is_amd() && is_x86_feature_detected!("avx512f") {
