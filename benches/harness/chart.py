@@ -23,7 +23,10 @@ def draw(formats: dict[str, tuple[Point, Point]], path: Path) -> None:
     axes = figure.subplots()
     for name, points in formats.items():
         axes.plot([p.speed for p in points], [p.error for p in points], color="#bbbbbb", linewidth=1)
-        axes.annotate(name, (points[0].speed, points[0].error), (7, -5), textcoords="offset points")
+        # A name moves up where the point just below would cover it.
+        is_crowded = any(0 < points[0].error - other.error < 0.002 for other, _ in formats.values())
+        offset = 7, 3 if is_crowded else -7
+        axes.annotate(name, (points[0].speed, points[0].error), offset, textcoords="offset points")
     for maker, colour in COLOURS.items():
         made = [point for points in formats.values() for point in points if point.maker == maker]
         axes.scatter([p.speed for p in made], [p.error for p in made], color=colour, label=maker, zorder=3)
