@@ -61,25 +61,27 @@ def test_results_do_not_depend_on_threads():
 def test_other_threads_run_during_a_call():
     """The lock never passes by time here. So only a call that releases it lets the watcher see its work half done."""
     out, seen, done = np.zeros(LARGE.shape, np.float64), set(), threading.Event()
+    # They are many, because a call may work in several parts of the array by turns.
+    marks = out[::100, 0]
 
     def watch():
         while not done.wait(1e-4):
-            seen.add(np.count_nonzero(out[::1024, 0]))
+            seen.add(np.count_nonzero(marks))
 
     interval, watcher = sys.getswitchinterval(), threading.Thread(target=watch)
     sys.setswitchinterval(1000)
     try:
         watcher.start()
         for _ in range(100):
-            out[::1024, 0] = 0
+            marks[:] = 0
             astype(LARGE, "f64", threads=1, out=out)
-            if seen & {1, 2, 3}:
+            if seen - {0, marks.size}:
                 break
     finally:
         done.set()
         watcher.join()
         sys.setswitchinterval(interval)
-    assert seen & {1, 2, 3}
+    assert seen - {0, marks.size}
 
 
 @pytest.mark.parametrize("target", ["bf16", "int4", "Q8_0"])
