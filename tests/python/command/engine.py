@@ -52,8 +52,10 @@ replace_kernel_choices()
 @functools.cache
 def join_group():
     store = f"file://{tempfile.mkdtemp()}/store"
-    distributed.init_distributed_environment(1, 0, store, 0, backend="gloo")
-    distributed.initialize_model_parallel(1, 1)
+    # With no model in the config, vLLM also makes the group that experts need.
+    with set_current_vllm_config(VllmConfig()):
+        distributed.init_distributed_environment(1, 0, store, 0, backend="gloo")
+        distributed.initialize_model_parallel(1, 1)
 
 
 def class_of(folder):
@@ -75,10 +77,10 @@ def is_unset(parameter):
 def building(folder):
     """The model, with a marker in each parameter, and a function that loads its weights."""
     assert class_of(folder)
+    join_group()
     model_config = ModelConfig(str(folder), skip_tokenizer_init=True, enforce_eager=True, dtype="bfloat16")
     config = VllmConfig(model_config=model_config, load_config=LoadConfig(use_tqdm_on_load=False))
     with set_current_vllm_config(config), set_default_torch_dtype(torch.bfloat16), torch.no_grad():
-        join_group()
         model = initialize_model(config)
         for parameter in model.parameters():
             parameter.data.fill_(

@@ -30,8 +30,8 @@ TEXTS = [
 ]
 TOKENS_PER_TEXT = 512
 # The most that the mean KL divergence may be: about half as much again as the manual gives.
-LIMITS = {"f16": 1e-6, "fp8": 0.03, "fp8-block": 0.02, "int8": 0.01, "int4": 0.4, "mxfp8": 0.04, "mxfp4": 0.6}
-LIMITS |= {"nvfp4": 0.3}
+LIMITS = {"f16": 1e-6, "fp8": 0.016, "fp8-block": 0.005, "int8": 0.005, "int4": 0.32, "mxfp8": 0.02, "mxfp4": 0.55}
+LIMITS |= {"nvfp4": 0.21}
 torch.set_grad_enabled(False)
 
 
@@ -98,7 +98,8 @@ def test_sentence_transformers(tmp_path, format):
 def test_bert_with_a_tied_head(tmp_path, loader):
     convert(download(BERT), tmp_path / "out", "int4", "--keep", "*.3.output.dense.*")
     tokenizer = AutoTokenizer.from_pretrained(tmp_path / "out")
-    model, inputs = load_checked(loader, tmp_path / "out"), tokenizer("Paris is in [MASK].", return_tensors="pt")
+    inputs = tokenizer("Paris is the capital of [MASK].", return_tensors="pt")
+    model = load_checked(loader, tmp_path / "out")
     assert loader is AutoModel or tokenizer.decode(model(**inputs).logits[0, -3].argmax()) == "france"
 
 
@@ -107,8 +108,10 @@ def test_t5_in_f16(tmp_path):
     convert(tmp_path / "half", tmp_path / "out", "int8")
     tokenizer = AutoTokenizer.from_pretrained(tmp_path / "out")
     inputs = tokenizer("Translate to German: The house is small.", return_tensors="pt")
-    output = AutoModelForSeq2SeqLM.from_pretrained(tmp_path / "out").generate(**inputs, max_new_tokens=8)
-    assert tokenizer.decode(output[0], skip_special_tokens=True) == "Das Haus ist klein."
+    labels = tokenizer("Das Haus ist klein.", return_tensors="pt").input_ids
+    models = map(AutoModelForSeq2SeqLM.from_pretrained, (download(T5), tmp_path / "out"))
+    p, q = (model(**inputs, labels=labels).logits[0].float().log_softmax(1) for model in models)
+    assert (p.exp() * (p - q)).sum(1).mean() < 0.02
 
 
 def image():
