@@ -49,13 +49,17 @@ class LanguageModel:
     def predict(self, chapter: str) -> torch.Tensor:
         return torch.log_softmax(self.model(self.tokens(chapter), use_cache=False).logits[0], -1)
 
-    def divergence(self, round_trip: RoundTrip, draw: int) -> float:
-        """The mean KL divergence from the original. A draw shuffles the columns, for fresh rounding errors."""
+    def divergence(self, round_trip: RoundTrip, draw: int, is_by_row: bool) -> float:
+        """The mean KL divergence from the original. A draw shuffles the columns, for fresh rounding errors.
+
+        That changes nothing where a row has one scale, so there each column is also scaled by up to 2%, and back.
+        """
         self.original = self.original or [self.predict(chapter) for chapter in MEASURED]
         random = np.random.default_rng(draw)
         for weight, (matrix, importance) in zip(self.weights, self.layers, strict=True):
             order = random.permutation(matrix.shape[1])
-            rounded = round_trip(matrix.take(order, axis=1), importance[order])
+            factors = random.uniform(0.98, 1.02, order.size).astype(np.float32) if is_by_row else np.float32(1)
+            rounded = round_trip(matrix.take(order, axis=1) * factors, importance[order]) / factors
             weight.copy_(torch.from_numpy(rounded.take(order.argsort(), axis=1)))
         by_chapter = [
             torch.nn.functional.kl_div(self.predict(chapter), original, reduction="batchmean", log_target=True)

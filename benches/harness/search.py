@@ -78,7 +78,8 @@ class Tables:
             return pair(self.library, name, matrix, importance if is_weighted else None)[side].round_trip()
 
         model, draws = self.model(MODELS[title]), range(self.arguments.draws)
-        ours, peers = ([model.divergence(functools.partial(round_trip, side), n) for n in draws] for side in (0, 1))
+        sides = (functools.partial(round_trip, side) for side in (0, 1))
+        ours, peers = ([model.divergence(side, draw, name.endswith("by row")) for draw in draws] for side in sides)
         logs = np.log(ours) - np.log(peers)
         standard_error = max(statistics.stdev(logs), LEAST_DEVIATION) / len(draws) ** 0.5
         if logs.mean() > TOLERANCE * standard_error:
