@@ -27,8 +27,8 @@ def ours(tmp_path_factory):
 
 
 def test_it_goes_on_with_a_text(ours):
-    prompt = "Monday, Tuesday, Wednesday, Thursday,"
-    assert "Friday" in llama("completion", "-m", ours, "-p", prompt, "-n", "4", "--temp", "0", "-t", "1").stdout
+    prompt = "1, 2, 3, 4, 5, 6,"
+    assert "7, 8" in llama("completion", "-m", ours, "-p", prompt, "-n", "4", "--temp", "0", "-t", "1").stdout
 
 
 def test_its_perplexity_is_near_that_of_llama_quantize(ours, tmp_path):
