@@ -72,6 +72,7 @@ static void make_short(scaling *s) {
     s->shape[1] = length ? length * (1 + roll(256 / length)) : 1 + roll(one_in(2) ? 1100 : 200);
     s->scheme.block[0] = s->scheme.block[1] = 1, s->scheme.block[2] = length;
     if (s->scheme.scale_rule == DTB_SCALE_RANGE) s->scheme.scale_rule = DTB_SCALE_DEFAULT;
+    if ((float)s->scheme.zero_point < lowest_code_of(&s->scheme)) s->scheme.narrow_range = 0;
     s->options = (dtb_convert_options){.struct_size = sizeof s->options};
 }
 
