@@ -54,7 +54,8 @@ WRITABLE_LAYOUTS = {
     "reversed": lambda array: np.flip(np.flip(array).copy()),
     "spaced": spaced,
     "unaligned": unaligned,
-    "swapped": lambda array: array.byteswap().view(array.dtype.newbyteorder()),
+    # In ml_dtypes 0.5, byteswap leaves its types as they are.
+    "swapped": lambda array: array.view(f"u{array.itemsize}").byteswap().view(array.dtype.newbyteorder()),
     "in records": in_records,
     "in swapped records": lambda array: in_records(array, "S") if array.dtype.isbuiltin == 1 else in_records(array),
 }
