@@ -63,7 +63,7 @@ LAYOUTS = WRITABLE_LAYOUTS | {"read-only": read_only, "read-only and spaced": la
 
 
 def native(array):
-    return array if array.dtype.isnative else array.byteswap().view(array.dtype.newbyteorder())
+    return array if array.dtype.isnative else LAYOUTS["swapped"](array)
 
 
 def assert_same(array, expected):
