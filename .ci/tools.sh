@@ -81,11 +81,12 @@ need_zig() {
 
 # run_parts "PART..." [PART...]: runs the functions that the user named, or else all, each in a shell of its own.
 run_parts() {
-    local part
-    for part in ${2:+"${@:2}"}; do
+    local part parts=("${@:2}")
+    ((${#parts[@]})) || read -ra parts <<<"$1"
+    for part in "${parts[@]}"; do
         [[ " $1 " == *" $part "* ]] || { echo "\"$part\" is not one of: $1" >&2 && exit 2; }
     done
-    for part in $(if (($# > 1)); then echo "${@:2}"; else echo "$1"; fi); do
+    for part in "${parts[@]}"; do
         echo "-- $part, at ${SECONDS}s"
         ("$part")
     done
