@@ -44,7 +44,7 @@ impl Work {
         let Self { window, cell_len, part_cells, bytes_moved, order, .. } = self;
         let (parts, part_len) = (window.rows.div_ceil(height) * per_row, part_cells.saturating_mul(cell_len));
         let workload = Workload { parts, part_len, bytes_moved, cost, order };
-        let job = Parts { window, part_cells, height, per_row, lead, run };
+        let job = Partition { window, part_cells, height, per_row, lead, run };
         share(&workload, self.threads, total, &|chunk| walk(&workload, chunk, |parts, access| job.run(parts, access)));
     }
 
@@ -60,7 +60,7 @@ impl Work {
 }
 
 /// A part is `height` whole rows, or else one of the `per_row` pieces of a row.
-struct Parts<F> {
+struct Partition<F> {
     window: Window,
     part_cells: usize,
     height: usize,
@@ -70,7 +70,7 @@ struct Parts<F> {
     run: F,
 }
 
-impl<T: Outcome, F: Fn(Window, Access) -> T> Parts<F> {
+impl<T: Outcome, F: Fn(Window, Access) -> T> Partition<F> {
     /// Neighbouring parts are joined, so there are at most three calls: a row's end, whole rows, and a row's start.
     #[inline(always)]
     fn run(&self, mut parts: std::ops::Range<usize>, access: Access) -> T {

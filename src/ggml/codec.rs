@@ -10,10 +10,8 @@ use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
 use crate::execute::{Matrix, Order, Window, Work};
 use crate::loss::{FloatMeter, Loss, MEASURED_STRIP};
+use crate::search::SEARCH_COST;
 use std::cell::Cell;
-
-/// The time to search for an element, where moving a byte takes 1.
-const SEARCH_COST: usize = 16;
 
 /// The most f32 that a kernel reads or writes in place in one call. A job of up to this size, such as a row of a KV
 /// cache, skips the driver.
@@ -235,22 +233,32 @@ impl GgmlEncoder<'_> {
         upcoming: Upcoming,
         overflowed: Option<&Cell<u64>>,
     ) {
-        if let Some(weights) = self.importance {
-            // SAFETY: as for `encode`.
-            return unsafe { self.encode_weighted(floats, blocks, strip, weights, upcoming) };
+        let params = EncodeParams { upcoming, overflowed, importance: None };
+        // SAFETY: as for `encode`.
+        unsafe {
+            match self.importance {
+                Some(weights) => self.encode_weighted(floats, blocks, strip, weights, params),
+                None => self.encode_rows(floats, blocks, strip, params),
+            }
         }
-        let is_one_run = floats.is_gapless(strip) && blocks.is_gapless(self.codec.blocks_of(strip));
+    }
+
+    /// Rows that follow one another take one call of the kernel, unless their columns have weights.
+    #[inline(always)]
+    unsafe fn encode_rows(self, floats: Matrix, blocks: Matrix, strip: Window, params: EncodeParams) {
+        let is_one_run =
+            params.importance.is_none() && floats.is_gapless(strip) && blocks.is_gapless(self.codec.blocks_of(strip));
         let mut run = Window { rows: if is_one_run { strip.rows } else { 1 }, ..strip };
         while run.row < strip.end_row() {
-            let upcoming = upcoming.after((run.row - strip.row) * strip.columns);
+            let upcoming = params.upcoming.after((run.row - strip.row) * strip.columns);
             // SAFETY: as for `encode`.
             let (src, dst) = unsafe { (floats.bytes(run), blocks.room(self.codec.blocks_of(run))) };
-            self.kernel.run(src, dst, &EncodeParams { upcoming, overflowed, importance: None }, 0);
+            self.kernel.run(src, dst, &EncodeParams { upcoming, ..params }, 0);
             run.row += run.rows;
         }
     }
 
-    /// Blocks whose weights are all zero are searched without any. Only plans have weights, and they count no overflows.
+    /// Blocks whose weights are all zero are searched without any.
     #[inline(never)]
     unsafe fn encode_weighted(
         self,
@@ -258,7 +266,7 @@ impl GgmlEncoder<'_> {
         blocks: Matrix,
         strip: Window,
         weights: &[f32],
-        upcoming: Upcoming,
+        params: EncodeParams,
     ) {
         let (len, mut column) = (self.codec.ggml_type.block_len(), strip.column);
         let has_weight = |block: &[f32]| block.iter().any(|&weight| weight > 0.0);
@@ -267,12 +275,9 @@ impl GgmlEncoder<'_> {
             let is_weighted = has_weight(&rest[..len]);
             let columns = len * rest.chunks(len).take_while(|block| has_weight(block) == is_weighted).count();
             let importance = is_weighted.then_some(&rest[..columns]);
-            for run in (Window { column, columns, ..strip }).each_row() {
-                let upcoming = upcoming.after((run.row - strip.row) * strip.columns + (column - strip.column));
-                // SAFETY: as for `encode`.
-                let (src, dst) = unsafe { (floats.bytes(run), blocks.room(self.codec.blocks_of(run))) };
-                self.kernel.run(src, dst, &EncodeParams { upcoming, overflowed: None, importance }, 0);
-            }
+            let params = EncodeParams { upcoming: params.upcoming.after(column - strip.column), importance, ..params };
+            // SAFETY: as for `encode`.
+            unsafe { self.encode_rows(floats, blocks, Window { column, columns, ..strip }, params) };
             column += columns;
         }
     }

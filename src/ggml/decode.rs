@@ -18,35 +18,35 @@ impl Signature for Decoding {
     type Output = usize;
 }
 
-/// The values of a *tile*. In this module that means 32 consecutive elements of a block, and not a scheme's rectangle.
+/// The values of a *slab*: 32 consecutive elements of a block.
 pub(super) type Values<C> = [f32x16<C>; 2];
 
 pub(super) trait Decode: Block {
-    /// Unpacks the block's scales, and gives the function from a tile's number to its values.
-    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C>;
+    /// Unpacks the block's scales, and gives the function from a slab's number to its values.
+    fn slabs<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C>;
 }
 
 pub(super) struct Decoder<B>(PhantomData<B>);
 
-// SAFETY: it writes every tile of every block.
+// SAFETY: it writes every slab of every block.
 unsafe impl<C: Vectors, B: Decode> Loop<C, Decoding> for Decoder<B> {
     #[inline(always)]
     fn run(cpu: C, src: &[u8], dst: &mut Room, &(mut upcoming): &Upcoming, _: u64) -> usize {
         let blocks: &[B] = bytemuck::cast_slice(src);
         let room = &mut slots::<Lanes<f32>>(dst)[..blocks.len() * (B::LEN / LANES)];
         // Only a scale that is not finite can give a NaN, and then none of its values is finite. So it is enough to
-        // test some lanes of each tile.
+        // test some lanes of each slab.
         let mut zero_if_finite = f32x8::splat(cpu, 0.0);
-        let Some(mut values) = blocks.first().map(inlined!(|block| B::tiles(block, cpu))) else { return 0 };
-        // In one loop over all the tiles, a block's unpacked fields stay in memory. They are widened and broadcast
+        let Some(mut values) = blocks.first().map(inlined!(|block| B::slabs(block, cpu))) else { return 0 };
+        // In one loop over all the slabs, a block's unpacked fields stay in memory. They are widened and broadcast
         // faster from there than from registers.
         for (number, slot) in room.iter_mut().enumerate() {
-            let (block, tile) = (number / (B::LEN / LANES), number % (B::LEN / LANES));
-            if tile == 0 {
-                values = blocks[block].tiles(cpu);
+            let (block, slab) = (number / (B::LEN / LANES), number % (B::LEN / LANES));
+            if slab == 0 {
+                values = blocks[block].slabs(cpu);
             }
             upcoming.prefetch_next();
-            let [low, high] = values(tile);
+            let [low, high] = values(slab);
             slot.write(Unaligned(cast([low.to_array(), high.to_array()])));
             zero_if_finite = high.split().1.mul_add(0.0, zero_if_finite);
         }
@@ -58,12 +58,12 @@ unsafe impl<C: Vectors, B: Decode> Loop<C, Decoding> for Decoder<B> {
     }
 }
 
-/// Makes every NaN canonical, since CPUs differ in its bits. Returns the size of `tiles` in bytes.
+/// Makes every NaN canonical, since CPUs differ in its bits. Returns the size of `slabs` in bytes.
 #[cold]
 #[inline(never)]
-fn make_nans_positive(tiles: &mut [Unaligned<Lanes<f32>>]) -> usize {
-    for tile in &mut *tiles {
-        tile.0 = each(tile.0, with_canonical_nan);
+fn make_nans_positive(slabs: &mut [Unaligned<Lanes<f32>>]) -> usize {
+    for slab in &mut *slabs {
+        slab.0 = each(slab.0, with_canonical_nan);
     }
-    size_of_val(tiles)
+    size_of_val(slabs)
 }

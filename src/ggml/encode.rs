@@ -41,13 +41,13 @@ pub(super) trait Encode {
     type Block: Pod;
 
     /// `src` has the f32 of whole blocks.
-    fn encode<C: Vectors>(cpu: C, src: &[u8], params: EncodeParams, blocks: &mut Blocks<Self::Block>);
+    fn encode<C: Vectors>(cpu: C, src: &[u8], params: EncodeParams, blocks: &mut BlockWriter<Self::Block>);
 }
 
 /// The room for the blocks that are still to come.
-pub(super) struct Blocks<'a, B>(std::slice::IterMut<'a, MaybeUninit<Unaligned<B>>>);
+pub(super) struct BlockWriter<'a, B>(std::slice::IterMut<'a, MaybeUninit<Unaligned<B>>>);
 
-impl<B> Blocks<'_, B> {
+impl<B> BlockWriter<'_, B> {
     #[inline(always)]
     pub fn push(&mut self, block: B) {
         self.0.next().expect("there is room for the blocks").write(Unaligned(block));
@@ -60,7 +60,7 @@ pub(super) struct Encoder<E>(PhantomData<E>);
 unsafe impl<C: Vectors, E: Encode> Loop<C, Encoding> for Encoder<E> {
     #[inline(always)]
     fn run(cpu: C, src: &[u8], dst: &mut Room, params: &EncodeParams, _: u64) -> usize {
-        let (start, mut blocks) = (dst.as_ptr().addr(), Blocks(slots(dst).iter_mut()));
+        let (start, mut blocks) = (dst.as_ptr().addr(), BlockWriter(slots(dst).iter_mut()));
         E::encode(cpu, src, *params, &mut blocks);
         blocks.0.as_slice().as_ptr().addr() - start
     }

@@ -1,4 +1,4 @@
-//! The extremes of several tiles at once, with a tile for each lane of the result.
+//! The extremes of several slabs at once, with a slab for each lane of the result.
 //!
 //! They compare the floats' bits as integers. That orders the magnitudes of each sign, and a NaN is the largest.
 
@@ -10,28 +10,28 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, f32x16, i32x8, i32x16, mask32x8, u8x64};
 
 /// The bytes of 32 f32.
-pub(super) type Tile = [u8; 128];
+pub(super) type Slab = [u8; 128];
 
 const SIGN: i32 = F32_SIGN as i32;
 
 #[inline(always)]
-pub(super) fn load<C: Vectors>(cpu: C, tile: &Tile) -> [f32x16<C>; 2] {
-    [u8x64::from_slice(cpu, &tile[..64]).bitcast(), u8x64::from_slice(cpu, &tile[64..]).bitcast()]
+pub(super) fn load<C: Vectors>(cpu: C, slab: &Slab) -> [f32x16<C>; 2] {
+    [u8x64::from_slice(cpu, &slab[..64]).bitcast(), u8x64::from_slice(cpu, &slab[64..]).bitcast()]
 }
 
-/// Two tiles or eight, which share one reduction. With two, the lanes repeat them.
+/// Two slabs or eight, which share one reduction. With two, the lanes repeat them.
 #[derive(Clone, Copy)]
-pub(super) struct Batch<'a, const N: usize>(pub [&'a Tile; N]);
+pub(super) struct Batch<'a, const N: usize>(pub [&'a Slab; N]);
 
 impl<const N: usize> Batch<'_, N> {
-    /// Each tile's largest magnitude.
+    /// Each slab's largest magnitude.
     #[inline(always)]
     pub fn magnitudes<C: Vectors>(self, cpu: C) -> f32x8<C> {
         let [largest] = self.largest(cpu, inlined!(|a: i32x16<C>, b: i32x16<C>| [fold((a & !SIGN).max(b & !SIGN))]));
         largest.bitcast()
     }
 
-    /// Each tile's first element of the largest magnitude, or +0 among zeros of any sign.
+    /// Each slab's first element of the largest magnitude, or +0 among zeros of any sign.
     #[inline(always)]
     pub fn signed_peaks<C: Vectors>(self, cpu: C) -> f32x8<C> {
         let [above, below] = self.farthest(cpu);
@@ -39,11 +39,11 @@ impl<const N: usize> Batch<'_, N> {
         self.settle_signs(peaks, (above ^ below).simd_eq(SIGN)) + 0.0
     }
 
-    /// Each tile's smallest and largest element, of which one is not finite if any element is not.
+    /// Each slab's smallest and largest element, of which one is not finite if any element is not.
     #[inline(always)]
     pub fn extremes<C: Vectors>(self, cpu: C) -> [f32x8<C>; 2] {
         let [above, below] = self.farthest(cpu);
-        // In the usual case every tile has values of both signs, and these are its minimum and maximum.
+        // In the usual case every slab has values of both signs, and these are its minimum and maximum.
         if (above.simd_gt(-1) & (below ^ SIGN).simd_gt(0)).all_true() {
             return [below.bitcast(), above.bitcast()];
         }
@@ -53,7 +53,7 @@ impl<const N: usize> Batch<'_, N> {
         [self.settle_signs(lowest, lowest.simd_eq(SIGN)), above.simd_lt(0).select(!inverted, above).bitcast()]
     }
 
-    /// Each tile's element that lies farthest above zero, and farthest below. With one sign only, they are the same.
+    /// Each slab's element that lies farthest above zero, and farthest below. With one sign only, they are the same.
     #[inline(always)]
     fn farthest<C: Vectors>(self, cpu: C) -> [i32x8<C>; 2] {
         let keys = inlined!(|a: i32x16<C>, b: i32x16<C>| {
@@ -63,7 +63,7 @@ impl<const N: usize> Batch<'_, N> {
         [above, flipped ^ SIGN]
     }
 
-    /// Makes `K` vectors of keys from the halves of each tile, and gives the largest key of each.
+    /// Makes `K` vectors of keys from the halves of each slab, and gives the largest key of each.
     #[inline(always)]
     fn largest<C: Vectors, const K: usize>(
         self,

@@ -2,8 +2,8 @@
 
 #![forbid(unsafe_code)]
 
-use super::encode::{Blocks, Encode, EncodeParams};
-use super::extremes::{Batch, Tile, first_of_magnitude, load};
+use super::encode::{BlockWriter, Encode, EncodeParams};
+use super::extremes::{Batch, Slab, first_of_magnitude, load};
 use super::layouts::{Block, Q8_K};
 use crate::cpu::{LANES, Vectors, inlined};
 use crate::dtype::FloatFormat;
@@ -15,7 +15,7 @@ use std::marker::PhantomData;
 
 const F16_NAN: u16 = FloatFormat::F16.nan() as u16;
 
-/// A block of one tile.
+/// A block of one slab.
 pub(super) trait Simple: Block {
     const FIT: Fit;
 
@@ -65,7 +65,7 @@ impl Fit {
 
 /// What the blocks of a batch need besides their values.
 #[derive(Clone, Copy)]
-struct Factors {
+struct BatchScales {
     d: [f32; 8],
     reciprocals: [f32; 8],
     origins: [f32; 8],
@@ -73,7 +73,7 @@ struct Factors {
     stored: [u16; 16],
 }
 
-impl Factors {
+impl BatchScales {
     #[inline(always)]
     fn new<C: Vectors, const N: usize>(cpu: C, fit: Fit, batch: Batch<N>) -> Self {
         let ([d, m], zero) = (fit.find(cpu, batch), f32x8::splat(cpu, 0.0));
@@ -84,22 +84,28 @@ impl Factors {
     }
 
     #[inline(always)]
-    fn write<B: Simple, C: Vectors>(&self, cpu: C, tiles: &[Tile], params: &mut EncodeParams, blocks: &mut Blocks<B>) {
-        for (number, tile) in (0..8).zip(tiles) {
+    fn write<B: Simple, C: Vectors>(
+        &self,
+        cpu: C,
+        slabs: &[Slab],
+        params: &mut EncodeParams,
+        blocks: &mut BlockWriter<B>,
+    ) {
+        for (number, slab) in (0..8).zip(slabs) {
             params.upcoming.prefetch_next();
-            blocks.push(self.block(cpu, number, tile, params));
+            blocks.push(self.block(cpu, number, slab, params));
         }
     }
 
-    /// The block of the batch's tile with this number.
+    /// The block of the batch's slab with this number.
     #[inline(always)]
-    fn block<B: Simple, C: Vectors>(&self, cpu: C, number: usize, tile: &Tile, params: &EncodeParams) -> B {
+    fn block<B: Simple, C: Vectors>(&self, cpu: C, number: usize, slab: &Slab, params: &EncodeParams) -> B {
         let (d, mut m) = (self.stored[number], self.stored[8 + number]);
         if d == F16_NAN {
-            params.count_overflows(|| count_finite(tile));
+            params.count_overflows(|| count_finite(slab));
             return B::new(F16_NAN, 0, u8x32::splat(cpu, 0));
         }
-        let ([low, high], origin, reciprocal) = (load(cpu, tile), self.origins[number], self.reciprocals[number]);
+        let ([low, high], origin, reciprocal) = (load(cpu, slab), self.origins[number], self.reciprocals[number]);
         let (low, high) = (B::FIT.codes(low, origin, reciprocal), B::FIT.codes(high, origin, reciprocal));
         let unclamped = cpu.pack_i8([low, high]);
         // Only a value opposite a signed peak can land beyond the last code.
@@ -126,23 +132,23 @@ impl<B: Simple> Encode for Reference<B> {
     type Block = B;
 
     #[inline(always)]
-    fn encode<C: Vectors>(cpu: C, src: &[u8], mut params: EncodeParams, blocks: &mut Blocks<B>) {
-        let (mut rest, mut ready): (&[Tile], Option<(Factors, &[Tile])>) = (src.as_chunks().0, None);
+    fn encode<C: Vectors>(cpu: C, src: &[u8], mut params: EncodeParams, blocks: &mut BlockWriter<B>) {
+        let (mut rest, mut ready): (&[Slab], Option<(BatchScales, &[Slab])>) = (src.as_chunks().0, None);
         loop {
             // The next batch's divisions run while this one's codes are made.
             let next = match (rest.first_chunk::<8>(), rest) {
-                (Some(eight), _) => Some((Factors::new(cpu, B::FIT, Batch(eight.each_ref())), &rest[..8])),
+                (Some(eight), _) => Some((BatchScales::new(cpu, B::FIT, Batch(eight.each_ref())), &rest[..8])),
                 (None, [first, ..]) => {
                     let few = &rest[..rest.len().min(2)];
-                    Some((Factors::new(cpu, B::FIT, Batch([first, &few[few.len() - 1]])), few))
+                    Some((BatchScales::new(cpu, B::FIT, Batch([first, &few[few.len() - 1]])), few))
                 }
                 (None, []) => None,
             };
-            if let Some((factors, tiles)) = &ready {
-                factors.write(cpu, tiles, &mut params, blocks);
+            if let Some((scales, slabs)) = &ready {
+                scales.write(cpu, slabs, &mut params, blocks);
             }
-            let Some((_, tiles)) = next else { return };
-            (rest, ready) = (&rest[tiles.len()..], next);
+            let Some((_, slabs)) = next else { return };
+            (rest, ready) = (&rest[slabs.len()..], next);
         }
     }
 }
@@ -151,20 +157,20 @@ impl Encode for Reference<Q8_K> {
     type Block = Q8_K;
 
     #[inline(always)]
-    fn encode<C: Vectors>(cpu: C, src: &[u8], mut params: EncodeParams, blocks: &mut Blocks<Q8_K>) {
-        for tiles in src.as_chunks().0.as_chunks::<8>().0 {
-            let peak = signed_peak(cpu, tiles);
+    fn encode<C: Vectors>(cpu: C, src: &[u8], mut params: EncodeParams, blocks: &mut BlockWriter<Q8_K>) {
+        for slabs in src.as_chunks().0.as_chunks::<8>().0 {
+            let peak = signed_peak(cpu, slabs);
             let reciprocal = -127.0 / peak;
             if !peak.is_finite() {
-                params.count_overflows(|| count_finite(tiles.as_flattened()));
+                params.count_overflows(|| count_finite(slabs.as_flattened()));
                 blocks.push(Q8_K::new(f32::from_bits(F32_NAN), Zeroable::zeroed(), Zeroable::zeroed()));
                 continue;
             }
             let (reciprocal, d) = if reciprocal.is_finite() { (reciprocal, 1.0 / reciprocal) } else { (0.0, 0.0) };
             let (mut codes, mut sums) = ([[0; LANES]; 8], [0; 16]);
-            for (number, tile) in tiles.iter().enumerate() {
+            for (number, slab) in slabs.iter().enumerate() {
                 params.upcoming.prefetch_next();
-                let [low, high] = load(cpu, tile);
+                let [low, high] = load(cpu, slab);
                 let (low, high) = (cpu.round_to_i32(low * reciprocal), cpu.round_to_i32(high * reciprocal));
                 codes[number] = *cpu.pack_i8([low, high]).cast_unsigned();
                 [sums[2 * number], sums[2 * number + 1]] = [low.reduce_sum() as i16, high.reduce_sum() as i16];
@@ -181,16 +187,16 @@ impl Encode for Reference<Q8_K> {
 
 /// The first element of the largest magnitude, or one that is not finite.
 #[inline(always)]
-fn signed_peak<C: Vectors>(cpu: C, tiles: &[Tile; 8]) -> f32 {
+fn signed_peak<C: Vectors>(cpu: C, slabs: &[Slab; 8]) -> f32 {
     let (mut above, mut below) = (i32x16::splat(cpu, 0), u32x16::splat(cpu, 1 << 31));
-    for tile in tiles {
-        let [low, high] = load(cpu, tile);
+    for slab in slabs {
+        let [low, high] = load(cpu, slab);
         above = above.max(low.bitcast::<i32x16<C>>().max(high.bitcast::<i32x16<C>>()));
         below = below.max(low.to_bits().max(high.to_bits()));
     }
     let (above, below) = (above.reduce_max(), below.reduce_max().cast_signed());
     let bits = match above.cmp(&(below & i32::MAX)) {
-        std::cmp::Ordering::Equal if above != 0 => first_of_magnitude(tiles.as_flattened(), above),
+        std::cmp::Ordering::Equal if above != 0 => first_of_magnitude(slabs.as_flattened(), above),
         order => std::hint::select_unpredictable(order.is_lt(), below, above),
     };
     f32::from_bits(bits.cast_unsigned())

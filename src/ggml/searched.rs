@@ -2,8 +2,8 @@
 
 #![forbid(unsafe_code)]
 
-use super::encode::{Blocks, Encode, EncodeParams};
-use super::extremes::{Tile, load};
+use super::encode::{BlockWriter, Encode, EncodeParams};
+use super::extremes::{Slab, load};
 use super::layouts::Block;
 use super::reference::count_finite;
 use crate::convert::tiny_floats::{attach_signs, round_magnitudes};
@@ -33,7 +33,7 @@ pub(super) enum Method {
 
 /// What the search found for [`WIDTH`] sub-blocks.
 struct Found {
-    /// For each tile.
+    /// For each slab.
     codes: [Lanes<u8>; WIDTH],
     /// By [`Method::LeastError`].
     scales: [f32; WIDTH],
@@ -47,14 +47,14 @@ struct Found {
 #[derive(Clone, Copy)]
 pub(super) struct FoundBlock<'a> {
     found: &'a Found,
-    first_tile: usize,
+    first_slab: usize,
     first_sub_block: usize,
 }
 
 impl FoundBlock<'_> {
     #[inline(always)]
-    pub fn codes<C: Vectors>(self, cpu: C, tile: usize) -> u8x32<C> {
-        u8x32::load_array_ref(cpu, &self.found.codes[self.first_tile + tile])
+    pub fn codes<C: Vectors>(self, cpu: C, slab: usize) -> u8x32<C> {
+        u8x32::load_array_ref(cpu, &self.found.codes[self.first_slab + slab])
     }
 
     /// NaN if the sub-block has a value that is not finite.
@@ -85,7 +85,7 @@ impl<B: Searchable> Encode for Searched<B> {
     type Block = B;
 
     #[inline(always)]
-    fn encode<C: Vectors>(cpu: C, src: &[u8], params: EncodeParams, blocks: &mut Blocks<B>) {
+    fn encode<C: Vectors>(cpu: C, src: &[u8], params: EncodeParams, blocks: &mut BlockWriter<B>) {
         let mut searcher = Searcher::new(cpu, const { &B::METHOD }, B::SUB_BLOCK, params);
         for batch in src.chunks(4 * WIDTH * B::SUB_BLOCK) {
             searcher.search(cpu, batch);
@@ -93,7 +93,7 @@ impl<B: Searchable> Encode for Searched<B> {
             for first in (0..batch.len() / 4).step_by(B::LEN) {
                 blocks.push(B::new(
                     cpu,
-                    FoundBlock { found, first_tile: first / LANES, first_sub_block: first / B::SUB_BLOCK },
+                    FoundBlock { found, first_slab: first / LANES, first_sub_block: first / B::SUB_BLOCK },
                 ));
             }
         }
@@ -196,24 +196,24 @@ impl<'a, C: Vectors> Searcher<'a, C> {
         spoilt_code: u8,
         round: impl Fn(f32x16<C>, f32x16<C>) -> i8x32<C>,
     ) {
-        let (cpu, tiles): (_, &[Tile]) = (scales.simd, floats.as_chunks().0);
+        let (cpu, slabs): (_, &[Slab]) = (scales.simd, floats.as_chunks().0);
         let (is_split, reciprocals, mut upcoming) =
             (usize::from(self.len < LANES), reciprocal(scales), self.params.upcoming);
-        let quotients = inlined!(|number: usize, tile: &Tile| {
-            let ([low, high], first) = (load(cpu, tile), (number << is_split) % WIDTH);
+        let quotients = inlined!(|number: usize, slab: &Slab| {
+            let ([low, high], first) = (load(cpu, slab), (number << is_split) % WIDTH);
             let second = (first + is_split) % WIDTH;
             [(low - offsets[first]) * reciprocals[first], (high - offsets[second]) * reciprocals[second]]
         });
-        for (number, (tile, codes)) in tiles.iter().zip(&mut self.found.codes).enumerate() {
+        for (number, (slab, codes)) in slabs.iter().zip(&mut self.found.codes).enumerate() {
             upcoming.prefetch_next();
-            let [low, high] = quotients(number, tile);
+            let [low, high] = quotients(number, slab);
             *codes = *round(low, high).cast_unsigned();
         }
         self.params.upcoming = upcoming;
         self.params.count_overflows(inlined!(|| {
             let mut count = 0;
-            for (number, tile) in tiles.iter().enumerate() {
-                for half in quotients(number, tile) {
+            for (number, slab) in slabs.iter().enumerate() {
+                for half in quotients(number, slab) {
                     count += (half.simd_lt(limits[0]) | half.simd_gt(limits[1])).to_bitmask().count_ones() as usize;
                 }
             }

@@ -26,7 +26,7 @@ impl Work {
         const MEASURING_COST: usize = 4;
         // SAFETY: the caller's promise.
         unsafe {
-            let Some(total) = loss else { return self.drive(&mut (), |part, access| run(part, access, None)) };
+            let Some(total) = loss else { return self.drive_dyn(&|part, access| run(part, access, None)) };
             Self { element_cost: self.element_cost + MEASURING_COST, ..self }.drive(total, |part, access| {
                 let mut loss = Loss::default();
                 run(part, access, Some(&mut loss));

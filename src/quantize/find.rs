@@ -95,7 +95,7 @@ impl ScaledCodec {
                 let extremes = extremes_of(source, self.format.value_type, window, self.options.threads);
                 self.store_found(source, arrays, cells, window, &[extremes]);
             } else {
-                work.drive_with_loss(None, &|part, _, _| {
+                work.drive_dyn(&|part, _| {
                     part.strips(1, Factors::MOST_CELLS, 1)
                         .for_each(|cells| self.find_large(source, arrays, cells, window));
                 });

@@ -7,10 +7,7 @@ use super::loops::{Factors, search_scales};
 use crate::convert::floats::{FLOAT_STRIP, Source};
 use crate::execute::{Window, Work, divide};
 use crate::loss::Loss;
-use crate::search::{Pieces, WIDTH};
-
-/// The time to search for an element, where moving a byte takes 1.
-const ELEMENT_COST: usize = 16;
+use crate::search::{Pieces, SEARCH_COST, WIDTH};
 
 /// The elements that are searched and then encoded, while the cache still holds them.
 const STRIP: usize = 8192;
@@ -36,7 +33,7 @@ impl ScaledCodec {
             few @ ..WIDTH => few,
             many => many - many % WIDTH,
         };
-        let work = Work { window: cells, cell_len, part_cells, element_cost: ELEMENT_COST, ..self.work(window) };
+        let work = Work { window: cells, cell_len, part_cells, element_cost: SEARCH_COST, ..self.work(window) };
         // SAFETY: the caller's promise, and parts are apart.
         unsafe {
             drive_with_tally(work, loss, &|part, mut tally| {

@@ -10,7 +10,7 @@ use fearless_simd::prelude::*;
 pub(crate) struct ScaleGrid {
     /// A mask of the low mantissa bits of an f32 that the scale type lacks.
     dropped: u32,
-    smallest_normal: f32,
+    pub smallest_normal: f32,
     pub smallest: f32,
     pub largest: f32,
 }

@@ -26,3 +26,6 @@ pub(crate) use levels::{IQ4_LEVELS, Levels, nearest_iq4};
 pub(crate) use rows::WIDTH;
 pub(crate) use segments::Pieces;
 pub(crate) use trials::{Codes, Trials};
+
+/// The time to search for an element, where moving a byte takes 1.
+pub(crate) const SEARCH_COST: usize = 16;

@@ -49,11 +49,11 @@ impl Allocation {
 /// Bytes aligned to [`ALIGNMENT`], freed on drop.
 pub(super) struct Memory {
     data: NonNull<u8>,
-    _source: Source,
+    _owner: Owner,
     _permit: Option<HugePagePermit>,
 }
 
-enum Source {
+enum Owner {
     Heap { _block: HeapBlock },
     Pages { _pages: Pages },
 }
@@ -76,29 +76,29 @@ impl Memory {
         } else {
             Self::heap(len, zeroed)
         };
-        let (data, source) = memory.ok_or_else(move || error!(OutOfMemory, "cannot allocate {len} bytes"))?;
+        let (data, owner) = memory.ok_or_else(move || error!(OutOfMemory, "cannot allocate {len} bytes"))?;
         if let Some(permit) = &permit {
             permit.advise(data, len);
         }
-        Ok(Self { data, _source: source, _permit: permit })
+        Ok(Self { data, _owner: owner, _permit: permit })
     }
 
     /// Aligns by hand, because the aligned allocators are slower and cannot zero lazily.
     #[inline]
-    fn heap(len: usize, zeroed: bool) -> Option<(NonNull<u8>, Source)> {
+    fn heap(len: usize, zeroed: bool) -> Option<(NonNull<u8>, Owner)> {
         let layout = Layout::array::<u8>(len.checked_add(ALIGNMENT)?).ok()?;
         // SAFETY: the size is not zero.
         let start = NonNull::new(unsafe { if zeroed { alloc_zeroed(layout) } else { alloc(layout) } })?;
         // SAFETY: the allocation has that much slack.
         let data = unsafe { start.add(padding(start, ALIGNMENT)) };
-        Some((data, Source::Heap { _block: HeapBlock(start, layout) }))
+        Some((data, Owner::Heap { _block: HeapBlock(start, layout) }))
     }
 
-    fn pages(len: usize, alignment: usize) -> Option<(NonNull<u8>, Source)> {
+    fn pages(len: usize, alignment: usize) -> Option<(NonNull<u8>, Owner)> {
         let pages = Pages::new(len.checked_add(alignment - 1)?)?;
         // SAFETY: the mapping has that much slack, which is never touched and so costs nothing.
         let data = unsafe { pages.start().add(padding(pages.start(), alignment)) };
-        Some((data, Source::Pages { _pages: pages }))
+        Some((data, Owner::Pages { _pages: pages }))
     }
 
     pub fn data(&self) -> NonNull<u8> {

@@ -13,7 +13,7 @@ mod parts;
 mod grid;
 mod move_runs;
 mod rearrange;
-mod find_cell;
+mod find_brick;
 mod move_patch;
 mod convert_runs;
 mod convert_patches;

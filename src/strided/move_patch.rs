@@ -1,6 +1,6 @@
 //! Moving a patch of elements, unchanged, from one layout to another.
 
-use super::find_cell::Cell;
+use super::find_brick::Brick;
 use super::grid::{Distances, Grid, Pointers, causes_set_conflicts, prefetch_distances};
 use super::layout::MAX_RANK;
 use super::rearrange::VECTOR;
@@ -9,23 +9,23 @@ use std::mem;
 
 /// A loop shorter than this costs more to start than to run.
 const SHORT_LOOP: usize = 8;
-/// Fewer elements than this do not repay the search for a cell.
-const WORTH_A_CELL: usize = 2048;
+/// Fewer elements than this do not repay the search for a brick.
+const WORTH_A_BRICK: usize = 2048;
 
 /// The choice of loops for all the patches of a walk.
 pub(super) struct Mover<'a> {
     /// The strides of the source and of the destination, in elements.
     sides: [&'a [isize]; 2],
     size: usize,
-    cell: Option<Cell>,
+    brick: Option<Brick>,
 }
 
 impl<'a> Mover<'a> {
     /// For `count` elements of `size` bytes, in patches of at most the lengths `patch`.
     #[inline]
     pub fn new(patch: &[usize], sides: [&'a [isize]; 2], size: usize, count: usize) -> Self {
-        let needs_cell = count >= WORTH_A_CELL && Unit::of(patch, sides).len * size < VECTOR;
-        Self { sides, size, cell: if needs_cell { Cell::find(patch, sides, size) } else { None } }
+        let needs_brick = count >= WORTH_A_BRICK && Unit::of(patch, sides).len * size < VECTOR;
+        Self { sides, size, brick: if needs_brick { Brick::find(patch, sides, size) } else { None } }
     }
 
     /// Moves one patch, and prefetches the one that is `ahead` by so many elements on each side.
@@ -34,14 +34,14 @@ impl<'a> Mover<'a> {
     /// From `first`, the patch is readable in the source and writable in the destination, and the two are apart.
     pub unsafe fn run(&self, patch: &[usize], first: Pointers, ahead: [isize; 2]) {
         let ahead = ahead.map(|elements| elements.wrapping_mul(self.size as isize));
-        let fits = |cell: &&Cell| patch.iter().zip(&cell.lens).all(|(patch, cell)| patch >= cell);
-        // SAFETY: the caller's promise; the cells and the margins that they leave make up the patch.
+        let fits = |brick: &&Brick| patch.iter().zip(&brick.lens).all(|(patch, brick)| patch >= brick);
+        // SAFETY: the caller's promise; the bricks and the margins that they leave make up the patch.
         unsafe {
-            let Some(cell) = self.cell.as_ref().filter(fits) else { return self.run_by_units(patch, first, ahead) };
+            let Some(brick) = self.brick.as_ref().filter(fits) else { return self.run_by_units(patch, first, ahead) };
             let mut lens = [0; MAX_RANK];
             let lens = &mut lens[..patch.len()];
             lens.copy_from_slice(patch);
-            for (axis, (&len, &step)) in patch.iter().zip(&cell.lens).enumerate() {
+            for (axis, (&len, &step)) in patch.iter().zip(&brick.lens).enumerate() {
                 let margin = len - quotient(len, step) * step;
                 if margin > 0 {
                     lens[axis] = margin;
@@ -49,7 +49,7 @@ impl<'a> Mover<'a> {
                     lens[axis] = len - margin;
                 }
             }
-            self.for_each_grid(lens, &cell.lens, first, ahead, &|grid| cell.rearrangement.run(grid));
+            self.for_each_grid(lens, &brick.lens, first, ahead, &|grid| brick.rearrangement.run(grid));
         }
     }
 

@@ -26,13 +26,13 @@ unsafe fn read_bytes<'a>(name: &str, bytes: *const u8, len_name: impl fmt::Displ
 /// # Safety
 /// `text` is NULL or writable for `capacity` bytes, and `length` is NULL or writable.
 unsafe fn write_text(whole: fmt::Arguments, text: *mut c_char, capacity: usize, length: *mut usize) -> Result<()> {
-    struct Sink {
+    struct Truncator {
         text: *mut u8,
         room: usize,
         kept: usize,
         needed: usize,
     }
-    impl Write for Sink {
+    impl Write for Truncator {
         fn write_str(&mut self, part: &str) -> fmt::Result {
             if self.kept == self.needed {
                 let len = part.floor_char_boundary(self.room - self.kept);
@@ -45,15 +45,15 @@ unsafe fn write_text(whole: fmt::Arguments, text: *mut c_char, capacity: usize, 
         }
     }
     let text = array("text", text.cast::<u8>(), capacity)?.as_ptr();
-    let mut sink = Sink { text, room: capacity.saturating_sub(1), kept: 0, needed: 0 };
-    sink.write_fmt(whole).map_err(|_| error!(Internal, "formatting failed"))?;
+    let mut truncator = Truncator { text, room: capacity.saturating_sub(1), kept: 0, needed: 0 };
+    truncator.write_fmt(whole).map_err(|_| error!(Internal, "formatting failed"))?;
     // SAFETY: the caller's promise.
     unsafe {
         if capacity > 0 {
-            text.add(sink.kept).write(0);
+            text.add(truncator.kept).write(0);
         }
         if !length.is_null() {
-            length.write_unaligned(sink.needed);
+            length.write_unaligned(truncator.needed);
         }
     }
     Ok(())

@@ -16,12 +16,12 @@ use fearless_simd::u8x16;
 
 impl Decode for Q2_K {
     #[inline(always)]
-    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+    fn slabs<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
         let (scales, mins) = split_nibbles(cpu, self.scales_and_mins).split();
         let scales = to_floats(scales) * widen(cpu, self.d);
         let offsets = to_floats(mins) * -widen(cpu, self.dmin);
-        let codes = unrolled!(|tile| field::<2, C>(cpu, &self.pairs[tile / 4], tile % 4));
-        inlined!(|tile: usize| scaled_and_shifted(codes[tile], of_tile(&scales, tile), of_tile(&offsets, tile)))
+        let codes = unrolled!(|slab| field::<2, C>(cpu, &self.pairs[slab / 4], slab % 4));
+        inlined!(|slab: usize| scaled_and_shifted(codes[slab], of_slab(&scales, slab), of_slab(&offsets, slab)))
     }
 }
 
@@ -40,16 +40,16 @@ impl Searchable for Q2_K {
 
 impl Decode for Q3_K {
     #[inline(always)]
-    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+    fn slabs<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
         let ([first, second], pairs): ([u32; 2], u32) = (cast(self.scale_nibbles), cast(self.scale_pairs));
         let scales = each_at([first, second, first >> 4, second >> 4], |nibbles, quarter| {
             nibbles & in_each_byte(15) | (pairs >> (2 * quarter) & in_each_byte(3)) << 4
         });
         let scales = to_floats(u8x16::load_array(cpu, cast(scales)) - 32) * widen(cpu, self.d);
-        let codes = unrolled!(|tile| {
-            (field::<2, C>(cpu, &self.pairs[tile / 4], tile % 4) | field::<1, C>(cpu, &self.third_bits, tile) << 2) - 4
+        let codes = unrolled!(|slab| {
+            (field::<2, C>(cpu, &self.pairs[slab / 4], slab % 4) | field::<1, C>(cpu, &self.third_bits, slab) << 2) - 4
         });
-        inlined!(|tile: usize| scaled(codes[tile], of_tile(&scales, tile)))
+        inlined!(|slab: usize| scaled(codes[slab], of_slab(&scales, slab)))
     }
 }
 
@@ -74,10 +74,10 @@ impl Searchable for Q3_K {
 
 impl Decode for Q4_K {
     #[inline(always)]
-    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+    fn slabs<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
         let [scales, offsets] = six_bit_factors(cpu, self.scales_and_mins, self.d, self.dmin);
-        let codes = unrolled!(|tile| field::<4, C>(cpu, &self.nibbles[tile / 2], tile % 2));
-        inlined!(|tile: usize| scaled_and_shifted(codes[tile], [scales[tile]; 2], [offsets[tile]; 2]))
+        let codes = unrolled!(|slab| field::<4, C>(cpu, &self.nibbles[slab / 2], slab % 2));
+        inlined!(|slab: usize| scaled_and_shifted(codes[slab], [scales[slab]; 2], [offsets[slab]; 2]))
     }
 }
 
@@ -94,12 +94,12 @@ impl Searchable for Q4_K {
 
 impl Decode for Q5_K {
     #[inline(always)]
-    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+    fn slabs<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
         let [scales, offsets] = six_bit_factors(cpu, self.scales_and_mins, self.d, self.dmin);
-        let codes = unrolled!(|tile| {
-            field::<4, C>(cpu, &self.nibbles[tile / 2], tile % 2) | field::<1, C>(cpu, &self.fifth_bits, tile) << 4
+        let codes = unrolled!(|slab| {
+            field::<4, C>(cpu, &self.nibbles[slab / 2], slab % 2) | field::<1, C>(cpu, &self.fifth_bits, slab) << 4
         });
-        inlined!(|tile: usize| scaled_and_shifted(codes[tile], [scales[tile]; 2], [offsets[tile]; 2]))
+        inlined!(|slab: usize| scaled_and_shifted(codes[slab], [scales[slab]; 2], [offsets[slab]; 2]))
     }
 }
 
@@ -116,14 +116,14 @@ impl Searchable for Q5_K {
 
 impl Decode for Q6_K {
     #[inline(always)]
-    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+    fn slabs<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
         let scales = to_floats(self.scales.simd_into(cpu)) * widen(cpu, self.d);
-        let codes = unrolled!(|tile| {
-            let (run, place) = (tile / 4, tile % 4);
+        let codes = unrolled!(|slab| {
+            let (run, place) = (slab / 4, slab % 4);
             let low = field::<4, C>(cpu, &self.nibbles[run][place % 2], place / 2);
             (low | field::<2, C>(cpu, &self.pairs[run], place) << 4) - 32
         });
-        inlined!(|tile: usize| scaled(codes[tile], of_tile(&scales, tile)))
+        inlined!(|slab: usize| scaled(codes[slab], of_slab(&scales, slab)))
     }
 }
 
@@ -183,8 +183,8 @@ fn pack_six_bits(found: FoundBlock) -> [[u8; 4]; 3] {
 }
 
 #[inline(always)]
-fn of_tile(factors: &[f32; 16], tile: usize) -> [f32; 2] {
-    [factors[2 * tile], factors[2 * tile + 1]]
+fn of_slab(factors: &[f32; 16], slab: usize) -> [f32; 2] {
+    [factors[2 * slab], factors[2 * slab + 1]]
 }
 
 /// The scales and the offsets of Q4_K and Q5_K.

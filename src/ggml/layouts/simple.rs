@@ -16,7 +16,7 @@ use fearless_simd::{f32x16, u8x16, u8x32};
 
 impl Decode for Q4_0 {
     #[inline(always)]
-    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+    fn slabs<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
         let (d, [low, high]) = (widen(cpu, self.d), wide_nibbles(cpu, self.nibbles));
         inlined!(|_| [d * (low - 8).to_float::<f32x16<C>>(), d * (high - 8).to_float::<f32x16<C>>()])
     }
@@ -33,7 +33,7 @@ impl Simple for Q4_0 {
 
 impl Decode for Q4_1 {
     #[inline(always)]
-    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+    fn slabs<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
         let (d, m, [low, high]) = (widen(cpu, self.d), widen(cpu, self.m), wide_nibbles(cpu, self.nibbles));
         inlined!(|_| [d.mul_add(low.to_float::<f32x16<C>>(), m), d.mul_add(high.to_float::<f32x16<C>>(), m)])
     }
@@ -50,7 +50,7 @@ impl Simple for Q4_1 {
 
 impl Decode for Q5_0 {
     #[inline(always)]
-    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+    fn slabs<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
         inlined!(|_| scaled(five_bit_codes(cpu, self.fifth_bits, self.nibbles) - 16, [widen(cpu, self.d); 2]))
     }
 }
@@ -66,7 +66,7 @@ impl Simple for Q5_0 {
 
 impl Decode for Q5_1 {
     #[inline(always)]
-    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+    fn slabs<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
         let codes = five_bit_codes(cpu, self.fifth_bits, self.nibbles);
         inlined!(|_| scaled_and_shifted(codes, [widen(cpu, self.d); 2], [widen(cpu, self.m); 2]))
     }
@@ -110,7 +110,7 @@ searchable! {
 
 impl Decode for Q8_0 {
     #[inline(always)]
-    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+    fn slabs<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
         inlined!(|_| scaled_bytes(&self.codes, widen(cpu, self.d)))
     }
 }
@@ -126,7 +126,7 @@ impl Simple for Q8_0 {
 
 impl Decode for Q8_1 {
     #[inline(always)]
-    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+    fn slabs<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
         inlined!(|_| scaled_bytes(&self.codes, widen(cpu, self.d)))
     }
 }
@@ -142,8 +142,8 @@ impl Simple for Q8_1 {
 
 impl Decode for Q8_K {
     #[inline(always)]
-    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
-        inlined!(|tile: usize| scaled_bytes(&self.codes[tile], f32x16::splat(cpu, f32::from_le_bytes(self.d))))
+    fn slabs<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+        inlined!(|slab: usize| scaled_bytes(&self.codes[slab], f32x16::splat(cpu, f32::from_le_bytes(self.d))))
     }
 }
 

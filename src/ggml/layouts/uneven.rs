@@ -32,7 +32,7 @@ static HALVED_E4M3: [f32; 256] = {
 
 impl Decode for IQ4_NL {
     #[inline(always)]
-    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+    fn slabs<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
         inlined!(|_| scaled(look_up(IQ4_LEVELS, split_nibbles(cpu, self.nibbles)), [widen(cpu, self.d); 2]))
     }
 }
@@ -49,12 +49,12 @@ impl Searchable for IQ4_NL {
 
 impl Decode for IQ4_XS {
     #[inline(always)]
-    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
-        let tiles = u32x8::load_array(cpu, [0, 1, 2, 3, 4, 5, 6, 7]);
-        let low = u32x8::splat(cpu, u32::from_le_bytes(self.scale_nibbles)) >> (tiles * 4) & 15;
-        let high = u32x8::splat(cpu, u16::from_le_bytes(self.scale_pairs).into()) >> (tiles * 2) & 3;
+    fn slabs<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+        let slabs = u32x8::load_array(cpu, [0, 1, 2, 3, 4, 5, 6, 7]);
+        let low = u32x8::splat(cpu, u32::from_le_bytes(self.scale_nibbles)) >> (slabs * 4) & 15;
+        let high = u32x8::splat(cpu, u16::from_le_bytes(self.scale_pairs).into()) >> (slabs * 2) & 3;
         let scales = ((low | high << 4).cast_signed() - 32).to_float::<f32x8<C>>() * widen(cpu, self.d).split().0;
-        inlined!(|tile: usize| scaled(look_up(IQ4_LEVELS, split_nibbles(cpu, self.nibbles[tile])), [scales[tile]; 2]))
+        inlined!(|slab: usize| scaled(look_up(IQ4_LEVELS, split_nibbles(cpu, self.nibbles[slab])), [scales[slab]; 2]))
     }
 }
 
@@ -65,22 +65,22 @@ impl Searchable for IQ4_XS {
     #[inline(always)]
     fn new<C: Vectors>(cpu: C, found: FoundBlock) -> Self {
         let (mut nibbles, mut pairs) = (0, 0);
-        for (tile, scale) in found.multiples::<8>()[0].map(|scale| scale.wrapping_add(32)).into_iter().enumerate() {
-            nibbles |= u32::from(scale & 15) << (4 * tile);
-            pairs |= u16::from(scale >> 4) << (2 * tile);
+        for (slab, scale) in found.multiples::<8>()[0].map(|scale| scale.wrapping_add(32)).into_iter().enumerate() {
+            nibbles |= u32::from(scale & 15) << (4 * slab);
+            pairs |= u16::from(scale >> 4) << (2 * slab);
         }
         Self {
             d: found.bases()[0].to_le_bytes(),
             scale_pairs: pairs.to_le_bytes(),
             scale_nibbles: nibbles.to_le_bytes(),
-            nibbles: each_at([(); 8], inlined!(|(), tile| join_nibbles(found.codes(cpu, tile)))),
+            nibbles: each_at([(); 8], inlined!(|(), slab| join_nibbles(found.codes(cpu, slab)))),
         }
     }
 }
 
 impl Decode for MXFP4 {
     #[inline(always)]
-    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+    fn slabs<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
         let exponent = u32::from(self.exponent);
         let half_scale = f32::from_bits(if exponent < 2 { (exponent + 1) << 21 } else { (exponent - 1) << 23 });
         inlined!(|_| scaled(look_up(DOUBLED_FP4, split_nibbles(cpu, self.nibbles)), [half_scale; 2]))
@@ -100,11 +100,11 @@ impl Searchable for MXFP4 {
 
 impl Decode for NVFP4 {
     #[inline(always)]
-    fn tiles<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
-        inlined!(|tile: usize| {
-            let [first, second]: [u64; 2] = cast([self.nibbles[2 * tile], self.nibbles[2 * tile + 1]]);
+    fn slabs<C: Vectors>(&self, cpu: C) -> impl Fn(usize) -> Values<C> {
+        inlined!(|slab: usize| {
+            let [first, second]: [u64; 2] = cast([self.nibbles[2 * slab], self.nibbles[2 * slab + 1]]);
             let codes = u64x4::load_array(cpu, [first, first >> 4, second, second >> 4]).bitcast::<u8x32<C>>() & 15;
-            let scale = |half: usize| HALVED_E4M3[usize::from(self.scales[2 * tile + half])];
+            let scale = |half: usize| HALVED_E4M3[usize::from(self.scales[2 * slab + half])];
             scaled(look_up(DOUBLED_FP4, codes), [scale(0), scale(1)])
         })
     }
@@ -116,8 +116,8 @@ impl Searchable for NVFP4 {
 
     #[inline(always)]
     fn new<C: Vectors>(cpu: C, found: FoundBlock) -> Self {
-        let nibbles = inlined!(|tile| {
-            let [a, b, c, d]: [u64; 4] = cast(found.codes(cpu, tile).to_array());
+        let nibbles = inlined!(|slab| {
+            let [a, b, c, d]: [u64; 4] = cast(found.codes(cpu, slab).to_array());
             [a | b << 4, c | d << 4]
         });
         let scales = [0, 1, 2, 3].map(|sub_block| encode_nearest::<E4M3Fn>(found.scale(sub_block).to_bits()));

@@ -4,34 +4,30 @@
 
 use crate::convert::tiny_floats::{round_magnitudes, shortfall, widen_finite};
 use crate::cpu::Vectors;
-use crate::dtype::{DType, by_dtype};
+use crate::dtype::{DType, FloatFormat, by_dtype};
 use crate::scalar::float::{E4M3Fn, F32_NAN};
-use crate::scalar::scale::limits;
+use crate::search::ScaleGrid;
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, i32x8};
 
 /// The code in f32 of e8m0's lowest value, which is subnormal there.
 const LOWEST_POWER: i32 = 1 << 22;
 
-/// The smallest positive, the smallest normal and the largest value of a scale type.
+/// The values that a scale type has.
 #[inline(always)]
-pub(super) fn range(scale_type: DType) -> [f32; 3] {
-    static LOW: [[f32; 2]; DType::COUNT] = by_dtype!(|dtype| match dtype.float_format() {
-        Some(format) if format.bits() <= 32 => {
-            let normal = format.has_sign() as i32 - format.bias as i32;
-            [power_of_two(normal - format.mantissa_bits as i32), power_of_two(normal)]
-        }
-        _ => [0.0; 2],
+pub(super) fn grid(scale_type: DType) -> &'static ScaleGrid {
+    static GRIDS: [ScaleGrid; DType::COUNT] = by_dtype!(|dtype| match dtype.float_format() {
+        Some(format) if format.bits() <= 32 => ScaleGrid::new(format),
+        _ => ScaleGrid::new(FloatFormat::F32),
     });
-    let [smallest, normal] = LOW[scale_type.row_number()];
-    [smallest, normal, limits(scale_type).1]
+    &GRIDS[scale_type.row_number()]
 }
 
 pub(super) const fn power_of_two(exponent: i32) -> f32 {
-    f32::from_bits(crate::dtype::FloatFormat::F32.power_of_two(exponent) as u32)
+    f32::from_bits(FloatFormat::F32.power_of_two(exponent) as u32)
 }
 
-/// The codes nearest to `scales`, which are within the type's [`range`]. A tie goes to even, or in e8m0 up.
+/// The codes nearest to `scales`, which are within the type's [`grid`]. A tie goes to even, or in e8m0 up.
 #[inline(always)]
 pub(super) fn nearest_codes<C: Vectors>(cpu: C, scale_type: DType, scales: f32x8<C>) -> i32x8<C> {
     let bits: i32x8<C> = scales.bitcast();

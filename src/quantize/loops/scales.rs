@@ -2,13 +2,14 @@
 
 #![forbid(unsafe_code)]
 
-use super::scale_types::{nearest_codes, power_of_two, range, values};
+use super::scale_types::{grid, nearest_codes, power_of_two, values};
 use crate::cpu::Vectors;
 use crate::dtype::DType;
 use crate::quantize::format::Format;
 use crate::quantize::overflow::{lowered, safe_magnitude};
 use crate::quantize::scheme::ScaleRule;
 use crate::scalar::float::{F32_INFINITY, F32_NAN};
+use crate::search::ScaleGrid;
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, i32x8, mask32x8};
 
@@ -63,7 +64,7 @@ impl<'f> Finder<'f> {
     /// Under [`ScaleRule::SignedPeak`], `reach` must be zero on the side opposite the peak.
     #[inline(always)]
     pub fn find<C: Vectors, const TWO_SIDED: bool>(self, cpu: C, reach: Reach<C>) -> Found<C> {
-        let (format, [_, normal, largest]) = (self.format, range(self.format.scale_type));
+        let (format, &ScaleGrid { smallest_normal: normal, largest, .. }) = (self.format, grid(self.format.scale_type));
         let span = if TWO_SIDED { reach.above + reach.below } else { reach.above };
         let quotients = span / self.divisor;
         let wanted = if self.rule == ScaleRule::Mx { leading_power(quotients) * self.mx_factor() } else { quotients };
@@ -123,7 +124,8 @@ impl<'f> Finder<'f> {
     #[inline(always)]
     fn find_unusual<C: Vectors>(self, cpu: C, Reach { above, below }: Reach<C>) -> Found<C> {
         let (format, scale_type) = (self.format, self.format.scale_type);
-        let ([smallest, normal, largest], one) = (range(scale_type), f32x8::splat(cpu, 1.0));
+        let (&ScaleGrid { smallest, smallest_normal: normal, largest, .. }, one) =
+            (grid(scale_type), f32x8::splat(cpu, 1.0));
         let farthest = above.bitcast::<i32x8<C>>().max(below.bitcast::<i32x8<C>>());
         let (is_zero, is_finite) = (farthest.simd_eq(0), farthest.simd_lt(F32_INFINITY as i32));
         // Where the span or the divisor overflows, the same share of both is taken.

@@ -1,12 +1,11 @@
 //! The search for scales, in a scheme's terms.
 
-use super::scale_types::{nearest_codes, values};
+use super::scale_types::{grid, nearest_codes, values};
 use super::scales::{Finder, Reach};
 use crate::cpu::{Kernel, Loop, Signature, Vectors, inlined};
-use crate::dtype::FloatFormat;
 use crate::quantize::format::Format;
 use crate::quantize::overflow::safe_magnitude;
-use crate::search::{Codes, LeastError, Pieces, ScaleGrid, Trials, WIDTH};
+use crate::search::{Codes, LeastError, Pieces, Trials, WIDTH};
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, f32x16};
 
@@ -33,7 +32,7 @@ unsafe impl<C: Vectors> Loop<C, Self> for SearchScales {
         let (scale_type, (lowest, highest)) = (format.scale_type, format.levels(format.rule));
         let search = LeastError {
             codes: format.code_type.float_format().map_or(Codes::Whole { lowest, highest }, Codes::float),
-            grid: ScaleGrid::new(scale_type.float_format().unwrap_or(FloatFormat::F32)),
+            grid: *grid(scale_type),
             tensor_scale: format.tensor_scale,
             safe_magnitude: safe_magnitude(format.value_type),
         };
