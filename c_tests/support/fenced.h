@@ -30,13 +30,14 @@ static inline unsigned char *open_pages(size_t size) {
 }
 #endif
 
-/* The size of the last-level cache, at half of which streaming starts, or `guess` where the system does not tell. */
+/* The size of a core's last-level cache, at half of which streaming starts, or `guess` where the system does not tell.
+ * On EPYC, sysconf() gives the sum over the whole socket, which is many times as much. */
 static inline size_t cache_size(size_t guess) {
-#ifdef _SC_LEVEL3_CACHE_SIZE
-    long size = sysconf(_SC_LEVEL3_CACHE_SIZE);
-    if (size > 0) return (size_t)size;
-#endif
-    return guess;
+    FILE *file = fopen("/sys/devices/system/cpu/cpu0/cache/index3/size", "r");
+    if (!file) return guess;
+    unsigned kibibytes;
+    CHECK(fscanf(file, "%uK", &kibibytes) == 1 && fclose(file) == 0);
+    return (size_t)kibibytes << 10;
 }
 
 typedef struct {
