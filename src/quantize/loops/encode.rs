@@ -6,7 +6,7 @@ use super::factors::FactorsOf;
 use super::scale_types::power_of_two;
 use super::{Blockwise, Run, VECTOR_LEN, read, write};
 use crate::cpu::memory::Upcoming;
-use crate::cpu::{Kernel, KernelCell, Loop, Room, Vectors};
+use crate::cpu::{Kernel, KernelCell, Loop, Room, Vectors, inlined};
 use crate::dtype::DType;
 use crate::quantize::format::Format;
 use crate::scalar::float::{E2M1, E2M3, E3M2, E4M3Fn, E4M3Fnuz, E5M2, E5M2Fnuz};
@@ -117,7 +117,8 @@ unsafe impl<C: Vectors, K: Encode> Loop<C, Blockwise> for EncodeBlocks<K> {
                 _ => encoder.by_block(),
             }
         }
-        (run.checks == Checks::None || encoder.squares.simd_lt(LARGEST_SQUARE).all_true()).then_some(encoder.overflows)
+        let [low, high] = encoder.squares;
+        (run.checks == Checks::None || (low + high).simd_lt(LARGEST_SQUARE).all_true()).then_some(encoder.overflows)
     }
 }
 
@@ -131,26 +132,33 @@ unsafe impl<C: Vectors, K: Encode> Loop<C, Blockwise> for FindAndEncode<K> {
         const ORDINARY: Range<u32> = power_of_two(-40).to_bits()..power_of_two(60).to_bits();
         let run = Run { upcoming: Upcoming::NONE, checks: Checks::None, ..*run };
         let mut encoder = Encoder::<C, K>::new(cpu, values, codes, run);
-        let (format, highest, mut column, mut block) = (encoder.format, K::peak_level(run.format), 0, 0);
-        loop {
-            let end = encoder.columns.min(column + format.block_len);
+        let (format, columns, highest) = (encoder.format, encoder.columns, K::peak_level(run.format));
+        let end_of = |column: usize| columns.min(column + format.block_len);
+        let find = inlined!(|column: usize, block: usize| {
+            let (start, len) = (values.as_ptr().wrapping_add(4 * column), end_of(column) - column);
             // SAFETY: the promise of `Run::with`.
-            unsafe {
-                let largest =
-                    Running::<C, false>::over(cpu, values.as_ptr().add(4 * column), end - column).reach().above[0];
-                let scale = if ORDINARY.contains(&largest.to_bits()) {
-                    largest / highest
-                } else {
-                    (largest.to_bits() == 0).then_some(1.0)?
-                };
-                run.factors.store(block, scale);
-                encoder.block(column, end, Divisors::splat(cpu, scale, 1.0 / scale, format.zero_point));
+            let largest = unsafe { Running::<C, false>::over(cpu, start, len) }.reach().above[0];
+            let scale = if ORDINARY.contains(&largest.to_bits()) {
+                largest / highest
+            } else {
+                (largest.to_bits() == 0).then_some(1.0)?
+            };
+            // SAFETY: as above.
+            unsafe { run.factors.store(block, scale) };
+            Some((scale, 1.0 / scale))
+        });
+        let (mut column, mut block, mut found) = (0, 0, find(0, 0)?);
+        while column < columns {
+            let (end, divisors) = (end_of(column), Divisors::splat(cpu, found.0, found.1, format.zero_point));
+            // The next block's two divisions run while this one is encoded.
+            if end < columns {
+                found = find(end, block + 1)?;
             }
-            if end == encoder.columns {
-                return Some(0);
-            }
+            // SAFETY: as above.
+            unsafe { encoder.block(column, end, divisors) };
             (column, block) = (end, block + 1);
         }
+        Some(0)
     }
 }
 
@@ -164,7 +172,7 @@ struct Encoder<C: Vectors, K> {
     upcoming: Upcoming,
     checks: Checks,
     /// The sums of the squared quotients, which bound them all and keep any NaN.
-    squares: f32x16<C>,
+    squares: [f32x16<C>; 2],
     overflows: u64,
     kind: PhantomData<K>,
 }
@@ -174,7 +182,7 @@ impl<C: Vectors, K: Encode> Encoder<C, K> {
     #[inline(always)]
     fn new(cpu: C, values: &[u8], codes: &mut Room, Run { format: &format, factors, upcoming, checks }: Run) -> Self {
         let (columns, values, codes) = (values.len() / 4, values.as_ptr(), codes.as_mut_ptr().cast());
-        let squares = f32x16::splat(cpu, 0.0);
+        let squares = [f32x16::splat(cpu, 0.0); 2];
         Self {
             cpu,
             values,
@@ -281,7 +289,11 @@ impl<C: Vectors, K: Encode> Encoder<C, K> {
         // SAFETY: the callers' vectors lie within the run.
         let halves @ [low, high] = unsafe { [self.quotients(first, low), self.quotients(second, high)] };
         if self.checks != Checks::None {
-            self.squares = high.quotients.mul_add(high.quotients, low.quotients.mul_add(low.quotients, self.squares));
+            self.squares[0] = low.quotients.mul_add(low.quotients, self.squares[0]);
+            // With 512 bits, a step takes less time than two additions in a row. Narrower vectors lack the registers
+            // for a second sum.
+            let sum = &mut self.squares[usize::from(size_of::<C::f32s>() == 64)];
+            *sum = high.quotients.mul_add(high.quotients, *sum);
             if self.checks == Checks::Overflows {
                 let low = K::overflows(self.cpu, low, &self.format).to_bitmask();
                 let high = K::overflows(self.cpu, high, &self.format).to_bitmask();
