@@ -44,13 +44,15 @@ fn try_strip(src: &[u8], dst: &mut Room) -> bool {
     if _mm512_testn_epi16_mask(least, least) == 0 {
         return true;
     }
-    let mut subnormals = 0;
-    for bits in elements::<__m512i>(src) {
-        // By the bits, because VFPCLASS takes a subnormal for zero where MXCSR says so.
-        let has_no_exponent = _mm512_testn_epi32_mask(bits.0, _mm512_set1_epi32(0x7f80_0000));
-        subnormals |= _mm512_mask_test_epi32_mask(has_no_exponent, bits.0, _mm512_set1_epi32(0x7f_ffff));
+    // By the bits, because VFPCLASS takes a subnormal for zero where MXCSR says so.
+    let mut tiny = [_mm512_setzero_si512(); 2];
+    for &Unaligned(pair) in elements::<[__m512i; 2]>(src) {
+        for (tiny, bits) in tiny.iter_mut().zip(pair) {
+            let has_no_exponent = _mm512_testn_epi32_mask(bits, _mm512_set1_epi32(0x7f80_0000));
+            *tiny = _mm512_mask_or_epi32(*tiny, has_no_exponent, *tiny, bits);
+        }
     }
-    subnormals == 0
+    _mm512_test_epi32_mask(_mm512_or_si512(tiny[0], tiny[1]), _mm512_set1_epi32(0x7f_ffff)) == 0
 }
 
 /// VCVTNE2PS2BF16. Bochs runs it wrongly, so the build for Bochs has the manual's definition in its place: the second
