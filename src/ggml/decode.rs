@@ -35,7 +35,7 @@ unsafe impl<C: Vectors, B: Decode> Loop<C, Decoding> for Decoder<B> {
         let blocks: &[B] = bytemuck::cast_slice(src);
         let room = &mut slots::<Lanes<f32>>(dst)[..blocks.len() * (B::LEN / LANES)];
         // Only a scale that is not finite can give a NaN, and then none of its values is finite. So it is enough to
-        // test some lanes of each slab.
+        // test some lanes of each block.
         let mut zero_if_finite = f32x8::splat(cpu, 0.0);
         let Some(mut values) = blocks.first().map(inlined!(|block| B::slabs(block, cpu))) else { return 0 };
         // In one loop over all the slabs, a block's unpacked fields stay in memory. They are widened and broadcast
@@ -48,7 +48,9 @@ unsafe impl<C: Vectors, B: Decode> Loop<C, Decoding> for Decoder<B> {
             upcoming.prefetch_next();
             let [low, high] = values(slab);
             slot.write(Unaligned(cast([low.to_array(), high.to_array()])));
-            zero_if_finite = high.split().1.mul_add(0.0, zero_if_finite);
+            if slab == 0 {
+                zero_if_finite = high.split().1.mul_add(0.0, zero_if_finite);
+            }
         }
         if zero_if_finite.is_nan().any_true() {
             // SAFETY: as above.
