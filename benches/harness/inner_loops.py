@@ -50,9 +50,9 @@ def cost(function: Function, path: CpuPath, target: str) -> Cost:
 
 
 def kernel(library: Path, path: CpuPath, source: str, target: str) -> Function:
-    direction, small = ("Encode", target) if source == "f32" else ("Decode", source)
+    stem, small = ("Encod", target) if source == "f32" else ("Decod", source)
     for instruction_set in path.instruction_sets.split():
-        pattern = rf"::{instruction_set} as \S+>::enter::<\S+::{direction}(<\S+::)?{small.capitalize()}>?,"
+        pattern = rf"::{instruction_set} as \S+>::kernel::<\S+::{stem}(e|ing<\S+::){small.capitalize()}>*,"
         for name, function in disassemble(library).items():
             if re.search(pattern, name):
                 return function
