@@ -23,10 +23,11 @@ def draw(formats: dict[str, tuple[Point, Point]], path: Path) -> None:
     axes = figure.subplots()
     for name, points in formats.items():
         axes.plot([p.speed for p in points], [p.error for p in points], color="#bbbbbb", linewidth=1)
-        # A name moves up where the point just below would cover it.
-        is_crowded = any(0 < points[0].error - other.error < 0.002 for other, _ in formats.values())
-        offset = 7, 3 if is_crowded else -7
-        axes.annotate(name, (points[0].speed, points[0].error), offset, textcoords="offset points")
+        # A name goes to the left where a point on the right would cover it.
+        _, speed, error = points[0]
+        is_crowded = any(other.speed > speed and abs(other.error - error) < 0.004 for other, _ in formats.values())
+        offset, side = ((-7, -7), "right") if is_crowded else ((7, -7), "left")
+        axes.annotate(name, (speed, error), offset, textcoords="offset points", horizontalalignment=side)
     for maker, colour in COLOURS.items():
         made = [point for points in formats.values() for point in points if point.maker == maker]
         axes.scatter([p.speed for p in made], [p.error for p in made], color=colour, label=maker, zorder=3)
